@@ -1,0 +1,1 @@
+"""AgentGauntlet's API, over the agentic-chaos engine."""

@@ -1,0 +1,1 @@
+"""Break an LLM agent's calls on purpose, and judge what it does."""

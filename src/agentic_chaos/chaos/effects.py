@@ -1,0 +1,63 @@
+"""The closed set of things that a fault can do to a call on the wire."""
+
+from collections.abc import Callable, Iterable
+from typing import NamedTuple, Protocol
+
+from agentic_chaos.chaos.steps import Drop, Stall, Wait
+from agentic_chaos.wire.http import Request, Response
+from agentic_chaos.wire.sse import Event
+
+
+class Delay(NamedTuple):
+    """Wait, then make the real call."""
+
+    seconds: float
+
+
+class Refuse(NamedTuple):
+    """Answer in the service's place, `after` some seconds. The real call is never made."""
+
+    answer: Response | Stall | Drop
+    after: float = 0.0
+
+
+class LoseReply(NamedTuple):
+    """Make the real call, and let the client time out waiting for its reply."""
+
+
+class EditRequest(NamedTuple):
+    request: Request
+
+
+class EditReply(NamedTuple):
+    """Rewrite a successful reply, read whole. If `edit` returns None, the fault has not fired."""
+
+    edit: Callable[[Response], Response | None]
+
+
+class End(NamedTuple):
+    """End a stream here, cleanly."""
+
+
+Piece = bytes | Wait | Stall | Drop | End
+
+
+class StreamEditor(Protocol):
+    """Turns the events of a real stream into what the client gets. It may hold events back."""
+
+    @property
+    def fired(self) -> bool:
+        """True from the moment that it returns anything but the real events' own bytes."""
+
+    def feed(self, event: Event) -> Iterable[Piece]: ...
+
+    def end(self) -> Iterable[Piece]: ...
+
+
+class EditStream(NamedTuple):
+    """Rewrite a successful event stream as it arrives. Any other reply passes untouched."""
+
+    editor: StreamEditor
+
+
+Effect = Delay | Refuse | LoseReply | EditRequest | EditReply | EditStream

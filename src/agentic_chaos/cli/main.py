@@ -1,0 +1,70 @@
+"""The `agentic-chaos` command. Only the module of the command that was asked for is loaded."""
+
+from importlib import import_module
+from typing import Annotated, Any
+
+import typer
+from typer.core import TyperGroup
+
+from agentic_chaos.errors import UsageError
+from agentic_chaos.text import printable
+from agentic_chaos.version import __version__
+
+# Each names a module of this package that has a Typer `app`.
+COMMANDS = (
+    "demo",
+    "explore",
+    "replay",
+    "run",
+    "proxy",
+    "mcp",
+    "mock",
+    "faults",
+    "report",
+    "chaos",
+    "agent",
+    "contracts",
+)
+
+
+class _LazyCommands(TyperGroup):
+    def list_commands(self, ctx: Any) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: Any, cmd_name: str) -> Any:
+        if cmd_name not in COMMANDS:
+            return None
+        command = typer.main.get_command(import_module(f"agentic_chaos.cli.{cmd_name}").app)
+        command.name = cmd_name
+        return command
+
+    def invoke(self, ctx: Any) -> Any:
+        try:
+            return super().invoke(ctx)
+        except UsageError as error:
+            typer.echo(f"Error: {printable(str(error))}", err=True)
+            raise typer.Exit(2) from error
+
+
+app = typer.Typer(
+    cls=_LazyCommands, add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False
+)
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"agentic-chaos {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_show_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Break an LLM agent's calls on purpose, and judge what it does."""
+
+
+if __name__ == "__main__":
+    app()

@@ -1,0 +1,101 @@
+"""Removing credentials from whatever we store or show."""
+
+import json
+import os
+import re
+from collections.abc import Iterable, Mapping
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+MASK = "[redacted]"
+# Shorter values, such as "test" or "true", are too likely to be ordinary words.
+MIN_SECRET_LENGTH = 12
+
+_SECRET_NAME = re.compile("key|token|secret|passw", re.IGNORECASE)
+_SECRET_HEADER = re.compile(
+    "authorization|cookie|(?<!idempotency)[-_]key$|apikey|(?<!page)[-_]token$|secret|passw",
+    re.IGNORECASE,
+)
+_FIELD = (
+    r"(?:key|(?:x[-_])?api[-_]?key|(?:access|refresh|auth|id|session|bearer|api)[-_]?token"
+    r"|authorization(?:_token)?|(?:client[-_]?)?secret(?:[-_]?key)?|private[-_]?key|password|passwd)"
+)
+_FIELD_NAME = re.compile(_FIELD, re.IGNORECASE)
+_QUERY = rf"(?:{_FIELD}|token|sig|signature|x-amz-(?:signature|credential|security-token))"
+# Each pattern's last group is the credential.
+_CARRIERS = (
+    re.compile(r"(://[^\s/:@\"']{0,256}:)([^\s/@\"']{1,512})(?=@)"),
+    re.compile(rf"([?&]{_QUERY}=)([^&\s\"'#\\]+)", re.IGNORECASE),
+    re.compile(rf"(\A{_QUERY}=)([^&\s\"'#\\]+)", re.IGNORECASE),
+    re.compile(rf'("{_FIELD}"\s*:\s*")((?:[^"\\]|\\.)+)', re.IGNORECASE),
+    re.compile(rf'(\\"{_FIELD}\\"\s*:\s*\\")([^"\\]+)', re.IGNORECASE),
+    re.compile(rf"('{_FIELD}': ')([^'\\]+)", re.IGNORECASE),
+    re.compile(rf"(--{_QUERY}[= ])([^\s\"']+)", re.IGNORECASE),
+)
+
+
+class Redactor:
+    """Masks credentials by where they stand, and known secret values wherever they appear."""
+
+    def __init__(self, environment: Mapping[str, str] | None = None) -> None:
+        self._spellings: tuple[str, ...] = ()
+        self._known: set[str] = set()
+        self.learn_environment(os.environ if environment is None else environment)
+
+    def learn_environment(self, environment: Mapping[str, str | None]) -> None:
+        self.learn(v for name, v in environment.items() if v and _SECRET_NAME.search(name))
+
+    def learn_headers(self, headers: Iterable[tuple[str, str]]) -> None:
+        """A credential sent in a header may come back in a reply or a traceback."""
+        for name, value in headers:
+            if _SECRET_HEADER.search(name):
+                if "cookie" in name.lower():
+                    pairs = value.split(";")[: 1 if name.lower() == "set-cookie" else None]
+                    self.learn(pair.partition("=")[2].strip() for pair in pairs)
+                else:
+                    self.learn(value.split()[-1:])
+
+    def learn_carried(self, text: str) -> None:
+        """Likewise for the credentials in a URL or command line."""
+        self.learn(found[2] for carrier in _CARRIERS for found in carrier.finditer(text))
+
+    def learn(self, values: Iterable[str]) -> None:
+        fresh = {v for v in values if len(v) >= MIN_SECRET_LENGTH and v not in self._known}
+        if fresh:
+            self._known |= fresh
+            spellings = {spelling for value in tuple(self._known) for spelling in _spell(value)}
+            self._spellings = tuple(sorted(spellings, key=len, reverse=True))
+
+    def text(self, text: str) -> str:
+        for spelling in self._spellings:
+            text = text.replace(spelling, MASK)
+        for carrier in _CARRIERS:
+            text = carrier.sub(rf"\1{MASK}", text)
+        return text
+
+    def body(self, body: bytes) -> bytes:
+        return self.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+
+    def headers(self, headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
+        return [(n, MASK if _SECRET_HEADER.search(n) else self.text(v)) for n, v in headers]
+
+    def json(self, value: Any) -> Any:
+        """A copy of a JSON-like value with every string redacted."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {
+                name: MASK
+                if isinstance(item, str) and _FIELD_NAME.fullmatch(str(name))
+                else self.json(item)
+                for name, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.json(item) for item in value]
+        return value
+
+
+def _spell(value: str) -> set[str]:
+    in_json = json.dumps(value)[1:-1]
+    raw = value.encode(errors="surrogateescape")
+    return {value, in_json, json.dumps(in_json)[1:-1], quote(raw, safe=""), quote_plus(raw)}

@@ -1,0 +1,1 @@
+"""explore: every fault at every call."""

@@ -1,0 +1,1 @@
+"""Doors on the wire: HTTP libraries, the proxy and MCP over stdio."""

@@ -1,0 +1,45 @@
+"""What every model dialect says, in one vocabulary."""
+
+from typing import Any, Literal, NamedTuple
+
+Json = dict[str, Any]
+Stop = Literal["stop", "length", "filter"]
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    parameters: Json
+    """A JSON Schema."""
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+    """JSON text, which in a damaged reply may not parse."""
+
+
+class ToolResult(NamedTuple):
+    call_id: str
+    content: str
+    is_error: bool = False
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+
+
+class Usage(NamedTuple):
+    input_tokens: int
+    output_tokens: int
+
+
+class ModelReply(NamedTuple):
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    stop: Stop | None = "stop"
+    """None when a stream ended without saying why. A reply that calls tools stops with "stop"."""
+    usage: Usage | None = None

@@ -1,0 +1,59 @@
+"""HTTP messages as plain data, the same at every door."""
+
+from typing import NamedTuple
+
+Headers = list[tuple[str, str]]
+
+
+class Request(NamedTuple):
+    method: str
+    url: str
+    headers: Headers
+    body: bytes
+    """As sent, so still compressed if it has a Content-Encoding."""
+    origin: str = ""
+    """The line of the agent's own code that sent it, as "agent.py:41", where that is known."""
+    lane: int = 0
+    """Identifies the thread or task that sent it, where that is known."""
+
+
+class Head(NamedTuple):
+    status: int
+    headers: Headers
+
+
+class Response(NamedTuple):
+    """A whole reply. Its body is decoded, and its headers say nothing of framing or encoding."""
+
+    status: int
+    headers: Headers
+    body: bytes
+
+
+_FRAMING = frozenset({"content-length", "content-encoding", "transfer-encoding"})
+
+
+def header(headers: Headers, name: str) -> str | None:
+    """The first value of the header `name`, which is given in lower case."""
+    for key, value in headers:
+        if key.lower() == name:
+            return value
+    return None
+
+
+def with_header(headers: Headers, name: str, value: str) -> Headers:
+    return [*((k, v) for k, v in headers if k.lower() != name), (name, value)]
+
+
+def unframed(headers: Headers) -> Headers:
+    """`headers` without those that stop being true once the body is decoded or edited."""
+    return [(name, value) for name, value in headers if name.lower() not in _FRAMING]
+
+
+def with_body(request: Request, body: bytes) -> Request:
+    headers = [*unframed(request.headers), ("content-length", str(len(body)))]
+    return request._replace(headers=headers, body=body)
+
+
+def is_event_stream(headers: Headers) -> bool:
+    return (header(headers, "content-type") or "").lower().startswith("text/event-stream")
