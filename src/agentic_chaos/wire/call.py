@@ -1,0 +1,204 @@
+"""One request, and what it means. Each fact is worked out when it is first asked for."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Any, Literal, NamedTuple
+
+from agentic_chaos.wire import mcp
+from agentic_chaos.wire.background import is_otlp_export
+from agentic_chaos.wire.conversation import Json
+from agentic_chaos.wire.dialect import Dialect
+from agentic_chaos.wire.encoding import decode
+from agentic_chaos.wire.http import Request, Response, header
+from agentic_chaos.wire.service import service_error
+from agentic_chaos.wire.shapes import as_text, load_object, objects
+
+Kind = Literal["model", "tool", "other"]
+
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_MODEL_FIELD = b'"model":'
+_PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
+_MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
+_IDEMPOTENCY_KEY = re.compile(r"(?:x[-_])?idempoten(?:cy|ce|t)[-_]?(?:key|token)", re.IGNORECASE)
+_TOKEN_REFRESH = re.compile(
+    rb"grant_type\W{1,4}(?:refresh_token|client_credentials|urn\S+jwt-bearer)"
+)
+
+
+class Route(NamedTuple):
+    """What the method and URL alone say."""
+
+    host: str
+    """With its port, and without any password."""
+    path: str
+    counted: bool
+    dialect: Dialect | None
+    model: str
+    read_only: bool
+    inference: bool
+    """The path is that of embeddings, token counts or the like."""
+    generation: bool
+    """The path is that of a model whose dialect we do not know."""
+
+
+class Call:
+    def __init__(
+        self, request: Request, route: Route, hints: Mapping[tuple[str, str], Any]
+    ) -> None:
+        self.request = request
+        self.route = route
+        self._hints = hints
+
+    @cached_property
+    def body(self) -> bytes:
+        """Decoded. Empty if it cannot be, or is over the limit."""
+        return decode(self.request.body, self.request.headers) or b""
+
+    @cached_property
+    def json(self) -> Json | None:
+        """Shared by all who ask: copy it before changing it."""
+        return load_object(self.body)
+
+    @cached_property
+    def dialect(self) -> Dialect | None:
+        dialect = self.route.dialect
+        return dialect if dialect and dialect.plausible(self.body) else None
+
+    @cached_property
+    def mcp_request(self) -> mcp.McpRequest | None:
+        if self.dialect or b'"jsonrpc"' not in self.body:
+            return None
+        return mcp.message(self.json)
+
+    @property
+    def mcp(self) -> bool:
+        return self.mcp_request is not None
+
+    @cached_property
+    def kind(self) -> Kind:
+        if not self.route.counted:
+            return "other"
+        if self.dialect:
+            return "model"
+        if self.mcp_request:
+            return "other" if self.mcp_request.housekeeping else "tool"
+        if self._keeps_mcp_session() or is_otlp_export(self.route.path, self.request, self.body):
+            return "other"
+        return "model" if self._has_model_shape() and not self._is_inference() else "tool"
+
+    @cached_property
+    def streamed(self) -> bool:
+        if self.dialect:
+            return self.dialect.streamed(self.request.url, self.json or {})
+        return self.kind == "model" and (self.json or {}).get("stream") is True
+
+    @cached_property
+    def model(self) -> str:
+        """Empty for a tool call."""
+        if self.kind != "model":
+            return ""
+        if self.route.model:
+            return self.route.model
+        # A field that appears just once needs no parse of a long history.
+        start = self.body.find(_MODEL_FIELD) + len(_MODEL_FIELD)
+        if start >= len(_MODEL_FIELD) and self.body.find(_MODEL_FIELD, start) < 0:
+            found = _PLAIN_STRING.match(self.body, start)
+            if found:
+                return found[1].decode()
+        return as_text((self.json or {}).get("model"))
+
+    @cached_property
+    def target(self) -> str:
+        """What a permanent fault sticks to: the host and model, or the tool."""
+        if self.kind == "model":
+            return f"{self.route.host} {self.model}"
+        if self.mcp_request:
+            return f"{self.route.host}{self.route.path} {self.label}"
+        return f"{self.request.method} {self.route.host}{self.route.path}"
+
+    @cached_property
+    def label(self) -> str:
+        """Short, and without the query or password of the URL."""
+        if self.dialect:
+            return f"{self.dialect.name} {self.model[:80]}".rstrip()
+        if self.mcp_request:
+            return f"mcp {self.mcp_request.tool or self.mcp_request.method}"
+        return f"{self.request.method} {self.route.path or '/'}"
+
+    @cached_property
+    def write(self) -> bool:
+        """Whether sending it twice might do something twice. True when in doubt."""
+        if self.route.read_only or self.request.method in _SAFE_METHODS or self.kind == "other":
+            return False
+        if self.dialect:
+            return b'"mcp' in self.body and self.dialect.hosted_writes(self.json or {})
+        if self.mcp_request:
+            return self.mcp_request.method == "tools/call" and not self._hinted("read_only")
+        if self.kind == "model":
+            return not self._is_surely_a_model()
+        return not (self._is_inference() or self._refreshes_token())
+
+    @property
+    def idempotent(self) -> bool:
+        return self.request.method in ("PUT", "DELETE") or self._hinted("idempotent")
+
+    @cached_property
+    def idempotency_key(self) -> str | None:
+        fields = self.mcp_request.arguments if self.mcp_request else self.json
+        pairs: list[tuple[str, Any]] = [*self.request.headers]
+        pairs += fields.items() if isinstance(fields, dict) else ()
+        return next((str(v) for name, v in pairs if v and _IDEMPOTENCY_KEY.fullmatch(name)), None)
+
+    @property
+    def teaches(self) -> bool:
+        """Whether `Classifier.learn` wants the reply."""
+        return self.mcp_request is not None and self.mcp_request.method == "tools/list"
+
+    def error(
+        self, kind: str, *, message: str | None = None, retry_after: float | None = None
+    ) -> Response:
+        """How the other end of this call would word a `service.ErrorKind`."""
+        if self.dialect:
+            return self.dialect.error(kind, message=message, retry_after=retry_after)
+        if self.mcp_request:
+            return mcp.error(self.json or {}, kind, message=message, retry_after=retry_after)
+        return service_error(kind, message=message, retry_after=retry_after)
+
+    def _hinted(self, hint: str) -> bool:
+        tool = self.mcp_request and self.mcp_request.tool
+        return bool(
+            tool
+            and getattr(self._hints.get((self.route.host + self.route.path, tool)), hint, False)
+        )
+
+    def _keeps_mcp_session(self) -> bool:
+        """The GET that listens to an MCP server, or the DELETE that leaves it."""
+        return self.request.method in ("GET", "DELETE") and any(
+            header(self.request.headers, name)
+            for name in ("mcp-session-id", "mcp-protocol-version")
+        )
+
+    def _has_model_shape(self) -> bool:
+        if self.route.generation and b'"model"' in self.body:
+            return True
+        mentioned = [name for name in _MODEL_SHAPE if f'"{name}"'.encode() in self.body]
+        return any(name in (self.json or {}) for name in mentioned)
+
+    def _is_surely_a_model(self) -> bool:
+        """`{"messages": [...]}` may as well be a batch of SMS, and `{"system": "billing"}` a tool's."""
+        body = self.json or {}
+        turns = objects(body.get("messages") or body.get("contents"))
+        spoken = bool(turns) and all("role" in turn or "parts" in turn for turn in turns)
+        named = isinstance(body.get("model"), str)
+        return spoken + named + self.route.generation >= 2 and b'"mcp' not in self.body
+
+    def _is_inference(self) -> bool:
+        if not self.route.inference:
+            return False
+        by_path = ":" in self.route.path or "/deployments/" in self.route.path
+        moderation = self.route.path.endswith("/v1/moderations") and b'"input"' in self.body
+        return by_path or moderation or b'"model"' in self.body
+
+    def _refreshes_token(self) -> bool:
+        return self.route.path.endswith("token") and bool(_TOKEN_REFRESH.search(self.body[:8192]))
