@@ -1,0 +1,46 @@
+"""An answer as HTTP/1.1 bytes, for doors whose client reads from a socket or believes it does."""
+
+from http import HTTPStatus
+
+from agentic_chaos.traffic.driver import Driver
+from agentic_chaos.wire.http import Head, Headers
+
+_REASONS = {status.value: status.phrase for status in HTTPStatus}
+
+
+def reason_for(status: int) -> str:
+    return _REASONS.get(status, "")
+
+
+def has_body(method: str, status: int) -> bool:
+    return method != "HEAD" and status >= 200 and status not in (204, 304)
+
+
+def with_framing(head: Head, whole: bytes | None) -> Headers:
+    """The headers of an answer that is not relayed, as a server would complete them."""
+    if head.status in (204, 304):
+        return head.headers
+    if whole is None:
+        return [*head.headers, ("transfer-encoding", "chunked")]
+    return [*head.headers, ("content-length", str(len(whole)))]
+
+
+def is_chunked(headers: Headers) -> bool:
+    return any(k.lower() == "transfer-encoding" and "chunked" in v.lower() for k, v in headers)
+
+
+def head_bytes(first_line: str, headers: Headers) -> bytes:
+    lines = [first_line, *map(": ".join, headers), "", ""]
+    text = "\r\n".join(lines)
+    if text.count("\n") + text.count("\r") != 2 * (len(lines) - 1):  # a value holds a line break
+        text = "\r\n".join(line.replace("\r", "").replace("\n", " ") for line in lines)
+    return text.encode("latin-1", "replace")
+
+
+async def next_bytes(driver: Driver, chunked: bool) -> bytes:
+    """The next part of the body, framed. Not to be called once the driver is done."""
+    data = await driver.read()
+    if not chunked:
+        return data
+    framed = b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+    return framed + b"0\r\n\r\n" if driver.done else framed

@@ -1,0 +1,73 @@
+"""What the driver needs from an HTTP library, the proxy or any other door."""
+
+from collections.abc import Coroutine
+from typing import Any, Literal, TypeVar
+
+from agentic_chaos.traffic import pacing
+from agentic_chaos.wire.http import Head, Request
+
+Cause = Literal["unreachable", "error", "timeout", "closed"]
+T = TypeVar("T")
+
+
+class Dropped(ConnectionError):
+    """An injected drop, at a door that shows it by closing a connection."""
+
+
+class Port:
+    """One call's way to its real service, and its client's way of failing."""
+
+    timeout: float | None = None
+    """The longest silence that the client accepts, where that is known."""
+
+    survives_cancellation = False
+    """Whether the client may read on after one of its reads was cancelled."""
+
+    async def send(self, request: Request | None) -> Head:
+        """Make the real call, with `request` in place of the client's if given."""
+        raise NotImplementedError
+
+    async def read(self) -> bytes:
+        """The next bytes of the real reply, encoded as its `Head` says, or b"" at its end."""
+        raise NotImplementedError
+
+    def exhausted(self) -> bool:
+        """True if `read` is known to have nothing more. Some clients never ask for the end."""
+        return False
+
+    async def close(self) -> None:
+        """Let go of the real reply, however much of it was read. Called once, after `send`."""
+
+    async def sleep(self, seconds: float) -> None:
+        await pacing.current.asleep(seconds)
+
+    def patience(self, silence: float) -> float | None:
+        """How much longer the client will wait, after `silence` seconds of nothing."""
+        timeout = self.timeout
+        return None if timeout is None else timeout - silence
+
+    def timeout_error(self) -> Exception:
+        return TimeoutError("timed out")
+
+    def drop_error(self, mid_body: bool) -> Exception:
+        return Dropped()
+
+    def cause(self, error: Exception) -> Cause:
+        """What an error from `send`, `read` or `sleep` means for the call."""
+        return "timeout" if isinstance(error, TimeoutError) else "error"
+
+
+class BlockingPort(Port):
+    """A port whose coroutines block and never suspend, so that `run_blocking` can drive it."""
+
+    async def sleep(self, seconds: float) -> None:
+        pacing.current.sleep(seconds)
+
+
+def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
+    """Run a coroutine that never suspends. This lets sync and async doors share one driver."""
+    try:
+        coroutine.send(None)
+    except StopIteration as stop:
+        return stop.value  # type: ignore[no-any-return]
+    raise RuntimeError("A blocking port suspended.")

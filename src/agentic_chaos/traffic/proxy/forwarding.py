@@ -1,0 +1,194 @@
+"""One request's way through the proxy."""
+
+import io
+from collections.abc import Callable
+from typing import Any
+
+from aiohttp import HttpVersion11, web
+
+from agentic_chaos.chaos.steps import Handler, Relay, Send
+from agentic_chaos.traffic import uploads
+from agentic_chaos.traffic.aiohttp_door import cause_of, raw_pairs
+from agentic_chaos.traffic.door import is_upgrade
+from agentic_chaos.traffic.driver import Driver, start
+from agentic_chaos.traffic.framing import has_body, head_bytes, next_bytes, reason_for
+from agentic_chaos.traffic.port import Cause, Dropped, Port
+from agentic_chaos.traffic.proxy.tunnel import tunnel
+from agentic_chaos.traffic.proxy.upstream import Upstream
+from agentic_chaos.wire.http import Head, Headers, Request, Response, header
+
+Failure = Callable[[Request, str], Response]
+"""Words the reply to a request that could not be forwarded, given the reason."""
+
+_HOP_BY_HOP = frozenset(
+    ["connection", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"]
+)
+_NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"host", "expect", "proxy-authorization"}
+_LARGE = 1 << 20  # aiohttp wants a larger body as a file, to write it in pieces
+
+
+class Written(web.StreamResponse):
+    """Tells aiohttp that the reply is out. Its own responses would add headers."""
+
+    def __init__(self, keep_alive: bool) -> None:
+        self._keep_alive = keep_alive
+
+    async def prepare(self, request: web.BaseRequest) -> None:
+        pass
+
+    async def write_eof(self, data: bytes = b"") -> None:
+        pass
+
+
+class Forwarding(Port):
+    _real: Any = None
+    _begun = False
+
+    def __init__(self, incoming: web.BaseRequest, upstream: Upstream) -> None:
+        self._incoming = incoming
+        self._upstream = upstream
+        self._keep_alive = incoming.keep_alive and incoming.version == HttpVersion11
+
+    async def run(self, handler: Handler, failure: Failure) -> web.StreamResponse:
+        incoming = self._incoming
+        target = incoming.raw_path
+        if not target.startswith("/"):
+            target = incoming.rel_url.raw_path_qs  # of an absolute URL, only the path counts
+        if incoming.method == "CONNECT" or not target.startswith("/"):
+            return web.Response(status=400, text="Use this proxy as a base URL.\n")
+        headers = [
+            (k.decode("latin-1"), v.decode("utf-8", "surrogateescape"))
+            for k, v in incoming.raw_headers
+        ]
+        url = self._upstream.url_for(target)
+        self._request = Request(incoming.method, url, _without(headers, _NOT_FOR_UPSTREAM), b"")
+        try:
+            if incoming.method == "GET" and is_upgrade(headers):
+                uploads.report_uncovered(handler, "a WebSocket", url)
+                await self._upgrade(handler)
+            else:
+                await self._deliver(await self._open(handler) or self._untouched(handler))
+        except Exception as error:
+            if self._begun or isinstance(error, Dropped):
+                self._keep_alive = False  # closing with the body unfinished is the drop
+            else:
+                await self._refuse(failure(self._request, self._explain(error)))
+        return Written(self._keep_alive)
+
+    async def _open(self, handler: Handler) -> Driver | None:
+        incoming = self._incoming
+        content = incoming.content
+        body: bytes | None
+        if incoming.headers.get("Expect", "").lower() == "100-continue":
+            await incoming.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
+        if content.is_eof():
+            body = content.read_nowait()
+        else:
+            self._upload = uploads.Upload()
+            body = await self._upload.aread(content.iter_any())
+        if body is None:
+            return uploads.start_unread(handler, self._request, self)
+        self._upload = None
+        self._request = Request(*self._request[:3], body)
+        return start(handler, self._request, self)
+
+    _upload: uploads.Upload | None = None
+
+    def _untouched(self, handler: Handler) -> Driver:
+        return Driver(handler, (step for step in (Send(), Relay())), self._request, self, False)
+
+    async def _upgrade(self, handler: Handler) -> None:
+        asked = [("Connection", "Upgrade"), ("Upgrade", self._incoming.headers["Upgrade"])]
+        self._request = self._request._replace(headers=self._request.headers + asked)
+        self._keep_alive = False
+        real = await self._upstream.send("GET", self._request.url, self._request.headers, None)
+        try:
+            if real.status == 101:
+                self._begun = True
+                line = f"HTTP/1.1 101 {real.reason}"
+                await self._incoming.writer.write(head_bytes(line, raw_pairs(real)))
+                await tunnel(self._incoming, real)
+            else:
+                headers = _without(raw_pairs(real), _HOP_BY_HOP | {"content-length"})
+                await self._refuse(Response(real.status, headers, await real.read()))
+        finally:
+            real.close()
+
+    async def _deliver(self, driver: Driver) -> None:
+        incoming = self._incoming
+        status, headers = await driver.answer()
+        try:
+            headers = _without(headers, _HOP_BY_HOP)
+            with_body = has_body(incoming.method, status)
+            chunked = False
+            if with_body and driver.whole is not None:
+                headers.append(("Content-Length", str(len(driver.whole))))
+            elif with_body and header(headers, "content-length") is None:
+                chunked = incoming.version == HttpVersion11
+                headers += [("Transfer-Encoding", "chunked")] * chunked
+            reason = self._real.reason if driver.relaying else reason_for(status)
+            data = self._head(status, reason, headers)
+            arrived = self._real.content.is_eof() if driver.relaying else driver.whole is not None
+            if with_body and arrived:  # one write for the usual small reply
+                data += await next_bytes(driver, chunked)
+            self._begun = True
+            await incoming.writer.write(data)
+            while with_body and not driver.done:
+                await incoming.writer.write(await next_bytes(driver, chunked))
+        finally:
+            await driver.close()
+
+    async def _refuse(self, response: Response) -> None:
+        status, headers, body = response
+        head = self._head(
+            status, reason_for(status), [*headers, ("Content-Length", str(len(body)))]
+        )
+        transport = self._incoming.transport
+        if transport is not None and not transport.is_closing():
+            transport.write(head + body if has_body(self._incoming.method, status) else head)
+
+    def _head(self, status: int, reason: str, headers: Headers) -> bytes:
+        if 300 <= status < 400:  # a client that followed this as it stands would leave the proxy
+            headers = [
+                (k, (k.lower() == "location" and self._upstream.target_for(v)) or v)
+                for k, v in headers
+            ]
+        if not self._keep_alive:
+            headers = [*headers, ("Connection", "close")]
+        return head_bytes(f"HTTP/1.1 {status} {reason}", headers)
+
+    def _explain(self, error: Exception) -> str:
+        if isinstance(error, RuntimeError):  # the breaker's abort, or our own bug
+            return str(error)
+        # aiohttp's messages can quote the whole URL, keys included.
+        reason = getattr(error, "os_error", None) or getattr(error, "certificate_error", None)
+        detail = f"{type(error).__name__}{f': {reason}' if reason else ''}"
+        return f"The proxy got no reply from {self._upstream.origin} ({detail})."
+
+    async def send(self, request: Request | None) -> Head:
+        method, url, headers, body, *_ = request or self._request
+        if not url.startswith(self._upstream.origin + "/"):
+            raise RuntimeError("The proxy sends requests to its own upstream only.")
+        data: Any = io.BytesIO(body) if len(body) > _LARGE else body or None
+        if self._upload is not None:
+            data = aiter(self._upload)
+        real = self._real = await self._upstream.send(method, url, headers, data)
+        return Head(real.status, raw_pairs(real))
+
+    async def read(self) -> bytes:
+        data: bytes = await self._real.content.readany()
+        return data
+
+    def exhausted(self) -> bool:
+        return bool(self._real.content.at_eof())
+
+    async def close(self) -> None:
+        self._real.release()
+
+    def cause(self, error: Exception) -> Cause:
+        cause = cause_of(error)
+        return "error" if cause == "timeout" else cause  # our limit, not the client's own
+
+
+def _without(headers: Headers, names: frozenset[str]) -> Headers:
+    return [pair for pair in headers if pair[0].lower() not in names]

@@ -1,0 +1,104 @@
+"""Running proxies from synchronous code: in the foreground, or on a thread of their own."""
+
+import asyncio
+import signal
+import threading
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from typing import Any
+
+from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.traffic.proxy.server import Proxy
+
+
+def serve(
+    handler: Handler,
+    upstream_url: str,
+    host: str,
+    port: int,
+    on_ready: Callable[[str], object],
+    **options: Any,
+) -> None:
+    """Serve until SIGINT or SIGTERM. `on_ready` gets the proxy's URL; `options` are `Proxy`'s."""
+    proxy = Proxy(handler, upstream_url, host, port, **options)
+    _allow_many_sockets()
+    loop = _new_loop()
+    stopping = asyncio.Event()
+    signals = (signal.SIGINT, signal.SIGTERM)
+    before = {number: signal.getsignal(number) for number in signals}
+    try:
+        loop.run_until_complete(proxy.start())
+        try:
+            for number in signals:
+                with suppress(NotImplementedError):  # Windows: Ctrl-C is a KeyboardInterrupt
+                    loop.add_signal_handler(number, stopping.set)
+            on_ready(proxy.url)
+            with suppress(KeyboardInterrupt):
+                loop.run_until_complete(stopping.wait())
+        finally:
+            loop.run_until_complete(proxy.stop())
+    finally:
+        loop.close()
+        for number, earlier in before.items():
+            signal.signal(number, earlier)
+
+
+class ProxyHandle:
+    def __init__(self, url: str, close: Callable[[], None]) -> None:
+        self.url = url
+        self.close = close
+        """Stops the proxy and ends its open exchanges. Not to be called from its own handler."""
+
+
+class ProxyThread:
+    """One thread that hosts any number of private proxies. Safe to use from any other thread."""
+
+    def __enter__(self) -> "ProxyThread":
+        self._loop = _new_loop()
+        self._open: set[Proxy] = set()
+        self._thread = threading.Thread(target=self._loop.run_forever, name="proxy", daemon=True)
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        for proxy in list(self._open):
+            self._close(proxy)
+        self._loop.call_soon_threadsafe(self._loop.stop)
+        self._thread.join()
+        self._loop.close()
+
+    def open(self, handler: Handler, upstream_url: str, **options: Any) -> ProxyHandle:
+        """A proxy on a free loopback port. `options` are `Proxy`'s."""
+        proxy = Proxy(handler, upstream_url, **options)
+        self._run(proxy.start())
+        self._open.add(proxy)
+        return ProxyHandle(proxy.url, lambda: self._close(proxy))
+
+    def _close(self, proxy: Proxy) -> None:
+        try:
+            self._open.remove(proxy)
+        except KeyError:
+            return
+        self._run(proxy.stop())
+
+    def _run(self, coroutine: Coroutine[Any, Any, None]) -> None:
+        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()
+
+
+def _allow_many_sockets() -> None:
+    """Each open stream takes two, and the usual soft limit is 1,024 or less."""
+    with suppress(ImportError, ValueError, OSError):
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        wanted = 65_536 if hard == resource.RLIM_INFINITY else hard
+        if 0 <= soft < wanted:
+            resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
