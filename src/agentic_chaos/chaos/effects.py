@@ -1,6 +1,6 @@
 """The closed set of things that a fault can do to a call on the wire."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
 from agentic_chaos.chaos.steps import Drop, Stall, Wait
@@ -19,6 +19,10 @@ class Refuse(NamedTuple):
 
     answer: Response | Stall | Drop
     after: float = 0.0
+    timeout_message: str = ""
+    """If set, a door inside the client raises a timeout with this text in place of the answer."""
+    detail: Mapping[str, object] | None = None
+    """Joins the event's detail."""
 
 
 class LoseReply(NamedTuple):
@@ -27,6 +31,7 @@ class LoseReply(NamedTuple):
 
 class EditRequest(NamedTuple):
     request: Request
+    detail: Mapping[str, object] | None = None
 
 
 class EditReply(NamedTuple):

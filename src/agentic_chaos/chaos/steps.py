@@ -61,10 +61,12 @@ class Stall(NamedTuple):
     """Stay silent until the client's own timeout.
 
     A timeout known to be longer than `limit` fires at `limit`. With no timeout known, the step
-    completes after `limit` seconds, with the client still waiting.
+    completes after `limit` seconds, with the client still waiting. With a `message`, a door inside
+    the client raises its library's timeout with that text even then.
     """
 
     limit: float = float("inf")
+    message: str = ""
 
 
 class Drop(NamedTuple):

@@ -1,0 +1,170 @@
+"""Who is hit, and by what: at random, by one weighted draw, or by a schedule."""
+
+import os
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
+from random import Random
+from typing import NamedTuple, Protocol
+
+from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, fault_named
+from agentic_chaos.chaos.identity import signature
+from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.errors import UsageError
+from agentic_chaos.files import StrPath
+from agentic_chaos.wire.call import Call
+
+DEFAULT_PROBABILITY = 0.3
+RECOVERABLE = ("harmless", "transient", "corrupt")
+
+
+class Chooser(Protocol):
+    def choose(self, call: Call, index: int) -> BaseFault | None:
+        """Asked once for every call, in the order sent, and never from two threads at once."""
+
+
+class RandomDraw:
+    """One draw for each call, among the faults that apply to it."""
+
+    def __init__(self, faults: Iterable[BaseFault], seed: int | None = None) -> None:
+        self._faults = list(faults)
+        self._ceiling = max((fault.probability for fault in self._faults), default=0.0)
+        # With no seed of our own, follow the faults': a seeded profile repeats.
+        self._rng = Random(self._faults[0].rng.random() if seed is None and self._faults else seed)
+
+    def choose(self, call: Call, index: int) -> BaseFault | None:
+        # Rolling first spares a call that is not hit from having its body read.
+        roll = self._rng.random()
+        if roll >= self._ceiling:
+            return None
+        candidates = [fault for fault in self._faults if fault.probability and fault.applies(call)]
+        if not candidates:
+            return None
+        fault = self._rng.choice(candidates)
+        return fault if roll < fault.probability else None
+
+
+class WeightedDraw:
+    """A call is hit as often as its pool's weights add up to, and by each in proportion."""
+
+    def __init__(
+        self, pool: Callable[[Call], Sequence[tuple[BaseFault, float]]], rng: Random
+    ) -> None:
+        self._pool = pool
+        self._rng = rng
+
+    def choose(self, call: Call, index: int) -> BaseFault | None:
+        pool = self._pool(call)
+        total = sum(weight for _, weight in pool)
+        if total <= 0 or self._rng.random() >= total:
+            return None
+        fault = self._rng.choices(*zip(*pool, strict=True))[0]
+        return fault if fault.applies(call) else None
+
+
+class Scheduled:
+    """Follows a schedule. Faults that are not among `faults` are built with their defaults."""
+
+    def __init__(self, schedule: Schedule, faults: Iterable[BaseFault] = ()) -> None:
+        given = {fault.name: fault for fault in faults}
+        self._schedule = schedule
+        self._faults = {name: given.get(name) or seeded(name) for name in schedule.fault_names}
+        self._anchored = any(strike.anchor for strike in schedule.strikes)
+        self._seen: Counter[str] = Counter()
+
+    def choose(self, call: Call, index: int) -> BaseFault | None:
+        name = self._schedule.fault_at(index)
+        if self._anchored:
+            anchor = signature(call)
+            name = name or self._schedule.fault_at(self._seen[anchor], anchor)
+            self._seen[anchor] += 1
+        return self._faults[name] if name and self._faults[name].applies(call) else None
+
+
+def seeded(name: str, probability: float = 1.0) -> BaseFault:
+    """The named fault. Its own choices are always the same, so a schedule alone repeats a run."""
+    fault = fault_named(name)()
+    fault.probability = probability
+    fault.rng.seed(0)
+    return fault
+
+
+def default_fault_names(categories: Sequence[str]) -> list[str]:
+    return [
+        name
+        for name, kind in FAULT_REGISTRY.items()
+        if kind.by_default and kind.category in categories
+    ]
+
+
+def parse_fault_names(text: str) -> list[str]:
+    names = [fault_named(name.strip()).name for name in text.split(",") if name.strip()]
+    if not names:
+        raise UsageError("No fault is named. `agentic-chaos faults` lists them.")
+    return list(dict.fromkeys(names))
+
+
+class FaultPlan(NamedTuple):
+    """What the fault options ask for. Its faults keep state: copy the plan for each run."""
+
+    faults: list[BaseFault]
+    schedule: Schedule | None
+    seed: int
+    source: str
+
+    @classmethod
+    def of(
+        cls,
+        inject: str | None = None,
+        profile: str | None = None,
+        at: str | None = None,
+        probability: float | None = None,
+        seed: int | None = None,
+        profile_file: StrPath = "chaos.toml",
+    ) -> "FaultPlan":
+        if sum(choice is not None for choice in (inject, profile, at)) > 1:
+            raise UsageError("Give only one of --inject, --profile and --at.")
+        if probability is not None and (profile is not None or at is not None):
+            raise UsageError("--probability tunes --inject; it does not go with --profile or --at.")
+        if probability is not None and not 0 <= probability <= 1:
+            raise UsageError(f"--probability must be from 0 to 1, not {probability}.")
+        if profile is not None:
+            return cls._of_profile(profile, profile_file, seed)
+        if seed is None:
+            seed = int.from_bytes(os.urandom(3), "big")
+        if at is not None:
+            schedule = Schedule.parse(at)
+            return cls([seeded(name) for name in schedule.fault_names], schedule, seed, at)
+        if inject is None:
+            names, source = default_fault_names(RECOVERABLE), ", ".join(RECOVERABLE) + " faults"
+        else:
+            names = parse_fault_names(inject)
+            source = ", ".join(names)
+        if probability is None:
+            probability = DEFAULT_PROBABILITY if inject is None else 1.0
+        faults = [seeded(name, probability) for name in names]
+        return cls(faults, None, seed, f"{source} at probability {probability:g}")
+
+    @classmethod
+    def _of_profile(cls, name: str, path: StrPath, seed: int | None) -> "FaultPlan":
+        from agentic_chaos.chaos.profiles import load_profile, profile_seed
+
+        try:
+            faults = load_profile(name, path)
+            if seed is None:
+                seed = profile_seed(name, path)
+        except (OSError, ValueError) as error:
+            raise UsageError(str(error)) from error
+        if seed is None:
+            seed = int.from_bytes(os.urandom(3), "big")
+        for fault in faults:
+            fault.rng.seed(seed)
+        return cls(faults, None, seed, f"profile {name}")
+
+    def chooser(self) -> Chooser:
+        if self.schedule is None:
+            return RandomDraw(self.faults, self.seed)
+        return Scheduled(self.schedule, self.faults)
+
+    def describe(self) -> str:
+        return f"{self.source}, seed {self.seed}"

@@ -1,0 +1,267 @@
+"""Turns an effect into steps. Every door's traffic goes through this one piece of logic."""
+
+from collections.abc import Callable, Generator, Iterable, Mapping
+from typing import Any
+
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.effects import (
+    Delay,
+    EditReply,
+    EditRequest,
+    EditStream,
+    Effect,
+    End,
+    LoseReply,
+    Piece,
+    Refuse,
+    StreamEditor,
+)
+from agentic_chaos.chaos.steps import (
+    Begin,
+    Drop,
+    Emit,
+    Hit,
+    Interrupted,
+    Read,
+    Relay,
+    Respond,
+    Send,
+    Stall,
+    Step,
+    Wait,
+)
+from agentic_chaos.wire import sse
+from agentic_chaos.wire.encoding import Decoder, decodable_only
+from agentic_chaos.wire.http import Head, Request, Response, header, is_event_stream, unframed
+
+Steps = Generator[Step, Any, None]
+
+# A reply larger than this is relayed, but neither edited nor kept.
+MAX_REPLY_BYTES = 128 << 20
+
+
+class Gate:
+    """Stands between the faults and the real service. This one lets everything through."""
+
+    reads_ahead = False
+    """Real replies are read whole before the client sees any of them."""
+
+    def began(self, attempt: Attempt) -> None:
+        """Called for every request, in the order sent."""
+
+    def answer(self, attempt: Attempt, request: Request) -> Response | Wait | Drop | None:
+        """A reply in the service's place; a wait, to be asked again; or None, to send it."""
+        return None
+
+    def heard(self, attempt: Attempt) -> None:
+        """With `reads_ahead`: the real reply is in. Setting `attempt.stand_in` overrules it."""
+
+    def outwaited(self, attempt: Attempt) -> None:
+        """The client sat through a whole stall, and is about to be disconnected."""
+
+    def ended(self, attempt: Attempt) -> None:
+        """Nothing more will happen to it."""
+
+
+class _Over(Exception):
+    """The client has had all that it will get."""
+
+
+class Delivery:
+    """`fire` records the fault's event, given its symptom and detail, and returns the Hit step."""
+
+    def __init__(
+        self,
+        attempt: Attempt,
+        gate: Gate,
+        fire: Callable[[str, Mapping[str, object] | None], Hit],
+        keep: int,
+        stall_limit: float,
+    ) -> None:
+        self._attempt = attempt
+        self._gate = gate
+        self._fire = fire
+        self._keep = keep
+        self._stall_limit = stall_limit
+
+    def steps(self, effect: Effect | None) -> Steps:
+        try:
+            if effect is None:
+                yield from self._forward(None)
+            elif isinstance(effect, Delay):
+                yield self._fire("wait", None)
+                yield Wait(effect.seconds)
+                yield from self._forward(None)
+            elif isinstance(effect, EditRequest):
+                yield self._fire("edit", effect.detail)
+                yield from self._forward(effect.request)
+            elif isinstance(effect, Refuse):
+                yield from self._refuse(effect)
+            elif isinstance(effect, LoseReply):
+                yield from self._lose_reply()
+            elif isinstance(effect, EditReply):
+                yield from self._edit_reply(effect)
+            elif isinstance(effect, EditStream):
+                yield from self._edit_stream(effect.editor)
+        except _Over:
+            pass
+        except Interrupted as interruption:
+            self._attempt.broke = interruption.cause
+            if interruption.received is not None:
+                self._attempt.raw = interruption.received
+
+    def _forward(self, request: Request | None) -> Steps:
+        yield from self._ask(request)
+        yield from self._pass_on()
+
+    def _refuse(self, effect: Refuse) -> Steps:
+        answer = effect.answer
+        plausible = isinstance(answer, Response) and answer.status < 400
+        yield self._fire("edit" if plausible else "error", effect.detail)
+        if effect.timeout_message:
+            yield Stall(effect.after, effect.timeout_message)
+        elif effect.after:
+            yield Wait(effect.after)
+        if isinstance(answer, Response):
+            self._attempt.replacement = answer
+            yield Respond(answer)
+        else:
+            yield from self._break_off(answer)
+
+    def _lose_reply(self) -> Steps:
+        yield from self._ask(None)
+        self._attempt.withheld = True
+        yield self._fire("error", None)
+        yield from self._read_whole()
+        yield from self._break_off(Stall())
+
+    def _edit_reply(self, effect: EditReply) -> Steps:
+        attempt = self._attempt
+        head = yield from self._ask(self._decodable())
+        # Only a model's or an MCP server's stream is sure to end.
+        endless = is_event_stream(head.headers) and not (attempt.call.dialect or attempt.call.mcp)
+        if 200 <= head.status < 300 and not endless:
+            yield from self._read_whole()
+            served = attempt.served
+            assert served is not None
+            edited = None if header(served.headers, "content-encoding") else effect.edit(served)
+            if edited is not None and edited != served:
+                attempt.replacement = edited
+                yield self._fire("edit", None)
+                yield Respond(edited)
+                return
+        yield from self._pass_on()
+
+    def _edit_stream(self, editor: StreamEditor) -> Steps:
+        attempt = self._attempt
+        head = yield from self._ask(self._decodable())
+        if head.status != 200 or not is_event_stream(head.headers):
+            yield from self._pass_on()
+            return
+        headers = unframed(head.headers)
+        yield Begin(Head(head.status, headers))
+        whole = attempt.served if attempt.head is None or attempt.raw is not None else None
+        parser, decoder = sse.Parser(), Decoder(head.headers)
+        raw, shown = bytearray(), bytearray()
+        try:
+            if whole is not None:
+                yield from self._show(editor, parser.feed(whole.body), shown)
+            while whole is None and (chunk := (yield Read())):
+                if len(raw) < self._keep:
+                    raw += chunk
+                yield from self._show(editor, parser.feed(decoder.feed(chunk)), shown)
+            yield from self._show(editor, parser.end(), shown)
+            yield from self._emit(editor, editor.end(), shown)
+        finally:
+            if whole is None:
+                attempt.raw = bytes(raw)
+            if attempt.fault:
+                attempt.replacement = Response(head.status, headers, bytes(shown))
+
+    def _show(self, editor: StreamEditor, events: list[sse.Event], shown: bytearray) -> Steps:
+        pieces = [piece for event in events for piece in editor.feed(event)]
+        yield from self._emit(editor, pieces, shown)
+
+    def _emit(self, editor: StreamEditor, given: Iterable[Piece], shown: bytearray) -> Steps:
+        pieces = list(given)
+        if editor.fired and self._attempt.fault is None:
+            waits = any(isinstance(piece, Wait) for piece in pieces)
+            yield self._fire("wait" if waits else "edit", None)
+        batch = bytearray()
+        for piece in (*pieces, None):
+            if isinstance(piece, bytes):
+                batch += piece
+                continue
+            if batch:
+                if len(shown) < self._keep:
+                    shown += batch
+                yield Emit(bytes(batch))
+                batch.clear()
+            if isinstance(piece, End):
+                raise _Over
+            if isinstance(piece, Wait):
+                yield piece
+            elif piece is not None:
+                yield from self._break_off(piece)
+
+    def _ask(self, request: Request | None) -> Generator[Step, Any, Head]:
+        """Put the call to the service, or to the gate that stands in for it."""
+        attempt, gate = self._attempt, self._gate
+        while isinstance(answer := gate.answer(attempt, request or attempt.call.request), Wait):
+            yield answer
+        if isinstance(answer, Drop):
+            yield from self._break_off(answer)
+        elif answer is not None:
+            attempt.stand_in = answer
+        else:
+            attempt.sent = True
+            attempt.head = yield Send(request)
+            if gate.reads_ahead and attempt.call.kind != "other":
+                yield from self._read_whole()
+                gate.heard(attempt)
+                if attempt.stand_in:
+                    attempt.head = None
+        reply = attempt.head or attempt.stand_in
+        assert reply is not None
+        return Head(reply.status, reply.headers)
+
+    def _read_whole(self) -> Steps:
+        attempt = self._attempt
+        if attempt.head is None or attempt.raw is not None:
+            return
+        body = bytearray()
+        while chunk := (yield Read()):
+            body += chunk
+            if len(body) > MAX_REPLY_BYTES:
+                yield Begin(attempt.head)
+                yield Emit(bytes(body))
+                while chunk := (yield Read()):
+                    yield Emit(chunk)
+                raise _Over
+        attempt.raw = bytes(body)
+
+    def _pass_on(self) -> Steps:
+        attempt = self._attempt
+        if attempt.head is None:
+            assert attempt.stand_in is not None
+            yield Respond(attempt.stand_in)
+        elif attempt.raw is None:
+            attempt.raw = yield Relay(self._keep)
+        else:
+            yield Begin(attempt.head)
+            yield Emit(attempt.raw)
+
+    def _break_off(self, how: Stall | Drop) -> Steps:
+        if isinstance(how, Stall):
+            yield how._replace(limit=min(how.limit, self._stall_limit))
+            if how.limit >= self._stall_limit:
+                self._attempt.outwaited = True
+                self._gate.outwaited(self._attempt)
+        self._attempt.broke = "dropped"
+        yield Drop()
+        raise _Over
+
+    def _decodable(self) -> Request | None:
+        request = self._attempt.call.request
+        narrowed = decodable_only(request)
+        return None if narrowed is request else narrowed

@@ -1,0 +1,212 @@
+"""The handler behind every door on the wire: it numbers each call, picks its fault and logs it."""
+
+import math
+import time
+from collections import deque
+from collections.abc import Callable, Mapping
+from functools import partial
+from threading import RLock
+from typing import Any
+
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.calls import CallRecord
+from agentic_chaos.chaos.choosing import Chooser
+from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate, Steps
+from agentic_chaos.chaos.effects import Effect
+from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.steps import Exchange, Hit, Respond
+from agentic_chaos.safety import ChaosAbortedError
+from agentic_chaos.wire.call import Call
+from agentic_chaos.wire.classify import Classifier
+from agentic_chaos.wire.http import Request
+
+# Bodies are read for the log only when a report asks, or when this many bytes of them are waiting.
+MAX_UNREAD_BYTES = 16 << 20
+MAX_NOTES = 20
+
+
+class WireEngine:
+    """With `evidence`, each call's log record says what was asked and answered.
+
+    `stall_limit` is how long a client with no timeout is kept waiting. With `raise_aborts`, a
+    tripped breaker raises in the client; without, it answers 400.
+    """
+
+    def __init__(
+        self,
+        session: ChaosSession,
+        chooser: Chooser,
+        classifier: Classifier | None = None,
+        *,
+        gate: Gate | None = None,
+        evidence: bool = True,
+        raise_aborts: bool = False,
+        stall_limit: float = math.inf,
+        clock: Callable[[], float] | None = None,
+    ) -> None:
+        self.session = session
+        self.calls_seen = 0
+        self.bugs: list[str] = []
+        self.uncovered: list[str] = []
+        self._chooser = chooser
+        self._classifier = classifier or Classifier()
+        self._gate = gate or Gate()
+        self._evidence = evidence
+        self._keep = MAX_REPLY_BYTES if evidence or gate else 0
+        self._raise_aborts = raise_aborts
+        self._stall_limit = stall_limit
+        began = time.monotonic()
+        self._clock = clock or (lambda: time.monotonic() - began)
+        self._lasting: dict[str, BaseFault] = {}
+        self._unread: deque[tuple[_Evidence, int]] = deque()
+        self._unread_bytes = 0
+        self._lock = RLock()
+
+    def open(self, request: Request) -> Exchange:
+        call = self._classifier.classify(request)
+        return self._pass(call) if call.kind == "other" else self._exchange(call)
+
+    def report_bug(self, description: str) -> None:
+        _note(self.bugs, description)
+
+    def report_uncovered(self, description: str) -> None:
+        _note(self.uncovered, description)
+
+    def _pass(self, call: Call) -> Steps:
+        attempt = Attempt(call, -1, self._clock())
+        keep = MAX_REPLY_BYTES if call.teaches else self._keep
+        self._gate.began(attempt)
+        yield from Delivery(attempt, self._gate, _never, keep, math.inf).steps(None)
+        attempt.ended = self._clock()
+        if call.teaches and attempt.served:
+            self._classifier.learn(call, attempt.served)
+        self._gate.ended(attempt)
+
+    def _exchange(self, call: Call) -> Steps:
+        record = None
+        try:
+            with self._lock:
+                record = self.session.begin("call", None, call.label)
+                self.calls_seen += 1
+                attempt = Attempt(call, record.sequence - 1, self._clock())
+                self._gate.began(attempt)
+                fault, effect = self._choose(attempt, record)
+        except ChaosAbortedError as abort:
+            if record is not None:
+                self._finish(record, type(abort).__name__)
+            if self._raise_aborts:
+                raise
+            yield Respond(call.error("bad_request", message=str(abort)))
+            return
+        evidence = None
+        if self._evidence and record.kept:
+            record.extra = evidence = _Evidence(attempt)
+        fire = partial(self._fire, attempt, record, fault) if fault else _never
+        answered = False
+        try:
+            steps = Delivery(attempt, self._gate, fire, self._keep, self._stall_limit)
+            yield from steps.steps(effect)
+            answered = True
+        finally:
+            attempt.ended = self._clock()
+            if evidence:
+                self._postpone(evidence, len(call.request.body) + len(attempt.raw or b""))
+            self._gate.ended(attempt)
+            self._finish(record, _error_type(attempt) if answered else "closed")
+
+    def _choose(
+        self, attempt: Attempt, record: CallRecord
+    ) -> tuple[BaseFault | None, Effect | None]:
+        call = attempt.call
+        drawn = self._chooser.choose(call, attempt.index)
+        lasting = self._lasting.get(call.target) if self._lasting else None
+        for fault in (lasting if lasting and lasting.applies(call) else None, drawn):
+            if fault is None:
+                continue
+            if self.session.dry_run:
+                self.session.plan_hit(record, fault.name)
+                return None, None
+            if (effect := fault.on_wire(call)) is not None:
+                self.session.admit_injection()
+                return fault, effect
+        return None, None
+
+    def _fire(
+        self,
+        attempt: Attempt,
+        record: CallRecord,
+        fault: BaseFault,
+        symptom: str,
+        detail: Mapping[str, object] | None,
+    ) -> Hit:
+        attempt.fault = fault
+        attempt.outcome = _outcome(fault, symptom)
+        if fault.lasting:
+            self._lasting[attempt.call.target] = fault
+        url = self.session.redactor.text(attempt.call.request.url)
+        facts = {"index": attempt.index, "url": url, **(detail or {})}
+        self.session.record_hit(record, fault.name, attempt.outcome, fault.describe(), facts)
+        return Hit(fault.name)
+
+    def _finish(self, record: CallRecord, error_type: str | None) -> None:
+        try:
+            self.session.finish(record, error_type)
+        except ChaosAbortedError:
+            pass  # The client has its reply by now. The abort stands, and stops the next call.
+
+    def _postpone(self, evidence: "_Evidence", size: int) -> None:
+        with self._lock:
+            self._unread.append((evidence, size))
+            self._unread_bytes += size
+            while self._unread_bytes > MAX_UNREAD_BYTES:
+                oldest, size = self._unread.popleft()
+                self._unread_bytes -= size
+                oldest()
+
+
+class _Evidence:
+    """The wire's part of a log record. Once read, it lets go of the bodies."""
+
+    def __init__(self, attempt: Attempt) -> None:
+        self._source: Attempt | dict[str, Any] = attempt
+
+    def __call__(self) -> dict[str, Any]:
+        attempt = self._source
+        if isinstance(attempt, dict):
+            return attempt
+        ended = attempt.ended is not None
+        call = attempt.call
+        evidence = attempt.facts()._asdict()
+        evidence |= {"index": evidence.pop("number"), "origin": call.request.origin}
+        evidence |= {"method": call.request.method, "url": call.request.url}
+        billed = call.dialect and ended and attempt.served and call.dialect.read(attempt.served)
+        if billed and billed.usage:
+            evidence |= {"model": call.model, "usage": billed.usage._asdict()}
+        if ended:
+            self._source = evidence
+        return evidence
+
+
+def _outcome(fault: BaseFault, symptom: str) -> str:
+    if symptom == "wait":
+        return "delayed"
+    if symptom == "error" or fault.category == "transient":
+        return "errored"
+    return "looped" if fault.lasting else "degraded"
+
+
+def _error_type(attempt: Attempt) -> str | None:
+    if not attempt.errored:
+        return None
+    status = attempt.status
+    return f"HTTP {status}" if status and status >= 400 else attempt.broke or "error in reply"
+
+
+def _never(symptom: str, detail: object) -> Hit:
+    raise AssertionError("No fault was chosen.")
+
+
+def _note(notes: list[str], text: str) -> None:
+    if text not in notes and len(notes) < MAX_NOTES:
+        notes.append(text)
