@@ -1,0 +1,45 @@
+"""How a run ended. Nothing here is redacted."""
+
+from typing import Any, NamedTuple
+
+
+class Crash(NamedTuple):
+    type: str
+    message: str
+    where: str
+    """The innermost line of the agent's own code, as "agent.py:41", or "" if there is none."""
+    traceback: str
+
+
+class SideEffect(NamedTuple):
+    kind: str
+    """One of "file", "database", "program" and "socket"."""
+    target: str
+    where: str
+    blocked: bool
+
+
+class Ending(NamedTuple):
+    exit_code: int
+    """Negative for a signal, as in `subprocess`."""
+    stdout: str = ""
+    stderr: str = ""
+    seconds: float = 0.0
+    """On the trial's clock, which includes skipped time."""
+    real_seconds: float = 0.0
+    crash: Crash | None = None
+    marked: tuple[bool, str] | None = None
+    effects: tuple[SideEffect, ...] = ()
+    modules: tuple[str, ...] = ()
+    """The library modules that a profiled run had loaded by its end."""
+    stopped: str | None = None
+    """The reason given to `Run.stop`, if that is what ended the run."""
+    flooded: bool = False
+    """The output passed its cap, so only the end of it is here."""
+    python_seen: bool = False
+    """Our hooks ran in at least one Python process."""
+    forked: bool = False
+    interrupted: int | None = None
+    """The last signal that we received and passed on."""
+    profile: dict[str, Any] | None = None
+    """For `Launcher.warm` alone."""

@@ -1,0 +1,1 @@
+"""The hooks that run inside the agent's own Python processes. Standard library only."""

@@ -1,0 +1,10 @@
+"""The environment variables through which a launcher speaks to the processes under it."""
+
+LINK = "AGENTIC_CHAOS_LINK"
+"""The run's address: "port/token", on the loopback interface."""
+HOOKS = "AGENTIC_CHAOS_HOOKS"
+"""What each Python process installs: any of "doors virtual watch block profile"."""
+MAIN_PID = "AGENTIC_CHAOS_MAIN_PID"
+"""Set by the outermost Python process, so that those it starts know they are its helpers."""
+FORK_SERVER = "AGENTIC_CHAOS_FORK_SERVER"
+"""The file descriptor on which to serve forks, in place of running the agent."""
