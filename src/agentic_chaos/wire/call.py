@@ -10,7 +10,8 @@ from agentic_chaos.wire.background import is_otlp_export
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.dialect import Dialect
 from agentic_chaos.wire.encoding import decode
-from agentic_chaos.wire.http import Request, Response, header
+from agentic_chaos.wire.http import Request, Response
+from agentic_chaos.wire.mcp import McpRequest, ToolHints
 from agentic_chaos.wire.service import service_error
 from agentic_chaos.wire.shapes import as_text, load_object, objects
 
@@ -44,11 +45,11 @@ class Route(NamedTuple):
 
 class Call:
     def __init__(
-        self, request: Request, route: Route, hints: Mapping[tuple[str, str], Any]
+        self, request: Request, route: Route, hints: Mapping[tuple[str, str], ToolHints]
     ) -> None:
         self.request = request
         self.route = route
-        self._hints = hints
+        self._known_hints = hints
 
     @cached_property
     def body(self) -> bytes:
@@ -66,7 +67,7 @@ class Call:
         return dialect if dialect and dialect.plausible(self.body) else None
 
     @cached_property
-    def mcp_request(self) -> mcp.McpRequest | None:
+    def mcp_request(self) -> McpRequest | None:
         if self.dialect or b'"jsonrpc"' not in self.body:
             return None
         return mcp.message(self.json)
@@ -83,7 +84,9 @@ class Call:
             return "model"
         if self.mcp_request:
             return "other" if self.mcp_request.housekeeping else "tool"
-        if self._keeps_mcp_session() or is_otlp_export(self.route.path, self.request, self.body):
+        if mcp.is_session_upkeep(self.request) or is_otlp_export(
+            self.route.path, self.request, self.body
+        ):
             return "other"
         return "model" if self._has_model_shape() and not self._is_inference() else "tool"
 
@@ -134,14 +137,14 @@ class Call:
         if self.dialect:
             return b'"mcp' in self.body and self.dialect.hosted_writes(self.json or {})
         if self.mcp_request:
-            return self.mcp_request.method == "tools/call" and not self._hinted("read_only")
+            return self.mcp_request.method == "tools/call" and not self._hints().read_only
         if self.kind == "model":
             return not self._is_surely_a_model()
         return not (self._is_inference() or self._refreshes_token())
 
     @property
     def idempotent(self) -> bool:
-        return self.request.method in ("PUT", "DELETE") or self._hinted("idempotent")
+        return self.request.method in ("PUT", "DELETE") or self._hints().idempotent
 
     @cached_property
     def idempotency_key(self) -> str | None:
@@ -165,19 +168,9 @@ class Call:
             return mcp.error(self.json or {}, kind, message=message, retry_after=retry_after)
         return service_error(kind, message=message, retry_after=retry_after)
 
-    def _hinted(self, hint: str) -> bool:
-        tool = self.mcp_request and self.mcp_request.tool
-        return bool(
-            tool
-            and getattr(self._hints.get((self.route.host + self.route.path, tool)), hint, False)
-        )
-
-    def _keeps_mcp_session(self) -> bool:
-        """The GET that listens to an MCP server, or the DELETE that leaves it."""
-        return self.request.method in ("GET", "DELETE") and any(
-            header(self.request.headers, name)
-            for name in ("mcp-session-id", "mcp-protocol-version")
-        )
+    def _hints(self) -> ToolHints:
+        tool = (self.mcp_request and self.mcp_request.tool) or ""
+        return self._known_hints.get((self.route.host + self.route.path, tool), ToolHints())
 
     def _has_model_shape(self) -> bool:
         if self.route.generation and b'"model"' in self.body:

@@ -4,7 +4,6 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
-from typing import Any
 
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.background import is_background_url
@@ -39,7 +38,7 @@ class Classifier:
         self._target = tuple(target)
         self._ignore = tuple(ignore)
         self._read_only = tuple(read_only)
-        self._hints: dict[tuple[str, str], Any] = {}
+        self._hints: dict[tuple[str, str], mcp.ToolHints] = {}
         self._route = lru_cache(CACHED_URLS)(self._find_route)
 
     def classify(self, request: Request) -> Call:

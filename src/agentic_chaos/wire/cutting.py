@@ -1,4 +1,4 @@
-"""Where to cut a model's output so that what is left does the most harm."""
+"""Cutting a model's output: into pieces for a stream, or short where that does the most harm."""
 
 import re
 
@@ -20,3 +20,9 @@ def cut_arguments(arguments: str) -> str:
         if len(token["string"] or "") > 1:
             return arguments[: token.start("string")] + cut_text(token["string"])
     return arguments[: values[-1].end()] if values else cut_text(arguments)
+
+
+def pieces(text: str) -> list[str]:
+    """`text` in token-sized pieces for a stream, or in larger ones when it is long."""
+    size = max(4, len(text) // 16)
+    return [text[start : start + size] for start in range(0, len(text), size)]

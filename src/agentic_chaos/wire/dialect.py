@@ -95,6 +95,9 @@ class Dialect(ABC):
     @abstractmethod
     def demands(self, body: Json) -> Demands: ...
 
+    def may_call_tools(self, body: Json) -> bool:
+        return bool(self.tools(body)) and self.demands(body).tool_choice != "none"
+
     def hosted_writes(self, body: Json) -> bool:
         """Whether the provider itself may call tools that write. Such a body mentions `"mcp`."""
         return False
@@ -162,7 +165,8 @@ class Dialect(ABC):
         """`response`, made to say `reply` with all else kept. Unchanged if it is not a reply.
 
         Arguments that do not parse arrive as the provider would give them: as they are where they
-        travel as text, as `{}` in a plain Anthropic reply, and from Gemini as a malformed call.
+        travel as text, without the unfinished field in a plain Anthropic reply, and from Gemini as
+        a malformed call.
         """
         message = self.message(response)
         if message is None or self._reply(message) == reply:

@@ -1,6 +1,7 @@
 """Reading JSON that may have any shape. What is not as expected reads as empty."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 from agentic_chaos.wire.conversation import Json
@@ -76,3 +77,20 @@ def first_object(value: Any) -> Json:
 
 def without(value: Json, *names: str) -> Json:
     return {name: item for name, item in value.items() if name not in names}
+
+
+def object_at(holder: Json, name: str) -> Json:
+    """The object `holder[name]`, put there first if there is none."""
+    holder[name] = as_object(holder.get(name))
+    return as_object(holder[name])
+
+
+def append_text(holder: Json, name: str, text: Any) -> None:
+    holder[name] = as_text(holder.get(name)) + as_text(text)
+
+
+def replace_among(items: Any, is_old: Callable[[Json], bool], new: list[Json]) -> list[Json]:
+    """`items` with `new` in the places of the old ones, in order, and any more at the end."""
+    waiting = iter(new)
+    placed = [next(waiting, None) if is_old(item) else item for item in objects(items)]
+    return [*(item for item in placed if item is not None), *waiting]
