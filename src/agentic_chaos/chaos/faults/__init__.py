@@ -1,0 +1,30 @@
+"""The faults, one file to a family. `base` says how to write one."""
+
+from agentic_chaos.lazy import exports
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from agentic_chaos.chaos.faults.base import BaseFault as BaseFault
+    from agentic_chaos.chaos.faults.base import FaultOutcome as FaultOutcome
+    from agentic_chaos.chaos.faults.damage import garble_text as garble_text
+    from agentic_chaos.chaos.faults.damage import mutate_text_attrs as mutate_text_attrs
+    from agentic_chaos.chaos.faults.exceptions import ChaosFaultError as ChaosFaultError
+    from agentic_chaos.chaos.faults.exceptions import RateLimitStormError as RateLimitStormError
+    from agentic_chaos.chaos.faults.exceptions import TokenTimeoutError as TokenTimeoutError
+    from agentic_chaos.chaos.faults.model import RateLimitStormFault as RateLimitStormFault
+    from agentic_chaos.chaos.faults.model import SilentDegradationFault as SilentDegradationFault
+    from agentic_chaos.chaos.faults.model import TokenTimeoutFault as TokenTimeoutFault
+    from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY as FAULT_REGISTRY
+    from agentic_chaos.chaos.faults.registry import fault_named as fault_named
+    from agentic_chaos.chaos.faults.registry import resolve_faults as resolve_faults
+else:
+    __getattr__, __dir__, __all__ = exports(
+        __name__,
+        {
+            "chaos.faults.base": "BaseFault FaultOutcome",
+            "chaos.faults.damage": "garble_text mutate_text_attrs",
+            "chaos.faults.exceptions": "ChaosFaultError RateLimitStormError TokenTimeoutError",
+            "chaos.faults.model": "RateLimitStormFault SilentDegradationFault TokenTimeoutFault",
+            "chaos.faults.registry": "FAULT_REGISTRY fault_named resolve_faults",
+        },
+    )

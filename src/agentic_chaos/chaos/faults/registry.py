@@ -1,0 +1,41 @@
+"""Faults by name."""
+
+from agentic_chaos.chaos.faults import agent, model, provider, stream
+from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.faults.names import Faults, canonical, listed
+from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
+from agentic_chaos.errors import UsageError, suggestion
+
+FAULT_REGISTRY: dict[str, type[BaseFault]] = {
+    fault.name: fault
+    for fault in (
+        model.TokenTimeoutFault,
+        model.RateLimitStormFault,
+        model.SilentDegradationFault,
+        provider.AuthErrorFault,
+        provider.ContextLengthFault,
+        agent.ToolCallFailureFault,
+        agent.MemoryCorruptionFault,
+        agent.InfiniteLoopFault,
+        agent.HandoffCorruptionFault,
+        stream.StreamCutFault,
+        stream.StreamHangFault,
+        stream.SlowTTFTFault,
+        stream.SlowChunksFault,
+        *WIRE_FAULTS,
+    )
+}
+
+
+def fault_named(name: str) -> type[BaseFault]:
+    """The registered class. Letter case and hyphens do not matter."""
+    found = FAULT_REGISTRY.get(name) or FAULT_REGISTRY.get(canonical(name))
+    if found is None:
+        hint = suggestion(canonical(name), FAULT_REGISTRY) or " See `agentic-chaos faults`."
+        raise UsageError(f"Unknown fault {name!r}.{hint}")
+    return found
+
+
+def resolve_faults(faults: Faults) -> list[BaseFault]:
+    """Instances, in order, for a comma-separated string or a list of names and instances."""
+    return [fault_named(f)() if isinstance(f, str) else f for f in listed(faults)]

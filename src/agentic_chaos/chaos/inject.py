@@ -1,0 +1,153 @@
+"""The door around a Python callable."""
+
+from __future__ import annotations
+
+from collections.abc import Awaitable, Callable
+from types import CoroutineType
+from typing import Any, TypeVar
+
+from agentic_chaos.chaos.calls import CallRecord
+from agentic_chaos.chaos.code_effects import Strike
+from agentic_chaos.chaos.context import ChaosSession, context_session, fallbacks, serving_session
+from agentic_chaos.chaos.faults.base import BaseFault, has_own_trigger
+from agentic_chaos.chaos.faults.names import Faults
+from agentic_chaos.chaos.faults.stream import StreamFault
+from agentic_chaos.chaos.hits import Site
+from agentic_chaos.chaos.selection import Edge
+from agentic_chaos.chaos.triggers import Triggered
+
+T = TypeVar("T")
+
+
+def chaos_call(
+    fn: Callable[..., T],
+    *args: Any,
+    step_id: str | None = None,
+    step_name: str | None = None,
+    faults: Faults | None = None,
+    **kwargs: Any,
+) -> T:
+    """Call `fn` under the active session's fault, or plainly if there is no session.
+
+    `faults` names the one to use here: None means whichever is configured, and [] none.
+    """
+    session = context_session()
+    if session is None and not (fallbacks and (session := serving_session())):
+        return fn(*args, **kwargs) if kwargs else fn(*args)
+    return call_in(session, fn, args, kwargs, step_id, step_name, faults)
+
+
+async def chaos_acall(
+    fn: Callable[..., Awaitable[T]],
+    *args: Any,
+    step_id: str | None = None,
+    step_name: str | None = None,
+    faults: Faults | None = None,
+    **kwargs: Any,
+) -> T:
+    """`chaos_call` for an async `fn`. Delays never block the loop."""
+    session = context_session()
+    if session is None and not (fallbacks and (session := serving_session())):
+        return await (fn(*args, **kwargs) if kwargs else fn(*args))
+    return await acall_in(session, fn, args, kwargs, step_id, step_name, faults)
+
+
+def call_in(
+    session: ChaosSession,
+    fn: Callable[..., T],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    step_id: str | None,
+    step_name: str | None,
+    faults: Faults | None,
+    edge: Edge = (),
+) -> T:
+    candidates = session.selector.candidates(faults, "call")
+    record = session.begin("call", step_id, step_name)
+    strike = None
+    try:
+        if candidates and (chosen := session.selector.choose(candidates, record, edge)):
+            strike = _aim(session, record, *chosen)
+        if strike is None:
+            result = fn(*args, **kwargs) if kwargs else fn(*args)
+        else:
+            result = strike.run(fn, (args, kwargs))
+    except BaseException as error:
+        _settle(session, record, strike, error)
+        raise
+    if type(result) is CoroutineType:
+        # A plain function that returns a coroutine has not yet succeeded or failed.
+        return _settled_later(session, record, strike, result)  # type: ignore[return-value]
+    if strike is None:
+        session.finish(record, None)
+    else:
+        _settle(session, record, strike, None)
+    return result
+
+
+async def acall_in(
+    session: ChaosSession,
+    fn: Callable[..., Awaitable[T]],
+    args: tuple[Any, ...],
+    kwargs: dict[str, Any],
+    step_id: str | None,
+    step_name: str | None,
+    faults: Faults | None,
+    edge: Edge = (),
+) -> T:
+    candidates = session.selector.candidates(faults, "call")
+    record = session.begin("call", step_id, step_name)
+    strike = None
+    try:
+        if candidates and (chosen := session.selector.choose(candidates, record, edge)):
+            strike = _aim(session, record, *chosen)
+        result: T = await (
+            fn(*args, **kwargs) if strike is None else strike.arun(fn, (args, kwargs))
+        )
+    except BaseException as error:
+        _settle(session, record, strike, error)
+        raise
+    _settle(session, record, strike, None)
+    return result
+
+
+async def _settled_later(
+    session: ChaosSession, record: CallRecord, strike: Strike | Triggered | None, work: Awaitable[T]
+) -> T:
+    try:
+        result = await work
+    except BaseException as error:
+        _settle(session, record, strike, error)
+        raise
+    _settle(session, record, strike, None)
+    return result
+
+
+def _aim(
+    session: ChaosSession, record: CallRecord, fault: BaseFault, site: Site
+) -> Strike | Triggered | None:
+    if isinstance(fault, StreamFault):
+        raise fault.misplaced()
+    if session.dry_run:
+        session.plan_hit(record, fault.name)
+        fault.advance_preview()
+        return None
+    if session.safety.limited:
+        session.admit_injection(record)
+    if has_own_trigger(fault):
+        return Triggered(fault, site)
+    injection = fault.in_code(site)
+    return None if injection is None else Strike(fault.name, injection, site)
+
+
+def _settle(
+    session: ChaosSession,
+    record: CallRecord,
+    strike: Strike | Triggered | None,
+    error: BaseException | None,
+) -> None:
+    # Cancellation and Ctrl-C record no event, and an abort must not take their place.
+    abandoned = error is not None and not isinstance(error, Exception)
+    if strike is not None and strike.hit is not None and not abandoned:
+        session.add_hit(record, strike.hit)
+    session.finish(record, None if error is None else type(error).__name__, abandoned=abandoned)

@@ -1,0 +1,91 @@
+"""Opening a session."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from typing import TYPE_CHECKING
+
+from agentic_chaos.chaos.context import ChaosSession, context_session
+from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.faults.names import Faults, listed
+from agentic_chaos.chaos.selection import BesideWireSelector, ScheduledSelector
+from agentic_chaos.errors import UsageError
+from agentic_chaos.safety import CircuitBreaker
+
+if TYPE_CHECKING:
+    from agentic_chaos.chaos.schedule import Schedule
+
+
+@contextmanager
+def chaos_session(
+    faults: Faults | None = None,
+    *,
+    breaker: CircuitBreaker | None = None,
+    dry_run: bool = False,
+    intercept: bool = False,
+    at: str | None = None,
+    process_wide: bool = False,
+) -> Iterator[ChaosSession]:
+    """Inject `faults` into the instrumented calls of this block and the tasks that it starts.
+
+    `at` is a schedule such as "2:rate_limit", which stands in for `faults`. `process_wide` reaches
+    every thread. `intercept` does too, and also hits HTTP calls that have no wrapper.
+    """
+    outer = context_session()
+    if outer is not None and not outer.safety.ended:
+        raise RuntimeError("Nested chaos sessions are not supported. Put all faults in one.")
+    if faults is None and at is None:
+        raise UsageError("chaos_session needs faults or at=. To inject nothing, pass [].")
+    instances = _resolve(() if faults is None else faults)
+    schedule = None
+    if at is not None:
+        from agentic_chaos.chaos.schedule import Schedule
+
+        schedule = Schedule.parse(at)
+        given = {fault.name for fault in instances}
+        instances += _resolve(name for name in schedule.fault_names if name not in given)
+    session = ChaosSession(instances, breaker=breaker, dry_run=dry_run)
+    if schedule is not None:
+        session.selector = ScheduledSelector(instances, schedule, dry_run=dry_run)
+    elif intercept:
+        session.selector = BesideWireSelector(instances, dry_run=dry_run)
+    with ExitStack() as stack:
+        stack.callback(session.safety.end)
+        stack.enter_context(session.bound())
+        if intercept or process_wide:
+            stack.enter_context(session.process_wide())
+        if intercept:
+            stack.enter_context(_intercepted(session, schedule))
+        stack.enter_context(session.cleanups)
+        yield session
+
+
+def _resolve(faults: Faults) -> list[BaseFault]:
+    entries = listed(faults)
+    instances = [entry for entry in entries if isinstance(entry, BaseFault)]
+    if len(instances) == len(entries):
+        return instances
+    # Only names need the catalogue, which takes a while to import.
+    from agentic_chaos.chaos.faults.registry import resolve_faults
+
+    return resolve_faults(entries)
+
+
+@contextmanager
+def _intercepted(session: ChaosSession, schedule: Schedule | None) -> Iterator[None]:
+    from agentic_chaos.chaos.choosing import RandomDraw, Scheduled
+    from agentic_chaos.chaos.engine import WireEngine
+    from agentic_chaos.traffic.intercept import intercepting
+
+    faults = session.selector.faults
+    chooser = RandomDraw(faults) if schedule is None else Scheduled(schedule, faults)
+    engine = WireEngine(session, chooser, raise_aborts=True)
+    try:
+        with intercepting(engine):
+            yield
+    finally:
+        if engine.bugs:
+            raise RuntimeError(
+                f"agentic-chaos itself failed, so this run says nothing of the agent: {engine.bugs[0]}"
+            )

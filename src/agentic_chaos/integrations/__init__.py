@@ -1,0 +1,1 @@
+"""Doors into provider SDK clients, and bridges to other tools."""
