@@ -19,7 +19,7 @@ from agentic_chaos.wire.conversation import (
     Usage,
 )
 from agentic_chaos.wire.cutting import pieces
-from agentic_chaos.wire.dialect import Demands, Dialect, Fragment
+from agentic_chaos.wire.dialect import Demands, Dialect, Fragment, payload_of
 from agentic_chaos.wire.history import content_text
 from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.service import retry_headers
@@ -76,6 +76,8 @@ class Anthropic(Dialect):
     system_keys = ("system",)
     opens_with_user = True
     usage_optional = False
+    block_key = "index"
+    opening_events = ("message_start",)
 
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body and (b'"model"' in body or b'"anthropic_version"' in body)
@@ -151,6 +153,9 @@ class Anthropic(Dialect):
         return json_response(
             status, {"type": "error", "error": error, "request_id": request_id}, headers
         )
+
+    def opens_tool_call(self, event: Event) -> bool:
+        return _is_call(as_object(payload_of(event).get("content_block")))
 
     def stream_error(self, events: Sequence[Event]) -> Event:
         return sse.event(self.error("overloaded").body.decode(), "error")

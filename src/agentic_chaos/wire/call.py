@@ -179,7 +179,7 @@ class Call:
         return any(name in (self.json or {}) for name in mentioned)
 
     def _is_surely_a_model(self) -> bool:
-        """`{"messages": [...]}` may as well be a batch of SMS, and `{"system": "billing"}` a tool's."""
+        """`{"messages": [...]}` may be a batch of SMS, and `{"system": "billing"}` a ticket."""
         body = self.json or {}
         turns = objects(body.get("messages") or body.get("contents"))
         spoken = bool(turns) and all("role" in turn or "parts" in turn for turn in turns)

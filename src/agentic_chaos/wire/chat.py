@@ -1,7 +1,6 @@
 """OpenAI Chat Completions, which Azure and most other providers speak too."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
@@ -19,7 +18,7 @@ from agentic_chaos.wire.conversation import (
 from agentic_chaos.wire.cutting import pieces
 from agentic_chaos.wire.dialect import Fragment, SystemEdit, payload_of
 from agentic_chaos.wire.history import content_text
-from agentic_chaos.wire.openai_common import OpenAIDialect
+from agentic_chaos.wire.openai_common import CREATED, OpenAIDialect
 from agentic_chaos.wire.shapes import (
     append_text,
     as_int,
@@ -76,6 +75,9 @@ class Chat(OpenAIDialect):
             asked, answered = [call.id for call in _calls(entry)], set()
         return None
 
+    def opens_tool_call(self, event: Event) -> bool:
+        return any(piece.kind == "tool" for piece in self._fragments(payload_of(event)))
+
     def empty_chunk(self, event: Event) -> Event | None:
         payload = payload_of(event)
         return (
@@ -110,7 +112,7 @@ class Chat(OpenAIDialect):
         return {
             "id": f"chatcmpl-{token}",
             "object": "chat.completion",
-            "created": int(time.time()),
+            "created": CREATED,
             "model": model,
             "choices": [{"index": 0, "message": said, "logprobs": None, "finish_reason": None}],
         }

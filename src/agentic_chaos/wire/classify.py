@@ -26,7 +26,7 @@ _GENERATION = re.compile(
 
 
 class Classifier:
-    """Each of `target`, `ignore` and `read_only` is a list of globs, as `url_matches` reads them."""
+    """`target`, `ignore` and `read_only` are lists of globs, as `url_matches` reads them."""
 
     def __init__(
         self,

@@ -17,6 +17,7 @@ from agentic_chaos.wire.history import content_text, droppable_groups, extended
 from agentic_chaos.wire.http import Response, is_event_stream
 from agentic_chaos.wire.service import status_kind
 from agentic_chaos.wire.shapes import (
+    as_int,
     as_list,
     as_object,
     as_text,
@@ -66,6 +67,9 @@ class Dialect(ABC):
     opens_with_user: ClassVar[bool] = False
     usage_key: ClassVar[str] = "usage"
     usage_optional: ClassVar[bool] = True
+    block_key: ClassVar[str] = ""
+    """The field of an event that numbers its block, where a stream is made of blocks."""
+    opening_events: ClassVar[tuple[str, ...]] = ()
 
     # Requests
 
@@ -153,7 +157,7 @@ class Dialect(ABC):
         return None if message is None else self._reply(message)
 
     def write(self, reply: ModelReply, call_body: Json, *, model: str, streamed: bool) -> Response:
-        """A reply to `call_body` from nothing. Its ids are derived from what it answers and says."""
+        """A reply to `call_body` from nothing. Its ids derive from the two."""
         message = self._blank(call_body, model, digest([call_body, reply], 24))
         self._say(message, reply, call_body if streamed else None)
         if not streamed:
@@ -212,6 +216,31 @@ class Dialect(ABC):
     def content_of(self, event: Event) -> Literal["text", "tool"] | None:
         """What the event delivers a piece of. Later copies of the whole do not count."""
         return next((piece.kind for piece in self._pieces(payload_of(event))), None)
+
+    def opens_tool_call(self, event: Event) -> bool:
+        """True for the first event of a tool call, and for no event before it."""
+        return self.content_of(event) == "tool"
+
+    def rewrite_rest(
+        self, passed: Sequence[Event], held: Sequence[Event], reply: ModelReply
+    ) -> list[Event]:
+        """What to send in place of `held` so that the stream says `reply`, its text unchanged.
+
+        The client already has `passed`. `held` runs from the first tool call's opening to the end.
+        """
+        # Blocks are numbered from the start and repeated at the end; other streams just go on.
+        events = [*passed, *held] if self.block_key else held
+        message = self._assemble([payload_of(event) for event in events])
+        if not (held and self._is_reply(message)):
+            return list(held)
+        self._say(message, reply._replace(text=self._reply(message).text), None)
+        first = as_int(payload_of(held[0]).get(self.block_key))
+        return [
+            event
+            for event in self._stream(message)
+            if event.name not in self.opening_events
+            and payload_of(event).get(self.block_key, first) >= first
+        ]
 
     def cut(self, events: Sequence[Event]) -> list[Event] | None:
         """The start of a whole stream, up to the middle of its last tool call, else of its text."""

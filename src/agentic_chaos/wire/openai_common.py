@@ -8,6 +8,9 @@ from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.service import retry_headers
 from agentic_chaos.wire.shapes import as_object, as_text, digest, json_response, objects
 
+# The timestamp of a reply that we write. Fixed, so that equal requests get equal bytes.
+CREATED = 1_767_225_600
+
 _INVALID = "invalid_request_error"
 _ERRORS = {
     "rate_limit": (429, "requests", "rate_limit_exceeded", "Rate limit reached for requests."),

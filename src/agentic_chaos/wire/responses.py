@@ -1,7 +1,6 @@
 """OpenAI Responses."""
 
 import re
-import time
 from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
@@ -19,7 +18,7 @@ from agentic_chaos.wire.conversation import (
 from agentic_chaos.wire.cutting import pieces
 from agentic_chaos.wire.dialect import Fragment, payload_of
 from agentic_chaos.wire.history import content_text
-from agentic_chaos.wire.openai_common import OpenAIDialect
+from agentic_chaos.wire.openai_common import CREATED, OpenAIDialect
 from agentic_chaos.wire.shapes import (
     append_text,
     as_int,
@@ -52,6 +51,8 @@ class Responses(OpenAIDialect):
     history_key = "input"
     system_keys = ("instructions",)
     text_part = "input_text"
+    block_key = "output_index"
+    opening_events = ("response.created", "response.in_progress")
 
     def plausible(self, body: bytes) -> bool:
         return (b'"model"' in body and any(field in body for field in _INPUTS)) or b'"pmpt_' in body
@@ -83,7 +84,7 @@ class Responses(OpenAIDialect):
         seen: set[str] = set()
         for item_id in filter(None, (as_text(item.get("id")) for item in items)):
             if item_id in seen:
-                return f"Duplicate item found with id {item_id}. Remove duplicate items from your input and try again."
+                return f"Duplicate item found with id {item_id}. Remove duplicate items."
             seen.add(item_id)
         if any(_kind(item) in ("item_reference", "compaction") for item in items):
             return None  # Either half of a pair may be behind these.
@@ -98,10 +99,22 @@ class Responses(OpenAIDialect):
                 return f"No tool output found for function call {call_id}."
         return None
 
+    def opens_tool_call(self, event: Event) -> bool:
+        payload = payload_of(event)
+        added = payload.get("type") == "response.output_item.added"
+        return added and _is_call(as_object(payload.get("item")))
+
+    def rewrite_rest(
+        self, passed: Sequence[Event], held: Sequence[Event], reply: ModelReply
+    ) -> list[Event]:
+        rest = enumerate(super().rewrite_rest(passed, held, reply), _next_number(passed))
+        return [
+            sse.event(payload_of(e) | {"sequence_number": n}, e.name) for n, e in rest if e.name
+        ]
+
     def stream_error(self, events: Sequence[Event]) -> Event:
         error = as_object(load_object(self.error("overloaded").body))["error"]
-        numbers = [as_int(payload_of(event).get("sequence_number")) for event in events]
-        flat = error | {"type": "error", "sequence_number": max(numbers, default=-1) + 1}
+        flat = error | {"type": "error", "sequence_number": _next_number(events)}
         return sse.event(flat, "error")
 
     def event_without_usage(self, event: Event) -> Event | None:
@@ -153,7 +166,7 @@ class Responses(OpenAIDialect):
         return {
             "id": f"resp_{token}",
             "object": "response",
-            "created_at": int(time.time()),
+            "created_at": CREATED,
             "model": model,
             "status": "in_progress",
             "error": None,
@@ -231,6 +244,11 @@ class Responses(OpenAIDialect):
             yield Fragment("text", payload, "delta")
         elif any(payload.get("type") == f"{events}.delta" for _, events in _CALLS.values()):
             yield Fragment("tool", payload, "delta", as_int(payload.get("output_index")))
+
+
+def _next_number(events: Sequence[Event]) -> int:
+    numbers = (as_int(payload_of(event).get("sequence_number")) for event in events)
+    return max(numbers, default=-1) + 1
 
 
 def _kind(item: Json) -> str:
