@@ -1,0 +1,120 @@
+"""What the offline model says next. It keeps no state: the history tells how far it has got."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from agentic_chaos.mock.filling import Filler
+from agentic_chaos.mock.results import Outcome, rounds
+from agentic_chaos.mock.script import PlannedCall, Step, quoting
+from agentic_chaos.wire.conversation import Json, ModelReply, ToolCall, ToolSpec, Turn
+from agentic_chaos.wire.dialect import Demands
+from agentic_chaos.wire.shapes import loads, spell
+
+MAX_ATTEMPTS = 4
+MAX_QUOTED_CHARACTERS = 500
+
+
+def next_reply(
+    turns: Sequence[Turn], tools: Sequence[ToolSpec], demands: Demands, script: Sequence[Step] = ()
+) -> ModelReply:
+    """The reply's tool calls have no ids yet."""
+    state = _Conversation(turns, script)
+    allowed = [t.name for t in tools if t.name in demands.tool_names or not demands.tool_names]
+    if state.failures >= MAX_ATTEMPTS:
+        step = Step()
+    elif script:
+        step = state.step
+    else:
+        done = {outcome.call.name for outcome in state.successes}
+        step = Step(calls=tuple(PlannedCall(name) for name in allowed if name not in done)[:1])
+
+    calls = () if demands.tool_choice == "none" else step.calls
+    if demands.tool_names:
+        calls = tuple(call for call in calls if call.tool in demands.tool_names)
+    if demands.tool_choice == "required" and not calls:
+        calls = tuple(map(PlannedCall, allowed[-1:]))
+    text = state.render(step.text)
+    if calls:
+        schemas = {tool.name: tool.parameters for tool in tools}
+        return ModelReply(text, tuple(state.call(c, schemas.get(c.tool, {}), text) for c in calls))
+
+    text = text or state.answer()
+    if demands.schema is not None and not isinstance(loads(text), dict | list):
+        text = spell(state.fill(demands.schema, "", text) if demands.schema else {"answer": text})
+    return ModelReply(text)
+
+
+class _Conversation:
+    def __init__(self, turns: Sequence[Turn], script: Sequence[Step]) -> None:
+        self._prompts = [turn.text for turn in turns if turn.role == "user"]
+        self._ahead = list(script)
+        self._error: Outcome | None = None
+        self.successes: list[Outcome] = []
+        self.failures = 0
+        """Rounds in a row in which every call failed."""
+        for turn, outcomes in rounds(turns):
+            self._take(turn, outcomes)
+
+    @property
+    def step(self) -> Step:
+        """What is left of the script's current step. Empty once the script has run out."""
+        return self._ahead[0] if self._ahead else Step()
+
+    def render(self, template: str) -> str:
+        return spell(quoting(template, self._results()))
+
+    def call(self, planned: PlannedCall, schema: Json, text: str) -> ToolCall:
+        if planned.arguments is None:
+            arguments = self.fill(schema, planned.tool, text or self.answer())
+        else:
+            arguments = quoting(planned.arguments, self._results())
+        return ToolCall("", planned.tool, spell(arguments))
+
+    def fill(self, schema: Json, tool: str, answer: str) -> Any:
+        known = [loads(t) for o in self.successes[::-1] for t in (o.content, o.call.arguments)]
+        prompt = "\n".join(self._prompts)
+        return Filler(schema, tool=tool, prompt=prompt, known=known, answer=answer).fill()
+
+    def answer(self) -> str:
+        if self._error and self.failures:
+            name, content = self._error.call.name, _brief(self._error.content)
+            return f"I could not finish the task, because {name} failed: {content}"
+        # A call made twice is quoted once, so that the answer does not depend on retries.
+        quotes = dict.fromkeys(
+            f"{o.call.name} returned {_brief(o.content)}" for o in self.successes
+        )
+        if quotes:
+            return f"The task is done: {'; '.join(quotes)}."
+        return f"This is the offline model. You said: {_brief(''.join(self._prompts[-1:]))}"
+
+    def _results(self) -> list[str]:
+        return [outcome.content for outcome in self.successes]
+
+    def _take(self, turn: Turn, outcomes: list[Outcome]) -> None:
+        succeeded = [outcome for outcome in outcomes if not outcome.failed]
+        if outcomes:
+            self.failures = 0 if succeeded else self.failures + 1
+            self._error = next((outcome for outcome in outcomes if outcome.failed), None)
+        if not self._ahead:
+            self.successes += succeeded
+        elif self.step.calls:
+            self._tick_off(succeeded)
+        # Text that arrived damaged is said again, and so is the script's last word.
+        elif len(self._ahead) > 1 and turn.text.strip() == self.render(self.step.text).strip():
+            del self._ahead[0]
+
+    def _tick_off(self, succeeded: list[Outcome]) -> None:
+        pending, results = list(self.step.calls), self._results()
+        for outcome in succeeded:
+            sent = loads(outcome.call.arguments)
+            named = [call for call in pending if call.tool == outcome.call.name]
+            if named:
+                pending.remove(
+                    max(named, key=lambda call: quoting(call.arguments, results) == sent)
+                )
+                self.successes.append(outcome)
+        self._ahead[:1] = [self.step._replace(calls=tuple(pending))] if pending else []
+
+
+def _brief(text: str) -> str:
+    return " ".join(text[:MAX_QUOTED_CHARACTERS].split())

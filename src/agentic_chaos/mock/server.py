@@ -1,0 +1,110 @@
+"""The offline model on a loopback port."""
+
+import asyncio
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import NamedTuple
+
+from aiohttp import web
+
+from agentic_chaos.errors import UsageError
+from agentic_chaos.mock.provider import Provider
+from agentic_chaos.mock.script import ScriptSource, load_script
+from agentic_chaos.wire import sse
+from agentic_chaos.wire.encoding import MAX_DECODED_BYTES
+from agentic_chaos.wire.http import Request, is_event_stream
+
+HOST = "127.0.0.1"
+_BACKLOG = 2048
+
+
+class Server(NamedTuple):
+    url: str
+    """With no path, as "http://127.0.0.1:8000"."""
+    requests: list[Request]
+    """All that it has received, in order."""
+
+    @property
+    def environment(self) -> dict[str, str]:
+        """The variables that point each SDK here. The keys stand in for real ones."""
+        return {
+            "OPENAI_BASE_URL": f"{self.url}/v1",
+            "ANTHROPIC_BASE_URL": self.url,
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            "OPENAI_API_KEY": "mock",
+            "ANTHROPIC_API_KEY": "mock",
+            "GEMINI_API_KEY": "mock",
+        }
+
+
+@contextmanager
+def serve(
+    script: ScriptSource | None = None, port: int = 0, *, keep_requests: bool = True
+) -> Iterator[Server]:
+    """Run the offline model in a thread. Port 0 picks a free one."""
+    provider = Provider(() if script is None else load_script(script))
+    with _listen(port) as listener:
+        server = Server(f"http://{HOST}:{listener.getsockname()[1]}", [])
+
+        async def handle(incoming: web.Request) -> web.StreamResponse:
+            url, headers = server.url + incoming.raw_path, list(incoming.headers.items())
+            request = Request(incoming.method, url, headers, await incoming.read())
+            if keep_requests:
+                server.requests.append(request)
+            return await _answer(provider, request, incoming)
+
+        app = web.Application(client_max_size=MAX_DECODED_BYTES)
+        app.router.add_route("*", "/{path:.*}", handle)
+        loop = _new_loop()
+        thread = threading.Thread(target=loop.run_forever, name="agentic-chaos-mock", daemon=True)
+        thread.start()
+        runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=0.5)
+
+        async def start() -> None:
+            await runner.setup()
+            await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+
+        try:
+            asyncio.run_coroutine_threadsafe(start(), loop).result()
+            yield server
+        finally:
+            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
+            loop.call_soon_threadsafe(loop.stop)
+            thread.join()
+            loop.close()
+
+
+async def _answer(
+    provider: Provider, request: Request, incoming: web.Request
+) -> web.StreamResponse:
+    status, headers, body = provider.respond(request)
+    if not is_event_stream(headers):
+        return web.Response(status=status, headers=headers, body=body)
+    stream = web.StreamResponse(status=status, headers=headers)
+    with suppress(ConnectionError):  # Clients hang up mid-stream, above all under faults.
+        await stream.prepare(incoming)
+        for event in sse.parse(body):
+            await stream.write(event.raw)
+    return stream
+
+
+def _listen(port: int) -> socket.socket:
+    if not 0 <= port <= 65535:
+        raise UsageError(f"The port must be between 0 and 65535, not {port}.")
+    try:
+        return socket.create_server((HOST, port), backlog=_BACKLOG)
+    except OSError as error:
+        raise UsageError(
+            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
+        ) from error
+
+
+def _new_loop() -> asyncio.AbstractEventLoop:
+    try:
+        import uvloop
+    except ImportError:
+        return asyncio.new_event_loop()
+    return uvloop.new_event_loop()
