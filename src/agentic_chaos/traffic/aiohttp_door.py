@@ -11,7 +11,6 @@ from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.traffic.aiohttp_response import response_for
 from agentic_chaos.traffic.door import Door, Method, admit
 from agentic_chaos.traffic.driver import Driver, blame
-from agentic_chaos.traffic.framing import has_body
 from agentic_chaos.traffic.port import Cause, Port
 from agentic_chaos.traffic.uploads import too_large
 from agentic_chaos.wire.encoding import Decoder
@@ -57,7 +56,8 @@ class _Door:
         if not isinstance(timeout, aiohttp.ClientTimeout):
             timeout = aiohttp.ClientTimeout(total=timeout)
         self.sock_read: float | None = timeout.sock_read or None
-        self.deadline = self.loop.time() + timeout.total if (timeout.total or 0) > 0 else None
+        total = timeout.total or 0
+        self.deadline = self.loop.time() + total if total > 0 else None
         decompress = options.get("auto_decompress")
         self.decompress: bool = session.auto_decompress if decompress is None else decompress
         self.buffer_size: int = options.get("read_bufsize") or session._read_bufsize
@@ -135,6 +135,8 @@ class _AiohttpPort(Port):
         return in_total if self._total_is_nearer else for_read
 
     def timeout_error(self) -> Exception:
+        if self.timeout_message:
+            return asyncio.TimeoutError(self.timeout_message)
         if self._total_is_nearer:
             return asyncio.TimeoutError()
         return aiohttp.SocketTimeoutError("Timeout on reading data from socket")
@@ -149,8 +151,6 @@ class _AiohttpPort(Port):
 
     async def build(self, driver: Driver, head: Head) -> Any:
         request, door = self._request, self._door
-        if not has_body(request.method, head.status):
-            await driver.close()
         decode = door.decompress and not driver.relaying and _is_compressed(head.headers)
         decoder = Decoder(head.headers) if decode else None
         return await response_for(request, driver, head, self.real, decoder, door.buffer_size)

@@ -23,6 +23,8 @@ from agentic_chaos.traffic import orphans, pacing
 from agentic_chaos.traffic.port import Cause, Port
 from agentic_chaos.wire.http import Head, Request, unframed
 
+_LENGTHS = ("content-length", "transfer-encoding")
+
 sending: ContextVar[list[Request] | None] = ContextVar("sending", default=None)
 """Holds the request that a port is sending, so that a door further down can recognise it."""
 
@@ -46,6 +48,10 @@ def blame(handler: Handler, error: Exception) -> Exception:
     bug = OwnBug(f"This is a bug in agentic-chaos, not in your code: {summary}")
     bug.__cause__ = error
     return bug
+
+
+def has_body(method: str, status: int) -> bool:
+    return method != "HEAD" and status not in (204, 304)
 
 
 def start(handler: Handler, request: Request, port: Port, editable: bool = True) -> "Driver | None":
@@ -99,6 +105,10 @@ class Driver:
             head = await self._find_answer()
             if self.relaying and self._port.exhausted():
                 await self._finish_relay()
+            elif not has_body(self._request.method, head.status):
+                while self.relaying and not self.done:
+                    await self._relay()
+                await self.close()
         except BaseException as error:
             await self._fail(error)
             raise
@@ -211,7 +221,10 @@ class Driver:
             elif type(step) is Wait:
                 await self._stay_silent(step.seconds, until_timeout=False)
             elif type(step) is Stall:
+                port.timeout_message = step.message
                 await self._stay_silent(step.limit, until_timeout=True)
+                if step.message and port.inside_client:
+                    raise port.timeout_error()
             elif type(step) is Drop:
                 self._advance(None)
                 raise port.drop_error(self._answered)
@@ -291,6 +304,3 @@ class Driver:
 
     def _out_of_place(self, step: object) -> Exception:
         return blame(self.handler, TypeError(f"{type(step).__name__} is out of place here"))
-
-
-_LENGTHS = ("content-length", "transfer-encoding")

@@ -12,10 +12,6 @@ def reason_for(status: int) -> str:
     return _REASONS.get(status, "")
 
 
-def has_body(method: str, status: int) -> bool:
-    return method != "HEAD" and status >= 200 and status not in (204, 304)
-
-
 def with_framing(head: Head, whole: bytes | None) -> Headers:
     """The headers of an answer that is not relayed, as a server would complete them."""
     if head.status in (204, 304):

@@ -146,7 +146,8 @@ class _HttpxPort(Port):
         return super().patience(silence)
 
     def timeout_error(self) -> Exception:
-        error: Exception = self._httpx.ReadTimeout("timed out", request=self._request)
+        message = self.timeout_message or "timed out"
+        error: Exception = self._httpx.ReadTimeout(message, request=self._request)
         return error
 
     def drop_error(self, mid_body: bool) -> Exception:
@@ -174,7 +175,7 @@ class _HttpxPort(Port):
 
 class _SyncPort(_HttpxPort, BlockingPort):
     async def _read_ahead(self, upload: Upload) -> bytes | None:
-        return upload.read(self._request.stream)
+        return upload.take(self._request.stream)
 
     async def _transmit(self, request: Any) -> Any:
         return self._send(request)
@@ -182,7 +183,7 @@ class _SyncPort(_HttpxPort, BlockingPort):
     async def read(self) -> bytes:
         if self._chunks is None:
             self._chunks = filter(None, self._stream)
-        return next(self._chunks, b"")
+        return bytes(next(self._chunks, b""))
 
     async def close(self) -> None:
         self._stream.close()
@@ -190,7 +191,7 @@ class _SyncPort(_HttpxPort, BlockingPort):
 
 class _AsyncPort(_HttpxPort):
     async def _read_ahead(self, upload: Upload) -> bytes | None:
-        return await upload.aread(self._request.stream)
+        return await upload.atake(self._request.stream)
 
     async def _transmit(self, request: Any) -> Any:
         return await self._send(request)

@@ -77,7 +77,7 @@ class _AnnouncingLoader:
 
     def exec_module(self, module: ModuleType) -> None:
         self._spec.loader = self._loader
-        if module.__loader__ is self:  # type: ignore[comparison-overlap]
+        if module.__loader__ is self:
             module.__loader__ = self._loader
         self._loader.exec_module(module)
         _announce(self._spec.name, module)

@@ -20,6 +20,12 @@ class Port:
     timeout: float | None = None
     """The longest silence that the client accepts, where that is known."""
 
+    timeout_message = ""
+    """What a fault wants the timeout error to say, in place of the library's own words."""
+
+    inside_client = True
+    """Whether errors are raised in the client itself, as opposed to shown over a connection."""
+
     survives_cancellation = False
     """Whether the client may read on after one of its reads was cancelled."""
 
@@ -47,7 +53,7 @@ class Port:
         return None if timeout is None else timeout - silence
 
     def timeout_error(self) -> Exception:
-        return TimeoutError("timed out")
+        return TimeoutError(self.timeout_message or "timed out")
 
     def drop_error(self, mid_body: bool) -> Exception:
         return Dropped()

@@ -123,4 +123,5 @@ class _AdapterPort(SocketPort):
     def cause(self, error: Exception) -> Cause:
         if isinstance(error, self._requests.ConnectTimeout):
             return "unreachable"
-        return "timeout" if isinstance(error, self._requests.Timeout) else super().cause(error)
+        timeouts = self._requests.Timeout, sys.modules["urllib3"].exceptions.ReadTimeoutError
+        return "timeout" if isinstance(error, timeouts) else super().cause(error)

@@ -12,7 +12,6 @@ from typing import Any
 
 from agentic_chaos.traffic.driver import Driver
 from agentic_chaos.traffic.framing import (
-    has_body,
     head_bytes,
     is_chunked,
     next_bytes,
@@ -61,12 +60,12 @@ class SocketPort(BlockingPort):
 
     def reply(self, driver: Driver, method: str) -> HTTPResponse:
         """Run the exchange up to its answer, and parse that as `getresponse` would."""
-        socket: Any = _Socket(driver, self._first_bytes(driver, method))
+        socket: Any = _Socket(driver, self._first_bytes(driver))
         response = HTTPResponse(socket, method=method)
         response.begin()
         return response
 
-    def _first_bytes(self, driver: Driver, method: str) -> tuple[bytes, bool]:
+    def _first_bytes(self, driver: Driver) -> tuple[bytes, bool]:
         try:
             head = run_blocking(driver.answer())
         except Dropped:
@@ -76,8 +75,6 @@ class SocketPort(BlockingPort):
             line, headers = self.status_line, head.headers
         else:
             headers = with_framing(head, driver.whole)
-        if not has_body(method, head.status):
-            run_blocking(driver.close())
         return head_bytes(line, headers), is_chunked(headers)
 
 

@@ -12,7 +12,7 @@ MAX_BODY = 128 * 1024 * 1024
 
 
 class Upload:
-    """A body's chunks, read ahead up to `MAX_BODY`. Iterating gives them all, in their own sizes."""
+    """A body's chunks, read ahead up to `MAX_BODY`. Iterating gives them all again."""
 
     def __init__(self) -> None:
         self._chunks: list[bytes] = []
@@ -20,7 +20,7 @@ class Upload:
         self._rest: Iterable[bytes] = ()
         self._async_rest: AsyncIterator[bytes] | None = None
 
-    def read(self, chunks: Iterable[bytes]) -> bytes | None:
+    def take(self, chunks: Iterable[bytes]) -> bytes | None:
         """The whole body, or None if it is too large."""
         rest = iter(chunks)
         for chunk in rest:
@@ -29,7 +29,7 @@ class Upload:
                 return None
         return b"".join(self._chunks)
 
-    async def aread(self, chunks: AsyncIterable[bytes]) -> bytes | None:
+    async def atake(self, chunks: AsyncIterable[bytes]) -> bytes | None:
         rest = aiter(chunks)
         while (chunk := await anext(rest, None)) is not None:
             if not self._fits(chunk):

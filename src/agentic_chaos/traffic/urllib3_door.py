@@ -41,7 +41,7 @@ def inspect_body(body: Any, headers: Headers, block_size: int) -> tuple[bytes | 
         return body if isinstance(body, bytes) else bytes(memoryview(body)), body
     except TypeError:
         upload = Upload()
-        return upload.read(blocks(body, block_size)), upload
+        return upload.take(blocks(body, block_size)), upload
 
 
 def text_pairs(headers: Any) -> Headers:
@@ -102,8 +102,9 @@ class _Urllib3Port(SocketPort):
         try:
             reply = self.reply(driver, self._method)
         except TimeoutError as error:
-            self._pool._raise_timeout(err=error, url=self._target, timeout_value=self.timeout)
-            raise
+            message = self.timeout_message or f"Read timed out. (read timeout={self.timeout})"
+            timed_out = self._urllib3.exceptions.ReadTimeoutError
+            raise timed_out(self._pool, self._target, message) from error
         return reply if self._is_version_1 else self._wrap(reply)
 
     def _url(self) -> str:

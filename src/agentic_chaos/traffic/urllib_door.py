@@ -5,7 +5,9 @@ which `getresponse` collects. So a request is sent even if nobody asks for its r
 """
 
 import sys
+import weakref
 from collections.abc import Iterable
+from contextlib import suppress
 from http.client import HTTPResponse
 from typing import Any
 
@@ -93,6 +95,7 @@ class _Call(SocketPort):
         if isinstance(outcome, Exception):
             conn.close()
             raise outcome
+        self._conn = weakref.proxy(conn)  # it holds the reply, which must be free to be dropped
         conn.response_class = lambda *_, **__: outcome
         try:
             return conn.getresponse()  # which updates the connection's state
@@ -138,8 +141,9 @@ class _Call(SocketPort):
         return self.took(real)
 
     def disconnect(self) -> None:
-        if self._conn.sock is self._socket:
-            self._conn.sock = None
+        with suppress(ReferenceError):
+            if self._conn.sock is self._socket:
+                self._conn.sock = None
         self._socket.close()
 
     def cause(self, error: Exception) -> Cause:

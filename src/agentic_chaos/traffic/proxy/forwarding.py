@@ -10,8 +10,8 @@ from agentic_chaos.chaos.steps import Handler, Relay, Send
 from agentic_chaos.traffic import uploads
 from agentic_chaos.traffic.aiohttp_door import cause_of, raw_pairs
 from agentic_chaos.traffic.door import is_upgrade
-from agentic_chaos.traffic.driver import Driver, start
-from agentic_chaos.traffic.framing import has_body, head_bytes, next_bytes, reason_for
+from agentic_chaos.traffic.driver import Driver, has_body, start
+from agentic_chaos.traffic.framing import head_bytes, next_bytes, reason_for
 from agentic_chaos.traffic.port import Cause, Dropped, Port
 from agentic_chaos.traffic.proxy.tunnel import tunnel
 from agentic_chaos.traffic.proxy.upstream import Upstream
@@ -21,7 +21,7 @@ Failure = Callable[[Request, str], Response]
 """Words the reply to a request that could not be forwarded, given the reason."""
 
 _HOP_BY_HOP = frozenset(
-    ["connection", "keep-alive", "proxy-connection", "te", "trailer", "transfer-encoding", "upgrade"]
+    {"connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"}
 )
 _NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"host", "expect", "proxy-authorization"}
 _LARGE = 1 << 20  # aiohttp wants a larger body as a file, to write it in pieces
@@ -41,7 +41,9 @@ class Written(web.StreamResponse):
 
 
 class Forwarding(Port):
+    inside_client = False
     _real: Any = None
+    _upload: uploads.Upload | None = None
     _begun = False
 
     def __init__(self, incoming: web.BaseRequest, upstream: Upstream) -> None:
@@ -85,14 +87,12 @@ class Forwarding(Port):
             body = content.read_nowait()
         else:
             self._upload = uploads.Upload()
-            body = await self._upload.aread(content.iter_any())
+            body = await self._upload.atake(content.iter_any())
         if body is None:
             return uploads.start_unread(handler, self._request, self)
         self._upload = None
         self._request = Request(*self._request[:3], body)
         return start(handler, self._request, self)
-
-    _upload: uploads.Upload | None = None
 
     def _untouched(self, handler: Handler) -> Driver:
         return Driver(handler, (step for step in (Send(), Relay())), self._request, self, False)
@@ -133,7 +133,7 @@ class Forwarding(Port):
                 data += await next_bytes(driver, chunked)
             self._begun = True
             await incoming.writer.write(data)
-            while with_body and not driver.done:
+            while not driver.done:
                 await incoming.writer.write(await next_bytes(driver, chunked))
         finally:
             await driver.close()
