@@ -87,5 +87,5 @@ def _intercepted(session: ChaosSession, schedule: Schedule | None) -> Iterator[N
     finally:
         if engine.bugs:
             raise RuntimeError(
-                f"agentic-chaos itself failed, so this run says nothing of the agent: {engine.bugs[0]}"
+                f"agentic-chaos itself failed, which is no fault of the agent: {engine.bugs[0]}"
             )

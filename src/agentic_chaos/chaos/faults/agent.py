@@ -66,9 +66,7 @@ class ToolCallFailureFault(BaseFault):
         return Injection(Fail(ToolCallFailureError, seconds), "errored", message, detail)
 
     def applies(self, call: Call) -> bool:
-        from agentic_chaos.wire import mcp
-
-        request = mcp.message(call.json) if call.mcp else None
+        request = call.mcp_request
         return bool(request and request.tool and self.eligible(step_name=request.tool))
 
     def on_wire(self, call: Call) -> Effect | None:

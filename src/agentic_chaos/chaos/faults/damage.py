@@ -21,7 +21,7 @@ def letters(length: int, rng: Random) -> str:
 
 
 def garble_text(text: str, rng: Random | None = None) -> str:
-    """Swap each ASCII letter for a random lowercase one. Text with a letter never stays the same."""
+    """Swap each ASCII letter for a random lowercase one, until the text differs."""
     source = rng or Random()
     while True:
         garbled, words = _WORD.subn(lambda word: letters(len(word[0]), source), text)
