@@ -20,7 +20,7 @@ from agentic_chaos.traffic.proxy import ProxyThread
 
 
 class Script:
-    """A handler that takes the same steps for each call. A step may be a function of the request."""
+    """Takes the same steps for each call. A step may be a function of the request."""
 
     def __init__(self, *steps):
         self.steps = steps or (Send(), Relay(keep=1 << 20))

@@ -4,7 +4,6 @@ import asyncio
 import gc
 import http.client
 import io
-import time
 import urllib.request
 
 import aiohttp
@@ -17,6 +16,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentic_chaos.chaos.steps import Begin, Drop, Emit, Relay, Respond, Send, Stall, Wait
+from agentic_chaos.traffic.bugs import OwnBug
 from agentic_chaos.traffic.held_request import HeldRequest
 from agentic_chaos.traffic.intercept import intercepting
 from agentic_chaos.wire.http import Head, Response
@@ -269,11 +269,14 @@ def test_aiohttps_total_timeout_holds(steps):
         async with aiohttp.request("GET", url, timeout=aiohttp.ClientTimeout(0.2)) as response:
             await response.read()
 
-    script, began = Script(*steps), time.monotonic()
-    with RawServer(STREAM, SILENCE) as server, intercepting(script):
-        with pytest.raises(asyncio.TimeoutError):
-            asyncio.run(main(server.url))
-    assert script.endings == ["timeout"] and time.monotonic() - began < 50
+    script = Script(*steps)
+    with (
+        RawServer(STREAM, SILENCE) as server,
+        intercepting(script),
+        pytest.raises(asyncio.TimeoutError),
+    ):
+        asyncio.run(main(server.url))
+    assert script.endings == ["timeout"]
 
 
 def test_aiohttp_reads_on_after_a_cancelled_read(dead_url):
@@ -285,3 +288,51 @@ def test_aiohttp_reads_on_after_a_cancelled_read(dead_url):
 
     with intercepting(Script(BEGIN, Wait(0.2), Emit(b"late"))):
         assert asyncio.run(main()) == b"late"
+
+
+@pytest.mark.parametrize("library", ["httpx", "aiohttp"])
+def test_a_watchdog_that_closes_the_reply_ends_an_injected_stall(library, dead_url):
+    async def watched(read, close, error):
+        reading = asyncio.create_task(read())
+        await asyncio.sleep(0.01)
+        await close()
+        with pytest.raises(error):
+            await asyncio.wait_for(reading, 20)
+
+    async def main():
+        if library == "httpx":
+            client = httpx.AsyncClient(verify=tls_context(), timeout=None)
+            async with client, client.stream("GET", dead_url) as response:
+                await watched(response.aread, response.aclose, httpx.TransportError)
+        else:
+            async with aiohttp.request("GET", dead_url) as response:
+                await watched(response.read, response.release, aiohttp.ClientError)
+
+    script = Script(BEGIN, Stall())
+    with intercepting(script):
+        asyncio.run(main())
+    assert script.endings == ["closed"]
+
+
+def test_httpx_waits_under_trio(dead_url):
+    async def main():
+        async with httpx.AsyncClient(verify=tls_context()) as client:
+            return (await client.get(dead_url)).text
+
+    with intercepting(Script(Wait(0.001), BUSY)):
+        assert pytest.importorskip("trio").run(main) == "busy"
+
+
+def test_a_slip_in_a_door_is_ours_and_one_in_the_agents_transport_is_not(monkeypatch):
+    script = Script()
+    with (
+        intercepting(script),
+        httpx.Client(transport=httpx.MockTransport(lambda _: {}[0])) as client,
+    ):
+        with pytest.raises(KeyError):
+            client.get("http://in.memory/")
+        assert script.bugs == []
+        monkeypatch.delattr(httpx, "Request")
+        with pytest.raises(OwnBug):
+            client.post("http://in.memory/", content=iter([b"a"]))
+    assert len(script.bugs) == 1

@@ -60,9 +60,12 @@ def test_the_upstreams_path_query_and_login_apply():
 
 def test_nothing_is_added_and_no_cookie_is_remembered():
     answer = reply(b"hi", "Set-Cookie: a=1")
-    with RawServer(answer) as server, proxied(Script(), server.url) as url:
-        with connected(url, GET + GET) as sock:
-            assert sock.makefile("rb").read(2 * len(answer)) == answer * 2
+    with (
+        RawServer(answer) as server,
+        proxied(Script(), server.url) as url,
+        connected(url, GET + GET) as sock,
+    ):
+        assert sock.makefile("rb").read(2 * len(answer)) == answer * 2
     assert server.requests == [b"GET / HTTP/1.1\r\nHost: 127.0.0.1:%d\r\n\r\n" % server.port] * 2
     assert server.connections == 1
 
@@ -177,9 +180,13 @@ def test_a_client_that_expects_to_be_asked_for_its_body_is():
 
 def test_the_proxys_own_requests_are_not_intercepted():
     inside = Script()
-    with RawServer() as server, intercepting(inside), proxied(Script(), server.url) as url:
-        with untouched():
-            assert requests.get(url).text == "real"
+    with (
+        RawServer() as server,
+        intercepting(inside),
+        proxied(Script(), server.url) as url,
+        untouched(),
+    ):
+        assert requests.get(url).text == "real"
     assert inside.requests == []
 
 

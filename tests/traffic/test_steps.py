@@ -7,7 +7,7 @@ import pytest
 
 from agentic_chaos.chaos.steps import Begin, Drop, Emit, Read, Relay, Respond, Send, Stall, Wait
 from agentic_chaos.safety import ChaosAbortedError
-from agentic_chaos.traffic.driver import OwnBug
+from agentic_chaos.traffic.bugs import OwnBug
 from agentic_chaos.wire.http import Head, Response, with_body, with_header
 from tests.support.doors import DOORS, Script
 from tests.support.raw_server import (

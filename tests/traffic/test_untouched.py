@@ -5,7 +5,6 @@ import threading
 
 import brotli
 import pytest
-import urllib3.response
 
 from agentic_chaos.traffic import uploads
 from agentic_chaos.wire.encoding import decode
@@ -22,7 +21,7 @@ from tests.support.raw_server import (
     reply,
 )
 
-zstd = urllib3.response.zstd
+zstd = pytest.importorskip("backports.zstd")
 OK = b'{"ok":true}'
 EVENTS = [b"data: 1\r", b"\n\r\n: ping\n\n", b'data: "\xc3', b'\xa9\xe2\x80\xa8"\n\n']
 MULTIPART = b'--b\r\nContent-Disposition: form-data; name="f"\r\n\r\n\xff\x00\xc7\r\n--b--\r\n'

@@ -9,12 +9,15 @@ from yarl import URL
 
 from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.traffic.aiohttp_response import response_for
+from agentic_chaos.traffic.bugs import SLIPS, blame, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
-from agentic_chaos.traffic.driver import Driver, blame
+from agentic_chaos.traffic.driver import Driver
 from agentic_chaos.traffic.port import Cause, Port
 from agentic_chaos.traffic.uploads import too_large
 from agentic_chaos.wire.encoding import Decoder
 from agentic_chaos.wire.http import Head, Headers, Request, header, unframed
+
+_DECODED = ("gzip", "deflate", "br") + ("zstd",) * hasattr(aiohttp.compression_utils, "HAS_ZSTD")
 
 
 def install(_: Any, door: Door) -> None:
@@ -63,6 +66,12 @@ class _Door:
         self.buffer_size: int = options.get("read_bufsize") or session._read_bufsize
 
     async def __call__(self, request: Any, send: Method) -> Any:
+        try:
+            return await self._attempt(request, send)
+        except SLIPS as error:
+            raise blame_if_ours(self._handler, error)  # noqa: B904
+
+    async def _attempt(self, request: Any, send: Method) -> Any:
         headers = list(request.headers.items())
         if request.compress:  # it is compressed later, as it is written
             headers = unframed(headers)
@@ -157,4 +166,4 @@ class _AiohttpPort(Port):
 
 
 def _is_compressed(headers: Headers) -> bool:
-    return (header(headers, "content-encoding") or "").lower() in ("gzip", "deflate", "br", "zstd")
+    return (header(headers, "content-encoding") or "").lower() in _DECODED

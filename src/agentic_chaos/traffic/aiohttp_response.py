@@ -86,6 +86,7 @@ class _Connection:
 
     upgraded = False
     closed = False
+    _reading_paused = False
     arrival: Any = None
 
     def __init__(self, driver: Driver, real: Any) -> None:

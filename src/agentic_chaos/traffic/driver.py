@@ -20,8 +20,9 @@ from agentic_chaos.chaos.steps import (
     Wait,
 )
 from agentic_chaos.traffic import orphans, pacing
+from agentic_chaos.traffic.bugs import SLIPS, OwnBug, blame, blame_if_ours
 from agentic_chaos.traffic.port import Cause, Port
-from agentic_chaos.wire.http import Head, Request, unframed
+from agentic_chaos.wire.http import Head, Headers, Request, unframed
 
 _LENGTHS = ("content-length", "transfer-encoding")
 
@@ -29,29 +30,12 @@ sending: ContextVar[list[Request] | None] = ContextVar("sending", default=None)
 """Holds the request that a port is sending, so that a door further down can recognise it."""
 
 
-class OwnBug(RuntimeError):
-    """Our own code failed, and the call could not go on. The handler has been told."""
-
-
-def blame(handler: Handler, error: Exception) -> Exception:
-    """Report `error` as our bug, unless it is the breaker's. Returns what the client should get."""
-    import traceback
-
-    from agentic_chaos.safety import ChaosAbortedError
-
-    if isinstance(error, ChaosAbortedError | OwnBug):
-        return error
-    summary = f"{type(error).__name__}: {error}"
-    frames = traceback.extract_tb(error.__traceback__)
-    where = f" ({frames[-1].filename}:{frames[-1].lineno})" if frames else ""
-    handler.report_bug(summary + where)
-    bug = OwnBug(f"This is a bug in agentic-chaos, not in your code: {summary}")
-    bug.__cause__ = error
-    return bug
-
-
 def has_body(method: str, status: int) -> bool:
     return method != "HEAD" and status not in (204, 304)
+
+
+def without_length(headers: Headers) -> Headers:
+    return [pair for pair in headers if pair[0].lower() not in _LENGTHS]
 
 
 def start(handler: Handler, request: Request, port: Port, editable: bool = True) -> "Driver | None":
@@ -128,6 +112,8 @@ class Driver:
         except BaseException as error:
             if isinstance(error, Exception) or not self._port.survives_cancellation:
                 await self._fail(error)
+            if isinstance(error, SLIPS):
+                raise blame_if_ours(self.handler, error)  # noqa: B904
             raise
 
     async def close(self) -> None:
@@ -140,6 +126,7 @@ class Driver:
         """End the exchange because the client has gone. Does no I/O on the port."""
         self.done = True
         if not self._ended and not orphans.postpone(self):
+            self._port.wake()
             self._interrupt("closed")
 
     async def _find_answer(self) -> Head:
@@ -163,8 +150,7 @@ class Driver:
             return Head(step.response.status, unframed(step.response.headers))
         if type(step) is Begin:
             self._advance(None)
-            status, headers = step.head
-            return Head(status, [pair for pair in headers if pair[0].lower() not in _LENGTHS])
+            return Head(step.head.status, without_length(step.head.headers))
         if step is None:
             raise self._port.drop_error(False)
         raise self._out_of_place(step)

@@ -10,8 +10,9 @@ from typing import Any
 
 from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.traffic import orphans
+from agentic_chaos.traffic.bugs import SLIPS, blame, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit, leads_to
-from agentic_chaos.traffic.driver import Driver, blame
+from agentic_chaos.traffic.driver import Driver
 from agentic_chaos.traffic.framing import reason_for, with_framing
 from agentic_chaos.traffic.port import BlockingPort, Cause, Port, run_blocking
 from agentic_chaos.traffic.uploads import Upload, too_large
@@ -23,13 +24,19 @@ def install(httpx: Any, door: Door) -> None:
         handler = door.handler
         if handler is None:
             return send(request)
-        return run_blocking(_SyncPort(httpx, send, request).call(handler))
+        try:
+            return run_blocking(_SyncPort(httpx, send, request).call(handler))
+        except SLIPS as error:
+            raise blame_if_ours(handler, error)  # noqa: B904
 
     async def ahandle(send: Method, request: Any) -> Any:
         handler = door.handler
         if handler is None:
             return await send(request)
-        return await _AsyncPort(httpx, send, request).call(handler)
+        try:
+            return await _AsyncPort(httpx, send, request).call(handler)
+        except SLIPS as error:
+            raise blame_if_ours(handler, error)  # noqa: B904
 
     def in_transport(original: Method) -> Method:
         return lambda transport, request: handle(partial(original, transport), request)
@@ -199,10 +206,9 @@ class _AsyncPort(_HttpxPort):
     async def read(self) -> bytes:
         if self._chunks is None:
             self._chunks = aiter(self._stream)
-        chunk: bytes
         async for chunk in self._chunks:
             if chunk:
-                return chunk
+                return bytes(chunk)
         return b""
 
     async def close(self) -> None:

@@ -10,8 +10,8 @@ from types import ModuleType
 from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.errors import UsageError, suggestion
 from agentic_chaos.traffic import orphans
+from agentic_chaos.traffic.bugs import blame
 from agentic_chaos.traffic.door import Door, untouched
-from agentic_chaos.traffic.driver import blame
 from agentic_chaos.traffic.on_import import when_imported
 
 __all__ = ["LIBRARIES", "attach", "intercepting", "untouched"]

@@ -29,6 +29,8 @@ class Port:
     survives_cancellation = False
     """Whether the client may read on after one of its reads was cancelled."""
 
+    _sleeper: Any = None
+
     async def send(self, request: Request | None) -> Head:
         """Make the real call, with `request` in place of the client's if given."""
         raise NotImplementedError
@@ -45,7 +47,24 @@ class Port:
         """Let go of the real reply, however much of it was read. Called once, after `send`."""
 
     async def sleep(self, seconds: float) -> None:
-        await pacing.current.asleep(seconds)
+        import asyncio
+
+        task = self._sleeper = asyncio._get_running_loop() and asyncio.current_task()
+        try:
+            await pacing.current.asleep(seconds)
+        except asyncio.CancelledError:
+            # `wake` forgets the sleeper. Any other cancellation is the client's own.
+            if self._sleeper is task or getattr(task, "uncancel", int)():
+                raise
+            raise self.drop_error(True) from None
+        finally:
+            self._sleeper = None
+
+    def wake(self) -> None:
+        """Another task has closed the reply, which would end a real read at once."""
+        sleeper, self._sleeper = self._sleeper, None
+        if sleeper is not None:
+            sleeper.cancel()
 
     def patience(self, silence: float) -> float | None:
         """How much longer the client will wait, after `silence` seconds of nothing."""

@@ -5,7 +5,9 @@ from http.client import RemoteDisconnected
 from typing import Any
 
 from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.traffic.bugs import SLIPS, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit, leads_to
+from agentic_chaos.traffic.driver import without_length
 from agentic_chaos.traffic.port import Cause
 from agentic_chaos.traffic.socket_reply import BLOCK, SocketPort, blocks
 from agentic_chaos.traffic.urllib3_door import inspect_body, text_pairs, wrap_reply
@@ -50,7 +52,10 @@ class _Fronted:
         return getattr(self._adapter, name)
 
     def send(self, request: Any, **options: Any) -> Any:
-        return _AdapterPort(self._requests, self._adapter, request, options).call(self._handler)
+        try:
+            return _AdapterPort(self._requests, self._adapter, request, options).call(self._handler)
+        except SLIPS as error:
+            raise blame_if_ours(self._handler, error)  # noqa: B904
 
 
 class _AdapterPort(SocketPort):
@@ -100,14 +105,16 @@ class _AdapterPort(SocketPort):
             outgoing.headers = self._requests.structures.CaseInsensitiveDict(request.headers)
         response = self._response = self._adapter.send(outgoing, **self._options)
         raw = self._raw = response.raw
+        # The raw reply's headers keep repeated cookies apart.
+        headers = text_pairs(getattr(raw, "headers", response.headers))
         if response._content is not False or raw is None:
             self._chunks = iter([response.content or b""])
         elif hasattr(raw, "stream"):
-            self._chunks = raw.stream(BLOCK, decode_content=True)
+            self._chunks = raw.stream(BLOCK, decode_content=False)
+            return Head(response.status_code, without_length(headers))
         else:
             self._chunks = blocks(raw)
-        headers = getattr(raw, "headers", response.headers)  # the first keeps repeated cookies
-        return Head(response.status_code, unframed(text_pairs(headers)))
+        return Head(response.status_code, unframed(headers))
 
     async def read(self) -> bytes:
         return next(filter(None, self._chunks), b"")

@@ -78,6 +78,11 @@ class SocketPort(BlockingPort):
         return head_bytes(line, headers), is_chunked(headers)
 
 
+class _Reader(io.BufferedReader):
+    def flush(self) -> None:
+        """A response flushes its reader on closing, even if the collector has closed that first."""
+
+
 class _Socket(io.RawIOBase):
     def __init__(self, driver: Driver, first: tuple[bytes, bool]) -> None:
         self._driver = driver
@@ -85,7 +90,7 @@ class _Socket(io.RawIOBase):
         self._chunked = first[1]
 
     def makefile(self, mode: str) -> io.BufferedReader:
-        return io.BufferedReader(self, BLOCK)
+        return _Reader(self, BLOCK)
 
     def readable(self) -> bool:
         return True

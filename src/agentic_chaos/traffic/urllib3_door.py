@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any
 
 from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.traffic.bugs import SLIPS, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
 from agentic_chaos.traffic.port import Cause
 from agentic_chaos.traffic.socket_reply import SocketPort, blocks, socket_timeout, url_of
@@ -24,7 +25,10 @@ def install(urllib3: Any, door: Door) -> None:
             if handler is None or args:  # urllib3 itself passes the rest by name
                 return original(pool, conn, method, url, *args, **kw)
             port = _Urllib3Port(urllib3, pool, conn, partial(original, pool, conn), method, url, kw)
-            return port.call(handler)
+            try:
+                return port.call(handler)
+            except SLIPS as error:
+                raise blame_if_ours(handler, error)  # noqa: B904
 
         return make_request
 

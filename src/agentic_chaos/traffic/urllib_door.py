@@ -12,6 +12,7 @@ from http.client import HTTPResponse
 from typing import Any
 
 from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.traffic.bugs import SLIPS, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
 from agentic_chaos.traffic.framing import head_bytes
 from agentic_chaos.traffic.held_request import HeldRequest
@@ -63,7 +64,10 @@ class _Call(SocketPort):
             else:
                 self._held.feed(block)
         if self._held is not None and self._held.complete:
-            self._run(self._held)
+            try:
+                self._run(self._held)
+            except SLIPS as error:
+                raise blame_if_ours(self._handler, error)  # noqa: B904
 
     def _run(self, held: HeldRequest) -> None:
         conn = self._conn
@@ -79,7 +83,7 @@ class _Call(SocketPort):
         try:
             self._outcome = self.reply(driver, held.method)
         except Exception as error:
-            if self._failed_to_send:
+            if self._failed_to_send or isinstance(error, SLIPS):
                 raise  # urllib wraps what fails here in URLError, but not what fails later
             self._outcome = error
         vars(conn).update(getresponse=self._hand_over, close=self._close)

@@ -9,6 +9,7 @@ from aiohttp import HttpVersion11, web
 from agentic_chaos.chaos.steps import Handler, Relay, Send
 from agentic_chaos.traffic import uploads
 from agentic_chaos.traffic.aiohttp_door import cause_of, raw_pairs
+from agentic_chaos.traffic.bugs import SLIPS
 from agentic_chaos.traffic.door import is_upgrade
 from agentic_chaos.traffic.driver import Driver, has_body, start
 from agentic_chaos.traffic.framing import head_bytes, next_bytes, reason_for
@@ -70,6 +71,8 @@ class Forwarding(Port):
                 await self._upgrade(handler)
             else:
                 await self._deliver(await self._open(handler) or self._untouched(handler))
+        except SLIPS:
+            raise
         except Exception as error:
             if self._begun or isinstance(error, Dropped):
                 self._keep_alive = False  # closing with the body unfinished is the drop
@@ -83,7 +86,7 @@ class Forwarding(Port):
         body: bytes | None
         if incoming.headers.get("Expect", "").lower() == "100-continue":
             await incoming.writer.write(b"HTTP/1.1 100 Continue\r\n\r\n")
-        if content.is_eof():
+        if content.is_eof() and content.total_bytes <= uploads.MAX_BODY:
             body = content.read_nowait()
         else:
             self._upload = uploads.Upload()

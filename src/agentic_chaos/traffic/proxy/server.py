@@ -10,7 +10,7 @@ from aiohttp import web
 
 from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.errors import UsageError
-from agentic_chaos.traffic.driver import blame
+from agentic_chaos.traffic.bugs import blame
 from agentic_chaos.traffic.proxy.forwarding import Failure, Forwarding, Written
 from agentic_chaos.traffic.proxy.upstream import MAX_HEADER, Upstream
 from agentic_chaos.wire.http import Request, Response
