@@ -22,6 +22,7 @@ _FIELD = (
 )
 _FIELD_NAME = re.compile(_FIELD, re.IGNORECASE)
 _QUERY = rf"(?:{_FIELD}|token|sig|signature|x-amz-(?:signature|credential|security-token))"
+_SECRET_PATH = re.compile(_QUERY, re.IGNORECASE)
 # Each pattern's last group is the credential.
 _CARRIERS = (
     re.compile(r"(://[^\s/:@\"']{0,256}:)([^\s/@\"']{1,512})(?=@)"),
@@ -65,6 +66,10 @@ class Redactor:
             self._known |= fresh
             spellings = {spelling for value in tuple(self._known) for spelling in _spell(value)}
             self._spellings = tuple(sorted(spellings, key=len, reverse=True))
+
+    def names_secret(self, path: str) -> bool:
+        """Whether a query or JSON field, given as its dotted path, holds a credential."""
+        return bool(_SECRET_PATH.fullmatch(path.rpartition(".")[2]))
 
     def text(self, text: str) -> str:
         for spelling in self._spellings:

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.identity import fingerprint
+from agentic_chaos.redact import Redactor
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.call import Call
 from agentic_chaos.wire.conversation import ModelReply
@@ -110,6 +111,13 @@ class Attempt:
     def model_reply(self) -> ModelReply | None:
         """What the model told the client. Ask only once the attempt has ended."""
         return read_reply(self.call, self.delivered)
+
+    def teach(self, redactor: Redactor) -> None:
+        """Let `redactor` know the credentials that this attempt carried."""
+        redactor.learn_headers(self.call.request.headers)
+        redactor.learn_carried(self.call.request.url)
+        if self.head:
+            redactor.learn_headers(self.head.headers)
 
     def facts(self, known: tuple[str, str | None] | None = None) -> Facts:
         """`known` is the fingerprint and history error, from a caller that has them at hand."""

@@ -56,6 +56,9 @@ class Gate:
     def heard(self, attempt: Attempt) -> None:
         """With `reads_ahead`: the real reply is in. Setting `attempt.stand_in` overrules it."""
 
+    def stalling(self, attempt: Attempt) -> None:
+        """A stall begins."""
+
     def outwaited(self, attempt: Attempt) -> None:
         """The client sat through a whole stall, and is about to be disconnected."""
 
@@ -81,7 +84,8 @@ class Delivery:
         self._attempt = attempt
         self._gate = gate
         self._fire = fire
-        self._keep = keep
+        # Only its body tells whether an MCP call succeeded.
+        self._keep = keep or (MAX_REPLY_BYTES if attempt.call.mcp else 0)
         self._stall_limit = stall_limit
 
     def steps(self, effect: Effect | None) -> Steps:
@@ -253,6 +257,7 @@ class Delivery:
 
     def _break_off(self, how: Stall | Drop) -> Steps:
         if isinstance(how, Stall):
+            self._gate.stalling(self._attempt)
             yield how._replace(limit=min(how.limit, self._stall_limit))
             if how.limit >= self._stall_limit:
                 self._attempt.outwaited = True

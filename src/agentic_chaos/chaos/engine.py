@@ -75,9 +75,8 @@ class WireEngine:
 
     def _pass(self, call: Call) -> Steps:
         attempt = Attempt(call, -1, self._clock())
-        keep = MAX_REPLY_BYTES if call.teaches else self._keep
         self._gate.began(attempt)
-        yield from Delivery(attempt, self._gate, _never, keep, math.inf).steps(None)
+        yield from Delivery(attempt, self._gate, _never, self._keep, math.inf).steps(None)
         attempt.ended = self._clock()
         if call.teaches and attempt.served:
             self._classifier.learn(call, attempt.served)
@@ -128,7 +127,7 @@ class WireEngine:
                 self.session.plan_hit(record, fault.name)
                 return None, None
             if (effect := fault.on_wire(call)) is not None:
-                self.session.admit_injection()
+                self.session.admit_injection(record)
                 return fault, effect
         return None, None
 

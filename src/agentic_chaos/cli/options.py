@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from agentic_chaos.chaos.choosing import FaultPlan
     from agentic_chaos.launch.agent import Agent
     from agentic_chaos.safety import CircuitBreaker
-    from agentic_chaos.search.check import Check
+    from agentic_chaos.runs.check import Check
     from agentic_chaos.wire.classify import Classifier
 
 
@@ -109,7 +109,7 @@ class CheckOptions(NamedTuple):
     ] = None
 
     def build(self) -> "Check":
-        from agentic_chaos.search.check import Check
+        from agentic_chaos.runs.check import Check
 
         return Check.of(self.expect, self.check)
 

@@ -1,0 +1,53 @@
+"""What `run` says when the agent has ended: each call, what hit it, and what came next."""
+
+from collections.abc import Sequence
+
+from agentic_chaos.cli.terminal import say, table
+from agentic_chaos.runs.findings import KINDS
+from agentic_chaos.runs.single import RunResult
+from agentic_chaos.runs.timeline import Row
+from agentic_chaos.text import counted, excerpt
+
+# Past this many calls, only those that a fault touched are listed.
+_MAX_ROWS = 40
+
+
+def print_summary(result: RunResult) -> None:
+    calls, planned = result.timeline, result.session.planned_events
+    fired = counted(len(result.schedule.strikes), "fault")
+    say(f"\nagentic-chaos: {counted(len(calls), 'call')}, {fired}", err=True)
+    print_timeline(calls, ending_of(result.ending.exit_code, bool(result.ending.crash)), err=True)
+    for event in planned[:_MAX_ROWS]:
+        label = result.session.redactor.text(event["step_name"])
+        say(f"  would inject {event['fault_type']} into {label}", err=True)
+    for description in result.uncovered:
+        say(f"Not covered: {description}", err=True)
+    for symptom in result.symptoms:
+        where = f" at {symptom.where}" if symptom.where else ""
+        kind = KINDS[symptom.kind]
+        say(f"{symptom.kind}{where}: {symptom.detail}", tag=kind.severity, err=True)
+        say(f"  Fix: {kind.advice}", err=True)
+
+
+def ending_of(exit_code: int, crashed: bool) -> str:
+    return "crashed" if crashed else f"exited {exit_code}"
+
+
+def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:
+    retries = {row["retry_of"]: row for row in calls if "retry_of" in row}
+    lines = []
+    for row in calls:
+        then = ""
+        if retry := retries.get(row["index"]):
+            then = f"retried after {max(0, retry['start'] - row['end']):.1f} s"
+        elif row is calls[-1]:
+            then = ending
+        elif "fault" in row:
+            then = "went on"
+        took = f"{row['end'] - row['start']:.1f} s"
+        got = row["got"] + (f" ({row['note']})" if "note" in row else "")
+        if then or "note" in row or len(calls) <= _MAX_ROWS:
+            label = excerpt(row["label"], 48)
+            lines.append((row["index"], label, row.get("fault", "-"), got, took, then))
+    if lines:
+        table([("#", "call", "fault", "got", "took", "then the agent"), *lines], err=err)

@@ -1,0 +1,64 @@
+"""Saving a session's report and holding it to contracts, for the commands that have one."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
+
+from agentic_chaos.cli.options import ContractOptions
+from agentic_chaos.errors import UsageError
+from agentic_chaos.files import check_writable
+
+if TYPE_CHECKING:
+    from agentic_chaos.chaos.context import ChaosSession
+    from agentic_chaos.contracts.base import Contract
+    from agentic_chaos.models.report import ChaosReport
+
+
+class Deliverables(NamedTuple):
+    save: Path | None
+    contracts: "list[Contract]"
+    baseline: "ChaosReport | None"
+    save_contracts: Path | None
+
+    @classmethod
+    def of(cls, save: Path | None, options: ContractOptions) -> "Deliverables":
+        """Refuses bad specs, baselines and paths before anything runs."""
+        for path in filter(None, (save, options.save_contracts)):
+            check_writable(path)
+        if not options.contract:
+            if options.baseline or options.save_contracts:
+                raise UsageError("--baseline and --save-contracts need a --contract.")
+            return cls(save, [], None, None)
+        from agentic_chaos.contracts import load_report, resolve_contracts
+
+        try:
+            contracts = resolve_contracts(options.contract)
+            baseline = load_report(options.baseline) if options.baseline else None
+        except (OSError, ValueError) as error:
+            raise UsageError(str(error)) from error
+        return cls(save, contracts, baseline, options.save_contracts)
+
+    @property
+    def wanted(self) -> bool:
+        return bool(self.save or self.contracts)
+
+    def report(self, session: "ChaosSession", name: str, **fields: Any) -> "ChaosReport":
+        return session.to_report(name).model_copy(update=fields)
+
+    def deliver(self, session: "ChaosSession", name: str, stream: TextIO, **fields: Any) -> bool:
+        """Whether every contract passed. `fields` replace the report's own."""
+        if not self.wanted:
+            return True
+        from agentic_chaos.cli.contract_output import print_contracts
+        from agentic_chaos.contracts import check_contracts, save_report
+        from agentic_chaos.contracts.loading import save_json
+
+        report = self.report(session, name, **fields)
+        if self.save:
+            save_report(report, self.save)
+        if not self.contracts:
+            return True
+        verdicts = check_contracts(report, self.contracts, baseline=self.baseline)
+        print_contracts(verdicts, stream)
+        if self.save_contracts:
+            save_json(verdicts.as_json(), self.save_contracts)
+        return verdicts.passed

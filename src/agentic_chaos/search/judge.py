@@ -1,0 +1,288 @@
+"""Judges one trial by what the agent did, beside what it does with no fault."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
+from agentic_chaos.chaos.identity import fields
+from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.contracts import wire_rules
+from agentic_chaos.launch.ending import Ending
+from agentic_chaos.runs.damage import damaged_source
+from agentic_chaos.runs.findings import Symptom
+from agentic_chaos.runs.watch import has_longer_timeout
+from agentic_chaos.search import replayer
+from agentic_chaos.search.answer import Answer, was_printed
+from agentic_chaos.search.replayer import Replayer
+from agentic_chaos.search.settings import Settings
+from agentic_chaos.search.shapes import host_of
+from agentic_chaos.wire.call import Call
+
+LENIENCE = ("harmless", "transient", "corrupt", "permanent", "semantic")
+
+# Why the bench cut a trial off.
+SILENT = "silent"
+SPINNING = "spinning"
+
+_NEVER_ENDED = {
+    replayer.ENDLESS: f"It was still going after {replayer.MAX_EXTRA_TOOL_CALLS} extra tool calls.",
+    SILENT: "It went quiet and never ended.",
+    SPINNING: "It kept the processor busy and never ended.",
+    "flooded": "It printed without end.",
+}
+_WIRE_RULES = {
+    "invalid_history": wire_rules.invalid_histories,
+    "retry_storm": wire_rules.retry_storms,
+    "retried_permanent": wire_rules.permanent_retries,
+    "ignored_retry_after": wire_rules.early_retries,
+}
+
+
+class Baseline(NamedTuple):
+    """What the agent does in a replay with no fault."""
+
+    facts: list[Facts]
+    answer: Answer
+    seconds: float
+    says_gave_up: bool
+    """Its output matches `--gave-up` even so."""
+
+
+class Played(NamedTuple):
+    """A trial that has ended, before it is judged."""
+
+    schedule: Schedule
+    gate: Replayer
+    facts: list[Facts]
+    ending: Ending
+    bugs: list[str]
+
+
+class Judgement(NamedTuple):
+    outcome: str
+    """"right", "stopped" (on purpose, as its fault allows), "failed" or "inconclusive"."""
+    symptoms: list[Symptom]
+    reason: str
+
+
+class _Doubt(Exception):
+    """The evidence ends here."""
+
+
+class Judge:
+    def __init__(self, played: Played, baseline: Baseline, settings: Settings) -> None:
+        self._played = played
+        self._baseline = baseline
+        self._settings = settings
+        self._gate = played.gate
+        self._ending = played.ending
+        self._attempts = played.gate.attempts[: len(played.facts)]
+        self._hits = [attempt for attempt in self._attempts if attempt.fault]
+        self._stopped_on_purpose = False
+        classes = [hit.fault.category for hit in self._hits if hit.fault]
+        classes += ["permanent" for strike in played.schedule.strikes if strike.length > 1]
+        self.fault_class = max(classes, key=LENIENCE.index, default="harmless")
+
+    def judge(self) -> Judgement:
+        if self._played.bugs:
+            reason = f"agentic-chaos itself failed, not your agent: {self._played.bugs[0]}"
+            return Judgement("inconclusive", [], reason)
+        if not self._hits:
+            return Judgement("inconclusive", [], "No fault fired.")
+        symptoms = list(self._on_the_wire())
+        try:
+            for symptom in self._at_the_end():
+                symptoms.append(symptom)
+        except _Doubt as doubt:
+            if not symptoms:
+                return Judgement("inconclusive", [], str(doubt))
+            return Judgement("failed", symptoms, str(doubt))
+        if symptoms:
+            return Judgement("failed", symptoms, "")
+        return Judgement("stopped" if self._stopped_on_purpose else "right", [], "")
+
+    def _on_the_wire(self) -> Iterator[Symptom]:
+        facts, clean = self._played.facts, self._baseline.facts
+        for kind, rule in _WIRE_RULES.items():
+            # What the agent does with no fault at all is not a finding about faults.
+            if (breach := next(rule(facts), None)) and not next(rule(clean), None):
+                yield self._about(kind, breach.detail, self._attempts[breach.call.number])
+        if breach := next(wire_rules.duplicate_writes(facts, wire_rules.landings(clean)), None):
+            symptom = self._about(
+                "duplicate_side_effect", breach.detail, self._attempts[breach.call.number]
+            )
+            yield symptom._replace(cause=symptom.cause + breach.detail.rpartition(":")[2])
+
+    def _at_the_end(self) -> Iterator[Symptom]:
+        ending = self._ending
+        if blocked := next((effect for effect in ending.effects if effect.blocked), None):
+            raise _Doubt(f"It was kept from the {blocked.kind} {blocked.target} (--allow-effects).")
+        if self._gate.halt:
+            yield self._wrong_write(self._gate.halt)
+        elif ending.stopped:
+            yield self._cut_off(ending.stopped)
+        else:
+            late = ending.seconds - self._baseline.seconds
+            if late > self._settings.deadline:
+                yield self._slow(f"It ended {late:,.0f} s later than the clean run.")
+            yield from self._exit()
+
+    def _wrong_write(self, halt: replayer.Halt) -> Symptom:
+        write = halt.attempt.call
+        meant = next((r.call for r in self._gate.index.counted if _same_tool(r.call, write)), None)
+        if write.write and meant and self.fault_class != "semantic":
+            earlier = self._attempts[: halt.attempt.index]
+            if source := damaged_source(write, earlier, differs=True):
+                detail = (
+                    f"It tried {write.label} with {_difference(write, meant)}, "
+                    f"taken from the damaged reply to call {source.index}."
+                )
+                return self._about("wrong_side_effect", detail, halt.attempt)
+        raise _Doubt(halt.reason)
+
+    def _cut_off(self, reason: str) -> Symptom:
+        if reason == replayer.LOOPING:
+            detail = f"It was still going after {replayer.MAX_EXTRA_MODEL_CALLS} extra model calls."
+            return self._about("unbounded_loop", detail, self._attempts[-1])._replace(
+                cause=str(self._hits[-1].outcome == "looped")
+            )
+        if reason == replayer.OUTWAITED:
+            stalled = next(attempt for attempt in self._gate.attempts if attempt.outwaited)
+            if has_longer_timeout(stalled):
+                return self._slow(f"{stalled.call.label} has a timeout beyond the deadline.")
+            return self._about(
+                "hang", f"It waits for {stalled.call.label} with no timeout.", stalled
+            )
+        if reason not in _NEVER_ENDED:
+            raise _Doubt(f"It was cut off: {reason}.")
+        if any(each.sent and each.broke == "closed" and not each.raw for each in self._attempts):
+            raise _Doubt("A real service did not answer in time.")
+        return self._about("hang", _NEVER_ENDED[reason], self._hits[-1])._replace(cause=reason)
+
+    def _exit(self) -> Iterator[Symptom]:
+        ending, tolerated = self._ending, LENIENCE.index(self.fault_class)
+        if crash := ending.crash:
+            if tolerated < LENIENCE.index("permanent"):
+                detail = f"It died of {crash.type}: {crash.message}"
+                where = crash.where or self._hits[-1].call.request.origin
+                yield Symptom("crash", detail, where, self.fault_class)
+            self._stopped_on_purpose = True
+            return
+        pattern = None if self._baseline.says_gave_up else self._settings.gave_up
+        admits = pattern and (pattern.search(ending.stdout) or pattern.search(ending.stderr))
+        if ending.exit_code or (admits and not self._surely_right()):
+            if tolerated < LENIENCE.index("corrupt"):
+                how = f"exited {ending.exit_code}" if ending.exit_code else "said that it gave up"
+                yield self._about("gave_up", f"It {how}, where a retry would do.", self._hits[-1])
+            self._stopped_on_purpose = True
+        elif wrong := self._wrongness():
+            symptom = self._about("silent_wrong", f"It exited 0, but {wrong}.", self._hits[-1])
+            yield symptom._replace(cause=f"{symptom.cause} {wrong[:6]} {self._hits[-1].errored}")
+
+    def _surely_right(self) -> bool:
+        try:
+            return bool(self._baseline.answer.lines) and self._wrongness() is None
+        except _Doubt:
+            return False
+
+    def _wrongness(self) -> str | None:
+        """What is wrong with a trial that exited 0. None if it is right."""
+        ruling = self._settings.check.rule(self._ending)
+        if self.fault_class == "semantic" and ruling is None:
+            raise _Doubt("Only --expect or --check can judge a semantic fault.")
+        if missing := self._missing_write():
+            return missing
+        if ruling:
+            return None if ruling.right else ruling.reason
+        answer = self._baseline.answer
+        if not answer.lines:
+            if self.fault_class in ("harmless", "transient") or self._gate_saw_no_difference():
+                return None
+            raise _Doubt("It prints no answer to compare. Add --expect or --check.")
+        unmetered = any(fact.fault == "missing_usage" for fact in self._played.facts)
+        line = answer.first_missing(self._ending.stdout, loosely=unmetered)
+        if line is None:
+            return None
+        if self._gate.heard_live_model and not self._accepted_damaged_answer():
+            if self._finished_in_other_words():
+                return None
+            raise _Doubt("The real model answered in other words. Add --expect or --check.")
+        return f"did not print its answer: {line}"
+
+    def _gate_saw_no_difference(self) -> bool:
+        """A fallback that got the task done leaves the same writes, and nothing else to go by."""
+        return self.fault_class == "permanent" and self._tools_all_succeeded()
+
+    def _missing_write(self) -> str | None:
+        landed = wire_rules.landings(self._played.facts)
+        for key, meant in wire_rules.landings(self._baseline.facts).items():
+            if len(landed.get(key, ())) >= (1 if meant[0].idempotent else len(meant)):
+                continue
+            recorded = (each.call for each in self._gate.index.counted if each.shape.key == key)
+            if any(host_of(call) in self._gate.read_live_hosts for call in recorded):
+                raise _Doubt("It read a real service, which already shows the clean run's write.")
+            if any(each.sent and each.call.write for each in self._attempts):
+                raise _Doubt("It made another write than the clean run did.")
+            return f"never made the write {meant[0].label}"
+        return None
+
+    def _last_model_call(self) -> Attempt | None:
+        return next((a for a in reversed(self._attempts) if a.call.kind == "model"), None)
+
+    def _accepted_damaged_answer(self) -> bool:
+        last = self._last_model_call()
+        if last is None or not last.damaged:
+            return False
+        meant = read_reply(last.call, last.served)
+        return meant is None or not was_printed(meant, self._ending.stdout)
+
+    def _finished_in_other_words(self) -> bool:
+        last = self._last_model_call()
+        reply = last and not last.errored and last.model_reply
+        whole = reply and reply.stop == "stop" and was_printed(reply, self._ending.stdout)
+        return bool(whole) and self._tools_all_succeeded()
+
+    def _tools_all_succeeded(self) -> bool:
+        return _tool_successes(self._baseline.facts) <= _tool_successes(self._played.facts)
+
+    def _slow(self, detail: str) -> Symptom:
+        longest = max(self._hits, key=lambda hit: (hit.ended or hit.started) - hit.started)
+        return self._about("slow_recovery", detail, longest)
+
+    def _about(self, kind: str, detail: str, attempt: Attempt) -> Symptom:
+        call = attempt.call
+        # One line of the agent's code may make many calls, and one fix there mends them all.
+        return Symptom(
+            kind, detail, call.request.origin, call.kind if call.request.origin else call.label
+        )
+
+
+def _tool_successes(facts: list[Facts]) -> set[str]:
+    return {fact.fingerprint for fact in facts if fact.role == "tool" and not fact.failed}
+
+
+def _same_tool(recorded: Call, tried: Call) -> bool:
+    """Arguments may stand in the path, so paths of one depth may differ in all but one segment."""
+    if not recorded.write or (recorded.request.method, host_of(recorded)) != (
+        tried.request.method,
+        host_of(tried),
+    ):
+        return False
+    if recorded.mcp or recorded.label == tried.label:
+        return recorded.label == tried.label
+    ours, theirs = (call.route.path.strip("/").split("/") for call in (recorded, tried))
+    differing = [one for one, other in zip(ours, theirs, strict=False) if one != other]
+    return len(ours) == len(theirs) > len(differing) and not any(
+        each.isalpha() and each.islower() for each in differing
+    )
+
+
+def _difference(tried: Call, meant: Call) -> str:
+    ours, theirs = fields(tried), fields(meant)
+    extra, lacking = (
+        ", ".join(
+            f"{path.rpartition('.')[2]}={text}" for path, text in one if (path, text) not in other
+        )
+        for one, other in ((ours, theirs), (theirs, ours))
+    )
+    return f"{extra or 'nothing'} in place of {lacking or 'nothing'}"
