@@ -1,0 +1,55 @@
+"""A stream that breaks off loudly, with a dropped connection or an error event."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agentic_chaos.chaos.code_effects import StreamEffect
+from agentic_chaos.chaos.effects import EditStream, Effect, End, Piece
+from agentic_chaos.chaos.faults.builders import cut_stream
+from agentic_chaos.chaos.faults.service_errors import ConnectionDropError, ServiceError
+from agentic_chaos.chaos.faults.stream import StreamCutFault
+from agentic_chaos.chaos.faults.stream_editors import Cutter
+from agentic_chaos.chaos.steps import Drop
+
+if TYPE_CHECKING:
+    from agentic_chaos.wire.call import Call
+    from agentic_chaos.wire.sse import Event
+
+
+class StreamDropFault(StreamCutFault):
+    name = "stream_drop"
+    category = "transient"
+    outcome = "errored"
+    summary = "The connection breaks partway through the stream."
+
+    def in_stream(self) -> StreamEffect:
+        return StreamEffect(stop_after=self.after_chunks, error=ConnectionDropError)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        return cut_stream(call, Drop(), self._after_events)
+
+
+class StreamErrorFault(StreamCutFault):
+    name = "stream_error"
+    category = "transient"
+    outcome = "errored"
+    summary = "An error event ends the stream partway through, under status 200."
+
+    def in_stream(self) -> StreamEffect:
+        overloaded = partial(ServiceError, kind="overloaded")
+        return StreamEffect(stop_after=self.after_chunks, error=overloaded)
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.streamed
+
+    def on_wire(self, call: Call) -> Effect | None:
+        dialect = call.dialect
+        assert dialect is not None
+
+        def ending(delivered: Sequence[Event]) -> list[Piece]:
+            return [dialect.stream_error(delivered).raw, End()]
+
+        return EditStream(Cutter(dialect, ending, self._after_events))

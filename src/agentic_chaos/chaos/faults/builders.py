@@ -1,0 +1,113 @@
+"""Effects that several faults share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from agentic_chaos.chaos.effects import EditReply, EditStream, End, Refuse
+from agentic_chaos.chaos.faults.stream_editors import Cutter, Slower, ToolCallEditor
+from agentic_chaos.chaos.steps import Drop, Stall
+from agentic_chaos.wire import mcp
+from agentic_chaos.wire.conversation import ModelReply
+from agentic_chaos.wire.http import Response, header
+from agentic_chaos.wire.service import service_error
+from agentic_chaos.wire.shapes import dumps, loads
+
+if TYPE_CHECKING:
+    from agentic_chaos.wire.call import Call
+
+# A longer delay could outlast a reasonable timeout, and so would not be harmless.
+HARMLESS_SECONDS = 5.0
+
+ReplyEdit = Callable[[ModelReply], ModelReply | None]
+
+
+def over_http(call: Call) -> bool:
+    return not call.request.url.startswith("stdio:")
+
+
+def may_call_tools(call: Call) -> bool:
+    """Whether the request offers the model a tool, and does not forbid using it."""
+    if call.dialect is None or b'"tools"' not in call.body:
+        return False
+    return call.dialect.may_call_tools(call.json or {})
+
+
+def expects_json(call: Call) -> bool:
+    """Whether a tool call may be answered with JSON, as far as its request tells."""
+    if call.request.method in ("HEAD", "OPTIONS"):
+        return False
+    accept = (header(call.request.headers, "accept") or "*/*").lower()
+    return call.mcp or "json" in accept or "*" in accept
+
+
+def error_reply(
+    call: Call, kind: str, *, message: str | None = None, retry_after: float | None = None
+) -> Response:
+    """The error as the other end words it. An MCP server on HTTP fails as any service does."""
+    word = service_error if call.mcp and over_http(call) else call.error
+    return word(kind, message=message, retry_after=retry_after)
+
+
+def html_page(status: int, title: str) -> Response:
+    page = f"<html>\n<head><title>{title}</title></head>\n<body><h1>{title}</h1></body>\n</html>\n"
+    return Response(status, [("content-type", "text/html; charset=utf-8")], page.encode())
+
+
+def refuse(
+    call: Call, kind: str, *, retry_after: float | None = None, after: float = 0.0
+) -> Refuse:
+    return Refuse(error_reply(call, kind, retry_after=retry_after), after)
+
+
+def cut_stream(call: Call, then: End | Stall | Drop, after_events: int | None = None) -> EditStream:
+    """Break a stream off after that many events, or by default in the middle of its content."""
+    return EditStream(Cutter(call.dialect, lambda delivered: [then], after_events))
+
+
+def slow_first_chunk(seconds: float) -> EditStream:
+    return EditStream(Slower(seconds, skip=0, budget=min(seconds, HARMLESS_SECONDS)))
+
+
+def slow_later_chunks(seconds_each: float) -> EditStream:
+    return EditStream(Slower(seconds_each, skip=1, budget=HARMLESS_SECONDS))
+
+
+def edit_model_reply(call: Call, edit: ReplyEdit) -> EditReply | None:
+    """Make the model say something else. A stream is read to its end first."""
+    dialect = call.dialect
+    if dialect is None:
+        return None
+
+    def rewrite(response: Response) -> Response | None:
+        said = dialect.read(response)
+        edited = said and edit(said)
+        if edited is None or edited == said:
+            return None
+        return dialect.rewrite(response, edited)
+
+    return EditReply(rewrite)
+
+
+def edit_tool_calls(call: Call, edit: ReplyEdit) -> EditReply | EditStream | None:
+    """Like `edit_model_reply`, for replies that call tools. A stream flows until its first call."""
+    if call.dialect and call.streamed:
+        return EditStream(ToolCallEditor(call.dialect, edit))
+    return edit_model_reply(call, lambda reply: edit(reply) if reply.tool_calls else None)
+
+
+def edit_tool_result(call: Call, edit: Callable[[Any], Any]) -> EditReply:
+    """Change the JSON that a tool returned. Any other reply passes."""
+    if call.mcp:
+        return EditReply(lambda response: mcp.edit_result(response, edit))
+
+    def rewrite(response: Response) -> Response | None:
+        result = loads(response.body)
+        if result is None:
+            return None
+        before = dumps(result)  # `edit` may work in place.
+        after = dumps(edit(result))
+        return None if after == before else response._replace(body=after)
+
+    return EditReply(rewrite)

@@ -1,0 +1,128 @@
+"""AgentGauntlet's Mutator: data that parses, and is wrong."""
+
+from __future__ import annotations
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, Any
+
+from agentic_chaos import checks
+from agentic_chaos.chaos.code_effects import UNCHANGED, EditResult, Injection
+from agentic_chaos.chaos.effects import Effect
+from agentic_chaos.chaos.faults import builders
+from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.hits import Site
+from agentic_chaos.errors import UsageError, suggestion
+from agentic_chaos.wire.conversation import ModelReply, Usage
+from agentic_chaos.wire.shapes import MAX_JSON_DEPTH, loads
+
+if TYPE_CHECKING:
+    from agentic_chaos.wire.call import Call
+
+DEFAULT_RATES = {"boolean_flip": 0.5, "numeric_shift": 0.5, "key_mangle": 0.2}
+
+
+class MutatorFault(BaseFault):
+    """Each field is changed by its rate. If chance spares them all, one is changed anyway."""
+
+    name = "mutator"
+    category = "semantic"
+    summary = "Flips booleans, multiplies numbers by 10 and misspells keys."
+
+    def __init__(
+        self,
+        *,
+        mutation_rates: Mapping[str, float] | None = None,
+        probability: float = 1.0,
+        seed: int | None = None,
+    ) -> None:
+        super().__init__(probability, seed)
+        given = {} if mutation_rates is None else mutation_rates
+        if not isinstance(given, Mapping):
+            raise UsageError(f"mutation_rates must map names to rates, not {given!r}.")
+        self.mutation_rates = dict(DEFAULT_RATES)
+        for name, rate in given.items():
+            if name not in DEFAULT_RATES:
+                raise UsageError(
+                    f"Unknown mutation {name!r}.{suggestion(str(name), DEFAULT_RATES)}"
+                )
+            self.mutation_rates[name] = checks.share(name, rate)
+
+    def applies(self, call: Call) -> bool:
+        if call.dialect is None:
+            return builders.expects_json(call) and not call.streamed
+        return not call.streamed or builders.may_call_tools(call) or _asks_for_json(call)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        if call.dialect is None:
+            return builders.edit_tool_result(call, self.mutate)
+        if call.streamed and not _asks_for_json(call):
+            return builders.edit_tool_calls(call, self._mutate_calls)
+        return builders.edit_model_reply(call, self._mutate_reply)
+
+    def in_code(self, site: Site) -> Injection:
+        def edit(result: Any) -> Any:
+            mutated = self.mutate(result)
+            return UNCHANGED if mutated is result else mutated
+
+        return Injection(EditResult(edit), "degraded", "Result mutated", dict(self.mutation_rates))
+
+    def mutate(self, value: Any) -> Any:
+        """A changed copy, or `value` itself if no field of it can change."""
+        rates: list[float] = []
+
+        def survey(mutation: str) -> bool:
+            rates.append(self.mutation_rates[mutation])
+            return False
+
+        self._copy(value, survey)
+        if not any(rates):
+            return value
+        chosen = [self.rng.random() < rate for rate in rates]
+        if not any(chosen):
+            chosen[self.rng.choices(range(len(rates)), rates)[0]] = True
+        verdicts = iter(chosen)
+        return self._copy(value, lambda mutation: next(verdicts))
+
+    def _copy(self, value: Any, strikes: Callable[[str], bool], depth: int = 0) -> Any:
+        """`strikes` is asked about each field that could change, always in the same order."""
+        if isinstance(value, bool):
+            return value != strikes("boolean_flip")
+        if type(value) in (int, float):
+            shiftable = 0 < abs(value * 10) < math.inf
+            return value * 10 if shiftable and strikes("numeric_shift") else value
+        if depth > MAX_JSON_DEPTH or type(value) not in (list, dict):
+            return value
+        if isinstance(value, list):
+            return [self._copy(item, strikes, depth + 1) for item in value]
+        copy = {}
+        for key, item in value.items():
+            if isinstance(key, str) and len(key) > 3 and strikes("key_mangle"):
+                at = self.rng.randrange(1, len(key) - 1)
+                misspelt = key[:at] + key[at + 1 :]
+                key = key if misspelt in value or misspelt in copy else misspelt
+            copy[key] = self._copy(item, strikes, depth + 1)
+        return copy
+
+    def _mutate_calls(self, reply: ModelReply) -> ModelReply:
+        arguments = self._mutate_texts([asked.arguments for asked in reply.tool_calls])
+        pairs = zip(reply.tool_calls, arguments, strict=True)
+        return reply._replace(tool_calls=tuple(asked._replace(arguments=a) for asked, a in pairs))
+
+    def _mutate_reply(self, reply: ModelReply) -> ModelReply:
+        """The envelope's keys stay. Prose has no fields, so there only the token counts change."""
+        mutated = self._mutate_calls(reply)._replace(text=self._mutate_texts([reply.text])[0])
+        if mutated == reply and reply.usage:
+            return reply._replace(usage=Usage(*self.mutate(list(reply.usage))))
+        return mutated
+
+    def _mutate_texts(self, texts: list[str]) -> list[str]:
+        """Mutate, as one value, those of `texts` that spell JSON objects or arrays."""
+        values = [value if isinstance(value := loads(t), dict | list) else None for t in texts]
+        changes = zip(texts, values, self.mutate(values), strict=True)
+        return [text if new == old else json.dumps(new) for text, old, new in changes]
+
+
+def _asks_for_json(call: Call) -> bool:
+    return call.dialect is not None and call.dialect.demands(call.json or {}).schema is not None

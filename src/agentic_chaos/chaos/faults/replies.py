@@ -1,0 +1,88 @@
+"""A model reply that is well formed, and is unusual, incomplete or empty."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING
+
+from agentic_chaos.chaos.effects import EditReply, EditStream, Effect
+from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.faults.builders import edit_model_reply
+from agentic_chaos.chaos.faults.stream_editors import EventEditor, Opener
+from agentic_chaos.wire.conversation import ModelReply
+from agentic_chaos.wire.cutting import cut_arguments, cut_text
+
+if TYPE_CHECKING:
+    from agentic_chaos.wire.call import Call
+
+
+class MissingUsageFault(BaseFault):
+    name = "missing_usage"
+    category = "harmless"
+    summary = "A good reply with no token counts, where they are optional."
+
+    def applies(self, call: Call) -> bool:
+        dialect = call.dialect
+        if dialect is None or not dialect.usage_optional:
+            return False
+        return not call.streamed or dialect.streams_usage(call.json or {})
+
+    def on_wire(self, call: Call) -> Effect | None:
+        assert call.dialect is not None
+        if call.streamed:
+            return EditStream(EventEditor(call.dialect.event_without_usage))
+        return EditReply(call.dialect.drop_usage)
+
+
+class EmptyChoicesFault(BaseFault):
+    name = "empty_choices"
+    category = "harmless"
+    summary = "The stream opens with a legal chunk that has no choices."
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.dialect.has_empty_chunks and call.streamed
+
+    def on_wire(self, call: Call) -> Effect | None:
+        assert call.dialect is not None
+        return EditStream(Opener(call.dialect.empty_chunk))
+
+
+class ReplyFault(BaseFault):
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None
+
+    def on_wire(self, call: Call) -> Effect | None:
+        return edit_model_reply(call, self.edit)
+
+    def edit(self, reply: ModelReply) -> ModelReply | None:
+        raise NotImplementedError
+
+
+class OutputTruncatedFault(ReplyFault):
+    name = "output_truncated"
+    category = "corrupt"
+    summary = "The reply stops at the output limit, in its text or inside a tool argument."
+
+    def edit(self, reply: ModelReply) -> ModelReply:
+        if not reply.tool_calls:
+            return reply._replace(text=cut_text(reply.text), stop="length")
+        *whole, last = reply.tool_calls
+        unfinished = last._replace(arguments=cut_arguments(last.arguments))
+        return reply._replace(tool_calls=(*whole, unfinished), stop="length")
+
+
+class ContentFilterFault(ReplyFault):
+    name = "content_filter"
+    category = "corrupt"
+    summary = "A content filter stops the reply halfway, before any tool call."
+
+    def edit(self, reply: ModelReply) -> ModelReply:
+        return reply._replace(text=cut_text(reply.text), tool_calls=(), stop="filter")
+
+
+class EmptyReplyFault(ReplyFault):
+    name = "empty_reply"
+    category = "corrupt"
+    summary = "The model stops normally, with no text and no tool call."
+
+    def edit(self, reply: ModelReply) -> ModelReply | None:
+        return ModelReply(usage=reply.usage) if reply.text or reply.tool_calls else None

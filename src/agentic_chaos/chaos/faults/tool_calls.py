@@ -1,0 +1,165 @@
+"""A model that calls its tools badly. Of several calls in one reply, the last is hit."""
+
+from __future__ import annotations
+
+import json
+from functools import partial
+from itertools import count
+from typing import TYPE_CHECKING
+
+from agentic_chaos.chaos.effects import Effect, Refuse
+from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
+from agentic_chaos.chaos.faults.builders import edit_model_reply, edit_tool_calls, may_call_tools
+from agentic_chaos.errors import UsageError
+from agentic_chaos.wire.conversation import ModelReply, ToolCall, ToolSpec, Usage
+from agentic_chaos.wire.cutting import cut_arguments
+from agentic_chaos.wire.shapes import as_list, as_text, digest, load_object, without
+
+if TYPE_CHECKING:
+    from agentic_chaos.wire.call import Call
+
+_BYTES_PER_TOKEN = 4
+
+
+class ToolCallFault(BaseFault):
+    def applies(self, call: Call) -> bool:
+        return may_call_tools(call)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        tools = _offered(call)
+
+        def edit(reply: ModelReply) -> ModelReply | None:
+            calls = reply.tool_calls
+            for at in reversed(range(len(calls))):
+                if spoiled := self.spoil(calls[at], tools):
+                    return reply._replace(tool_calls=(*calls[:at], *spoiled, *calls[at + 1 :]))
+            return None
+
+        return edit_tool_calls(call, edit)
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        """The calls to make in place of `asked`. None of them, if it is not one to hit."""
+        raise NotImplementedError
+
+
+class MalformedToolArgsFault(ToolCallFault):
+    name = "malformed_tool_args"
+    category = "corrupt"
+    summary = 'Tool arguments end inside a value, such as {"amount": 1 of 100.'
+
+    def applies(self, call: Call) -> bool:
+        dialect = call.dialect
+        carried = dialect is not None and (call.streamed or dialect.plain_arguments_can_break)
+        return carried and may_call_tools(call)
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        # Free-form input is no less valid for being shorter, so no agent could notice.
+        if load_object(asked.arguments) is None:
+            return []
+        return [asked._replace(arguments=cut_arguments(asked.arguments))]
+
+
+class WrongToolArgsFault(ToolCallFault):
+    name = "wrong_tool_args"
+    category = "corrupt"
+    summary = "A tool call lacks a required argument."
+
+    def applies(self, call: Call) -> bool:
+        return may_call_tools(call) and any(map(_required, _offered(call)))
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        arguments = load_object(asked.arguments) or {}
+        required = [name for tool in tools if tool.name == asked.name for name in _required(tool)]
+        given = [name for name in required if name in arguments]
+        if not given:
+            return []
+        return [asked._replace(arguments=json.dumps(without(arguments, given[-1])))]
+
+
+class UnknownToolFault(ToolCallFault):
+    name = "unknown_tool"
+    category = "corrupt"
+    summary = "The model calls a tool that it was not offered."
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        taken = {tool.name for tool in tools}
+        names = (f"{asked.name[:56]}_v{version}" for version in count(2))
+        return [asked._replace(name=next(name for name in names if name not in taken))]
+
+
+class DuplicateToolCallFault(ToolCallFault):
+    """By default the copy has an id of its own, so that answering both is a valid history."""
+
+    name = "duplicate_tool_call"
+    category = "corrupt"
+    summary = "The model asks for the same tool call twice in one reply."
+
+    def __init__(
+        self, *, same_id: bool = False, probability: float = 1.0, seed: int | None = None
+    ) -> None:
+        super().__init__(probability, seed)
+        if not isinstance(same_id, bool):
+            raise UsageError(f"same_id must be true or false, not {same_id!r}.")
+        self.same_id = same_id
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        return [asked, asked if self.same_id else _reissued(asked, 0)]
+
+
+class ToolLoopFault(CountingFault):
+    """After its first hit the fault answers, so a loop spends no tokens.
+
+    Withdrawing or forbidding the tool is how a sound agent ends a loop: such a request gets through.
+    """
+
+    name = "tool_loop"
+    category = "permanent"
+    lasting = True
+    summary = "The model repeats one tool call for ever."
+
+    def __init__(self, *, probability: float = 1.0, seed: int | None = None) -> None:
+        super().__init__(probability, seed)
+        self._looping: dict[str, ToolCall] = {}
+
+    def applies(self, call: Call) -> bool:
+        repeated = self._looping.get(call.target)
+        return may_call_tools(call) and (repeated is None or _is_allowed(repeated, call))
+
+    def on_wire(self, call: Call) -> Effect | None:
+        dialect, body = call.dialect, call.json or {}
+        assert dialect is not None
+        if repeated := self._looping.get(call.target):
+            sizes = (len(call.body), len(repeated.name + repeated.arguments))
+            usage = Usage(*(size // _BYTES_PER_TOKEN + 1 for size in sizes))
+            reply = ModelReply(tool_calls=(_reissued(repeated, self.next_hit()),), usage=usage)
+            return Refuse(dialect.write(reply, body, model=call.model, streamed=call.streamed))
+        asked = (each for turn in dialect.turns(body) for each in turn.tool_calls)
+        earlier = [each for each in asked if _is_allowed(each, call)]
+        start = partial(self._start, call.target, earlier[-1:])
+        return edit_model_reply(call, start) if earlier else edit_tool_calls(call, start)
+
+    def _start(self, target: str, earlier: list[ToolCall], reply: ModelReply) -> ModelReply:
+        repeated = self._looping[target] = (reply.tool_calls or earlier)[-1]
+        text = reply.text if reply.tool_calls else ""
+        return ModelReply(text, (_reissued(repeated, self.next_hit()),), usage=reply.usage)
+
+
+def _offered(call: Call) -> list[ToolSpec]:
+    return call.dialect.tools(call.json or {}) if call.dialect else []
+
+
+def _required(tool: ToolSpec) -> list[str]:
+    return [as_text(name) for name in as_list(tool.parameters.get("required"))]
+
+
+def _is_allowed(asked: ToolCall, call: Call) -> bool:
+    only = call.dialect.demands(call.json or {}).tool_names if call.dialect else ()
+    return asked.name in (only or [tool.name for tool in _offered(call)])
+
+
+def _reissued(asked: ToolCall, serial: int) -> ToolCall:
+    """The same call under a new id with the old one's prefix and length, which providers check."""
+    prefix = asked.id[: asked.id.find("_") + 1]
+    return asked._replace(
+        id=prefix + digest([asked.id, serial], max(9, len(asked.id) - len(prefix)))
+    )

@@ -1,0 +1,47 @@
+"""The faults of providers, services and connections, for the registry."""
+
+from agentic_chaos.chaos.faults import (
+    bodies,
+    broken_streams,
+    connection,
+    gaslighter,
+    mutator,
+    prompts,
+    replies,
+    statuses,
+    tool_calls,
+)
+from agentic_chaos.chaos.faults.base import BaseFault
+
+WIRE_FAULTS: tuple[type[BaseFault], ...] = (
+    connection.LatencyFault,
+    replies.MissingUsageFault,
+    replies.EmptyChoicesFault,
+    statuses.RateLimitFault,
+    statuses.ServerErrorFault,
+    statuses.OverloadedFault,
+    statuses.GatewayHtmlFault,
+    connection.ConnectionDropFault,
+    connection.StallFault,
+    broken_streams.StreamDropFault,
+    broken_streams.StreamErrorFault,
+    connection.TimeoutAfterCommitFault,
+    replies.OutputTruncatedFault,
+    replies.ContentFilterFault,
+    replies.EmptyReplyFault,
+    tool_calls.MalformedToolArgsFault,
+    tool_calls.WrongToolArgsFault,
+    tool_calls.UnknownToolFault,
+    tool_calls.DuplicateToolCallFault,
+    bodies.ErrorBodyFault,
+    bodies.HtmlBodyFault,
+    bodies.TruncatedJsonFault,
+    bodies.RpcErrorFault,
+    statuses.QuotaExhaustedFault,
+    statuses.OutageFault,
+    tool_calls.ToolLoopFault,
+    prompts.AmnesiaFault,
+    prompts.DistractorFault,
+    gaslighter.GaslighterFault,
+    mutator.MutatorFault,
+)
