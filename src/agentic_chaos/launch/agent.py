@@ -16,6 +16,8 @@ class Agent(NamedTuple):
     routes: tuple[str, ...] = ()
     """Environment variables that hold the base URL of a tool to proxy."""
     stdin: bytes = b""
+    env: tuple[tuple[str, str], ...] = ()
+    """Variables to set where neither the environment nor `.env` does."""
 
     def check(self) -> None:
         """Raise UsageError for whatever would keep the agent from starting."""
@@ -34,7 +36,7 @@ class Agent(NamedTuple):
 
     def environment(self) -> dict[str, str]:
         """The variables that the agent has once it has loaded the `.env` in its folder."""
-        return {**self.dotenv(), **os.environ}
+        return {**dict(self.env), **self.dotenv(), **os.environ}
 
     def dotenv(self) -> dict[str, str]:
         path = os.path.join(self.cwd or "", ".env")
@@ -67,6 +69,8 @@ class Mode(NamedTuple):
     """Fork from the warm process, if `Launcher.warm` has made one and the run is isolated."""
     profile: bool = False
     """Collect what `Launcher.warm` needs."""
+    real_stall: float = 10.0
+    """Under virtual time, the longest stall for a client that is still on the real clock."""
 
     @property
     def isolated(self) -> bool:

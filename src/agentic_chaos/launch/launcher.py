@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import sys
 import threading
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -32,9 +33,11 @@ class Launcher:
         agent.check()
         self.agent = agent
         self.hooked = not agent.upstreams
-        environment = agent.environment()
+        self.environment = environment = agent.environment()
+        dotenv = agent.dotenv()
+        self._defaults = {name: value for name, value in agent.env if name not in dotenv}
         self.redactor = Redactor(os.environ)
-        self.redactor.learn_environment(agent.dotenv())
+        self.redactor.learn_environment(dotenv)
         for text in (" ".join(agent.command), *agent.upstreams, *environment.values()):
             self.redactor.learn_carried(text)
         for word in agent.command:  # As in: env OPENAI_API_KEY=... python agent.py
@@ -71,12 +74,15 @@ class Launcher:
         """Get forks ready from a profiled run. Returns why not, if runs must start afresh."""
         if not self.hooked:
             return "the agent is behind --upstream"
+        if not sys.platform.startswith("linux"):
+            return "forking is safe only on Linux"
         from agentic_chaos.launch.forks import Forks, Unforkable
 
         try:
-            self._forks = self._resources.enter_context(Forks(self, self._warden, clean))
+            self._forks = Forks(self, self._warden, clean)
         except Unforkable as reason:
             return str(reason)
+        self._resources.callback(self._forks.close)
         return None
 
     # The rest is for Run and Forks.
@@ -139,7 +145,7 @@ class Launcher:
         self._runs.discard(run)
 
     def _environment(self, added: dict[str, str], captured: bool) -> dict[str, str]:
-        environment = dict(os.environ)
+        environment = {**self._defaults, **os.environ}
         for inherited in (variables.HOOKS, variables.MAIN_PID):  # We may be under a launcher too.
             environment.pop(inherited, None)
         if self.hooked:

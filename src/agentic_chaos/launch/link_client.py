@@ -47,14 +47,15 @@ class Link:
     def report_uncovered(self, description: str) -> None:
         self.tell("uncovered", description)
 
-    def tell(self, topic: str, *details: Any) -> None:
-        """Returns once the launcher has taken note, or is found to be gone."""
+    def tell(self, topic: str, *details: Any) -> bool:
+        """Returns True once the launcher has taken note, or False if it is gone."""
         try:
             connection = self.take()
             self.ask(connection, topic, *details)
-        except OSError:
-            return
+        except (OSError, ValueError):
+            return False
         self.give_back(connection)
+        return True
 
     def take(self) -> _socket.socket:
         try:
@@ -109,6 +110,13 @@ def connect(address: str | None = None) -> Handler | None:
     """The engine of the `run` or `explore` that this process is under, if there is one."""
     address = address or os.environ.get(variables.LINK)
     return link_to(address) if address else None
+
+
+def ancestors_address() -> str | None:
+    """The address of the run that this process is under, for when the environment doesn't say."""
+    from agentic_chaos.launch.whereabouts import ancestors_addresses
+
+    return next((found for found in ancestors_addresses() if link_to(found).tell("ping")), None)
 
 
 def mark(success: bool, reason: str | None = None) -> None:

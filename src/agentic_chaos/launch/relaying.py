@@ -6,8 +6,6 @@ from typing import Any
 from agentic_chaos.chaos.steps import Exchange, Handler, Interrupted, Stall, Step
 from agentic_chaos.wire.http import Request
 
-REAL_STALL_SECONDS = 10.0
-"""The longest stall for a client that is on the real clock while its run is on virtual time."""
 
 
 class Relaying:
@@ -27,13 +25,20 @@ class Relaying:
 
 
 class ShortStalls(Relaying):
+    """For a client that is on the real clock while its run is on virtual time."""
+
+    def __init__(self, inner: Handler, longest: float) -> None:
+        super().__init__(inner)
+        self._longest = longest
+
     def open(self, request: Request) -> Exchange | None:
         exchange = self.inner.open(request)
-        return exchange and with_steps_changed(exchange, _shorten)
+        return exchange and with_steps_changed(exchange, self._shorten)
 
-
-def _shorten(step: Step) -> Step:
-    return Stall(min(step.limit, REAL_STALL_SECONDS)) if isinstance(step, Stall) else step
+    def _shorten(self, step: Step) -> Step:
+        if isinstance(step, Stall):
+            return step._replace(limit=min(step.limit, self._longest))
+        return step
 
 
 def with_steps_changed(

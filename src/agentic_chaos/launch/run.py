@@ -15,6 +15,7 @@ from agentic_chaos.launch.notes import Notes
 from agentic_chaos.launch.output import Capture
 from agentic_chaos.launch.relaying import ShortStalls
 from agentic_chaos.launch.signals import Forwarding, has_terminal
+from agentic_chaos.launch.whereabouts import published
 
 if TYPE_CHECKING:
     from agentic_chaos.launch.launcher import Launcher
@@ -58,6 +59,7 @@ class Run:
             self._doors.close()
             raise
         self._live_pid = process.pid
+        self._doors.enter_context(published(process.pid, environment[variables.LINK]))
         if not mode.isolated:
             self._forwarding = Forwarding(process.pid, own_group)
         launcher.track(self, process.pid)
@@ -84,7 +86,7 @@ class Run:
         """Returns the environment variables that lead the agent to them."""
         launcher, mode = self._launcher, self._mode
         virtual = mode.virtual_time and launcher.hooked
-        on_real_clock = ShortStalls(handler) if virtual else handler
+        on_real_clock = ShortStalls(handler, mode.real_stall) if virtual else handler
         environment = {}
         if proxies := launcher.open_proxies(on_real_clock):
             self._doors.callback(proxies.close)
@@ -108,7 +110,7 @@ class Run:
             capture = Capture(descriptor if mode.echo else None, self._on_flood)
             handed_over.callback(os.close, capture.write_end)
             self._captures.append(capture)
-        return [stdin and stdin.fileno(), *(capture.write_end for capture in self._captures)]
+        return [stdin.fileno() if stdin else None, *(capture.write_end for capture in self._captures)]
 
     def _on_flood(self) -> None:
         # Output that is shown is the user's to judge: a real run is not cut short for it.

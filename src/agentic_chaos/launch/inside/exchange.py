@@ -7,6 +7,7 @@ from typing import Any
 
 from agentic_chaos.chaos.steps import Drop, Interrupted, Step
 from agentic_chaos.launch.inside import stack
+from agentic_chaos.launch.inside.cause import has_called
 from agentic_chaos.launch.link_client import Link
 from agentic_chaos.launch.packing import pack, unpack
 from agentic_chaos.wire.http import Request
@@ -65,6 +66,7 @@ class RemoteExchange:
 
 
 def open_exchange(link: Link, request: Request) -> RemoteExchange | None:
+    has_called.set(True)
     exchange = RemoteExchange(link)
     origin = request.origin or stack.origin(sys._getframe())
     located = request._replace(origin=origin, lane=request.lane or get_ident())

@@ -39,7 +39,6 @@ class Hooks:
     def begin_run(self) -> None:
         """The part that each run does for itself."""
         wanted = _wanted()
-        self.link.address = os.environ[variables.LINK]
         if "virtual" in wanted and _is_main():
             from agentic_chaos.launch.inside.virtual import pacer
 
@@ -103,7 +102,7 @@ def _crash() -> tuple[str, str, str, str] | None:
     text = "".join(traceback.format_exception(error))
     # A task group's wrapper says nothing of the cause.
     while type(error).__name__.endswith("ExceptionGroup"):
-        error = error.exceptions[0]  # type: ignore[attr-defined]
+        error = error.exceptions[0]  # type: ignore[union-attr]
         lines += traceback.walk_tb(error.__traceback__)
     message = str(traceback.TracebackException(type(error), error, None))
     return type(error).__name__, message, stack.place(reversed(lines)), text

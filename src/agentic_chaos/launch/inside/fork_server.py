@@ -1,0 +1,91 @@
+"""Takes the agent's place at start-up, imports its libraries, and forks once for each run."""
+
+import gc
+import os
+import select
+import signal
+import socket
+import sys
+from contextlib import suppress
+from typing import NoReturn
+
+from agentic_chaos.launch import frames, variables
+from agentic_chaos.launch.inside import as_python, start, warming
+
+_DESCRIPTORS = 4
+"""A request brings the run's own socket, and then its stdin, stdout and stderr."""
+
+
+def serve(descriptor: int, hooks: start.Hooks) -> NoReturn:
+    control = socket.socket(fileno=descriptor)
+    try:
+        control.set_inheritable(False)
+        sys.path[:0] = as_python.first_path_entry()
+        obstacle = warming.warm_up(frames.receive(control))
+        frames.send(control, obstacle)
+        if obstacle:
+            os._exit(0)
+        gc.collect()
+        gc.freeze()
+        added = _fork_on_request(control)
+        hooks.link.address = added[variables.LINK]
+        os.environ.update(added)
+        start.become_main()
+        hooks.begin_run()
+    except BaseException:
+        # Returning would let Python go on to run the agent, unguarded.
+        sys.excepthook(*sys.exc_info())
+        os._exit(70)
+    as_python.run_as_python_would()
+
+
+def _fork_on_request(control: socket.socket) -> dict[str, str]:
+    """Returns only in a child, with the variables to add to its environment."""
+    runs: dict[int, socket.socket] = {}
+    ringer, bell = socket.socketpair()
+    ringer.setblocking(False)
+    wakeup = signal.set_wakeup_fd(ringer.fileno(), warn_on_full_buffer=False)
+    on_child = signal.signal(signal.SIGCHLD, lambda *_: None)
+    poller = select.poll()
+    poller.register(control, select.POLLIN)
+    poller.register(bell, select.POLLIN)
+    while True:
+        if bell.fileno() in dict(poller.poll()):
+            bell.recv(4096)
+            _report_ended(runs)
+            continue
+        _, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
+        if not descriptors:
+            os._exit(0)
+        run, stdio = socket.socket(fileno=descriptors[0]), descriptors[1:]
+        added: dict[str, str] = frames.receive(run)
+        pid = os.fork()
+        if pid == 0:
+            signal.set_wakeup_fd(wakeup)
+            signal.signal(signal.SIGCHLD, on_child)
+            os.setsid()
+            frames.send(run, os.getpid())  # Only now can the launcher kill its group.
+            for other in (control, ringer, bell, run, *runs.values()):
+                other.close()
+            _become_a_run(stdio)
+            return added
+        runs[pid] = run
+        for descriptor in stdio:
+            os.close(descriptor)
+
+
+def _report_ended(runs: dict[int, socket.socket]) -> None:
+    for pid in tuple(runs):
+        ended, status = os.waitpid(pid, os.WNOHANG)
+        if ended:
+            with runs.pop(pid) as run, suppress(OSError):
+                frames.send(run, os.waitstatus_to_exitcode(status))
+
+
+def _become_a_run(stdio: list[int]) -> None:
+    for target, descriptor in enumerate(stdio):
+        os.dup2(descriptor, target)
+        os.close(descriptor)
+    # The standard library's generator reseeds itself.
+    if numpy_random := sys.modules.get("numpy.random"):
+        numpy_random.seed()

@@ -1,0 +1,53 @@
+"""Lets a process whose environment was stripped, as MCP clients do, find the run it is under."""
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+@contextmanager
+def published(pid: int, address: str) -> Iterator[None]:
+    """Meanwhile, descendants of `pid` can learn `address`. Other users cannot."""
+    path = None
+    with suppress(OSError):
+        path = os.path.join(_folder(), str(pid))
+        with open(path, "w") as file:
+            file.write(address)
+    try:
+        yield
+    finally:
+        with suppress(OSError):
+            os.remove(path or "")
+
+
+def ancestors_addresses() -> Iterator[str]:
+    """Nearest first. A launcher that was killed may have left a stale one."""
+    pid = os.getppid()
+    while pid > 1:
+        with suppress(OSError), open(os.path.join(_folder(), str(pid))) as file:
+            yield file.read()
+        pid = _parent_of(pid)
+
+
+def _folder() -> str:
+    if not hasattr(os, "getuid"):
+        raise OSError("there are no private folders to rely on")
+    folder = f"/tmp/agentic-chaos-{os.getuid()}"  # TMPDIR is stripped too.
+    os.makedirs(folder, mode=0o700, exist_ok=True)
+    status = os.lstat(folder)
+    if status.st_uid != os.getuid() or status.st_mode != stat.S_IFDIR | 0o700:
+        raise PermissionError(f"{folder} is not private")
+    return folder
+
+
+def _parent_of(pid: int) -> int:
+    with suppress(OSError), open(f"/proc/{pid}/stat", "rb") as file:
+        return int(file.read().rpartition(b")")[2].split()[1])
+    import subprocess
+
+    with suppress(OSError, ValueError):
+        return int(
+            subprocess.run(["ps", "-o", "ppid=", "-p", str(pid)], capture_output=True).stdout
+        )
+    return 0
