@@ -1,0 +1,3 @@
+from agentgauntlet.cli import main
+
+main()
