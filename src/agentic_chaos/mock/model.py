@@ -46,8 +46,9 @@ def next_reply(
 
 class _Conversation:
     def __init__(self, turns: Sequence[Turn], script: Sequence[Step]) -> None:
-        self._prompts = [turn.text for turn in turns if turn.role == "user"]
+        self._turns = turns
         self._ahead = list(script)
+        self._ticked: dict[int, Outcome] = {}
         self._error: Outcome | None = None
         self.successes: list[Outcome] = []
         self.failures = 0
@@ -58,7 +59,7 @@ class _Conversation:
     @property
     def step(self) -> Step:
         """What is left of the script's current step. Empty once the script has run out."""
-        return self._ahead[0] if self._ahead else Step()
+        return Step(self._ahead[0].text, tuple(self._pending().values())) if self._ahead else Step()
 
     def render(self, template: str) -> str:
         return spell(quoting(template, self._results()))
@@ -72,7 +73,7 @@ class _Conversation:
 
     def fill(self, schema: Json, tool: str, answer: str) -> Any:
         known = [loads(t) for o in self.successes[::-1] for t in (o.content, o.call.arguments)]
-        prompt = "\n".join(self._prompts)
+        prompt = "\n".join(turn.text for turn in self._turns if turn.role == "user")
         return Filler(schema, tool=tool, prompt=prompt, known=known, answer=answer).fill()
 
     def answer(self) -> str:
@@ -85,7 +86,7 @@ class _Conversation:
         )
         if quotes:
             return f"The task is done: {'; '.join(quotes)}."
-        return f"This is the offline model. You said: {_brief(''.join(self._prompts[-1:]))}"
+        return _echo(self._turns)
 
     def _results(self) -> list[str]:
         return [outcome.content for outcome in self.successes]
@@ -104,16 +105,32 @@ class _Conversation:
             del self._ahead[0]
 
     def _tick_off(self, succeeded: list[Outcome]) -> None:
-        pending, results = list(self.step.calls), self._results()
+        """A step's results count, in the script's order, once all its calls have succeeded."""
         for outcome in succeeded:
             sent = loads(outcome.call.arguments)
-            named = [call for call in pending if call.tool == outcome.call.name]
+            named = {
+                n: call for n, call in self._pending().items() if call.tool == outcome.call.name
+            }
+            exact = [n for n in named if quoting(named[n].arguments, self._results()) == sent]
             if named:
-                pending.remove(
-                    max(named, key=lambda call: quoting(call.arguments, results) == sent)
-                )
-                self.successes.append(outcome)
-        self._ahead[:1] = [self.step._replace(calls=tuple(pending))] if pending else []
+                self._ticked[min(exact or named)] = outcome
+        if not self._pending():
+            self.successes += [self._ticked.pop(n) for n in sorted(self._ticked)]
+            del self._ahead[0]
+
+    def _pending(self) -> dict[int, PlannedCall]:
+        return {n: call for n, call in enumerate(self._ahead[0].calls) if n not in self._ticked}
+
+
+def _echo(turns: Sequence[Turn]) -> str:
+    """Quotes the question still open, so that "go on" after a damaged answer changes nothing."""
+    answer, answered = "This is the offline model.", True
+    for turn in turns:
+        if turn.role == "user" and answered:
+            answer, answered = f"This is the offline model. You said: {_brief(turn.text)}", False
+        elif turn.role == "assistant":
+            answered = turn.text.strip() == answer.strip()
+    return answer
 
 
 def _brief(text: str) -> str:

@@ -10,7 +10,7 @@ from agentic_chaos.wire.shapes import loads
 # An error announces itself early. Further on, the same words are more likely to be content.
 _OPENING_CHARACTERS = 200
 _ERROR_WORDS = re.compile(
-    r"(?:(?<!no )error|exception|timeout)\b(?!['\"]?: (?:none|null|false))"
+    r"(?:(?<!no )\berror|(?-i:Error)|exception|timeout)\b(?!['\"]?: (?:none|null|false))"
     r"|\b(?:traceback|failed|failure|invalid|malformed|timed out|not found|unknown tool"
     r"|no such tool|not a valid|bad gateway|unavailable|too many requests|try again)\b",
     re.IGNORECASE,

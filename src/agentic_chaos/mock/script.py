@@ -44,9 +44,8 @@ def load_script(source: ScriptSource) -> tuple[Step, ...]:
     # TOML dates and Python tuples become JSON here.
     script = loads(json.dumps(data, default=str))
     if isinstance(script, dict):
-        fields = _fields(script, ("steps", "format"), name)
-        check_format(fields.get("format", FORMAT), FORMAT, name)
-        script = fields.get("steps")
+        check_format(script.get("format", FORMAT), FORMAT, name)
+        script = _fields(script, ("steps", "format"), name).get("steps")
     if not (isinstance(script, list) and script):
         raise UsageError(
             f"{name} must hold a list of one or more steps, nested at most {MAX_JSON_DEPTH} deep."

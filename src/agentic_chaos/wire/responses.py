@@ -179,7 +179,7 @@ class Responses(OpenAIDialect):
         }
 
     def _set_text(self, message: Json, text: str) -> None:
-        fresh = {"type": "message", "id": f"msg_{digest(message.get('id'), 24)}"}
+        fresh: Json = {"type": "message", "id": f"msg_{digest(message.get('id'), 24)}"}
         item = next(filter(_is_message, objects(message["output"])), fresh)
         part = first_object(item.get("content")) | {"type": "output_text", "text": text}
         item = item | {"role": "assistant", "status": "completed"}
@@ -269,7 +269,7 @@ def _call(item: Json) -> ToolCall:
 
 
 def _events(message: Json) -> Iterator[tuple[str, Json]]:
-    opening = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    opening: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield "response.created", {"response": message | opening}
     yield "response.in_progress", {"response": message | opening}
     for index, item in enumerate(message["output"]):

@@ -1,0 +1,61 @@
+"""Request bodies in each dialect, built from one description of a conversation.
+
+An entry is "system", "user", "assistant", ("calls", ids) or ("results", ids).
+"""
+
+
+def _chat(kind, ids, text):
+    if kind == "calls":
+        function = {"name": "f", "arguments": "{}"}
+        calls = [{"id": i, "type": "function", "function": function} for i in ids]
+        return [{"role": "assistant", "content": None, "tool_calls": calls}]
+    if kind == "results":
+        return [{"role": "tool", "tool_call_id": i, "content": text} for i in ids]
+    return [{"role": kind, "content": text}]
+
+
+def _responses(kind, ids, text):
+    if kind == "calls":
+        calls = [
+            {"type": "function_call", "call_id": i, "name": "f", "arguments": "{}"} for i in ids
+        ]
+        return [{"type": "reasoning", "summary": []}, *calls]
+    if kind == "results":
+        return [{"type": "function_call_output", "call_id": i, "output": text} for i in ids]
+    return [{"role": kind, "content": text}]
+
+
+def _anthropic(kind, ids, text):
+    if kind == "calls":
+        calls = [{"type": "tool_use", "id": i, "name": "f", "input": {}} for i in ids]
+        return [{"role": "assistant", "content": calls}]
+    if kind == "results":
+        results = [{"type": "tool_result", "tool_use_id": i, "content": text} for i in ids]
+        return [{"role": "user", "content": results}]
+    return [{"role": kind, "content": [{"type": "text", "text": text}]}]
+
+
+def _gemini(kind, ids, text):
+    if kind == "calls":
+        calls = [{"functionCall": {"id": i, "name": "f", "args": {}}} for i in ids]
+        return [{"role": "model", "parts": calls}]
+    if kind == "results":
+        answers = [{"id": i, "name": "f", "response": {"result": text}} for i in ids]
+        return [{"role": "user", "parts": [{"functionResponse": each} for each in answers]}]
+    return [{"role": "model" if kind == "assistant" else kind, "parts": [{"text": text}]}]
+
+
+_BUILDERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+
+
+def body_of(dialect, entries):
+    body = {"model": "m", dialect.history_key: []}
+    for position, entry in enumerate(entries):
+        kind, ids = (entry, ()) if isinstance(entry, str) else entry
+        text = f"{kind} {position}"
+        if kind == "system" and dialect.system_keys:
+            system = {"parts": [{"text": text}]} if dialect.name == "gemini" else text
+            body[dialect.system_keys[0]] = system
+        else:
+            body[dialect.history_key] += _BUILDERS[dialect.name](kind, ids, text)
+    return body
