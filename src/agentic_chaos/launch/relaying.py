@@ -7,7 +7,6 @@ from agentic_chaos.chaos.steps import Exchange, Handler, Interrupted, Stall, Ste
 from agentic_chaos.wire.http import Request
 
 
-
 class Relaying:
     """Passes everything on to `inner`."""
 

@@ -110,7 +110,10 @@ class Run:
             capture = Capture(descriptor if mode.echo else None, self._on_flood)
             handed_over.callback(os.close, capture.write_end)
             self._captures.append(capture)
-        return [stdin.fileno() if stdin else None, *(capture.write_end for capture in self._captures)]
+        return [
+            stdin.fileno() if stdin else None,
+            *(capture.write_end for capture in self._captures),
+        ]
 
     def _on_flood(self) -> None:
         # Output that is shown is the user's to judge: a real run is not cut short for it.

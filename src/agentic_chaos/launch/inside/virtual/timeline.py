@@ -11,6 +11,7 @@ from agentic_chaos.launch.inside.virtual.clock import Clock, real_monotonic
 
 FOREVER = float("inf")
 _RECHECK_SECONDS = 0.005
+_ROUNDING = 1e-6
 _LONGEST_BLOCK = 86_400.0
 _ENDLESS_DRIVE_SECONDS = 86_400.0
 """An endless wait drives the clock this far, and heartbeats then beat in real time."""
@@ -52,8 +53,10 @@ class _Drive:
         self.deadline = self.began + (_ENDLESS_DRIVE_SECONDS if seconds == FOREVER else seconds)
         self.stops = 0
 
-    def stride(self, now: float) -> float:
-        return (now - self.began) * _LATENESS if self.stops > _EXACT_STOPS else 0.0
+    def stride_from(self, now: float) -> float:
+        """How far the clock may go without regard to timers, so that heartbeats don't cost."""
+        lateness = (now - self.began) * _LATENESS if self.stops > _EXACT_STOPS else 0.0
+        return min(now + lateness, self.deadline)
 
 
 class Timeline:
@@ -120,9 +123,9 @@ class Timeline:
             if earliest <= now:
                 self._stir_due(parked, now)
                 return
-            stride = min(drive.stride(now) for drive in drives)
-            goal = min(max(earliest, now + stride), *(drive.deadline for drive in drives))
-            seconds = max(0.0, min(goal - now, alarm or FOREVER))
+            exact = min(earliest, *(drive.deadline for drive in drives))
+            goal = max(exact, *(drive.stride_from(now) for drive in drives))
+            seconds = max(0.0, min(goal - now + _ROUNDING, alarm or FOREVER))
             for drive in drives:
                 drive.stops += 1
             Clock.skipped += seconds
@@ -138,7 +141,7 @@ class Timeline:
 
     def _move_alarm(self, parked: dict[int, Wait], jumped: float) -> None:
         left, interval = signal.setitimer(signal.ITIMER_REAL, 0)
-        if left > jumped + 1e-6:
+        if left > jumped + _ROUNDING:
             signal.setitimer(signal.ITIMER_REAL, left - jumped, interval)
         else:
             signal.setitimer(signal.ITIMER_REAL, interval, interval)
