@@ -181,7 +181,7 @@ def test_a_script_spans_user_turns_and_repeats_its_last_word():
         ),
         (
             "S.TOML",
-            '\ufeff[[steps]]\r\ntool = "f"\r\narguments = {A = 1}\r\n\r\n[[steps]]\r\ntext = "Done."',
+            '\ufeff[[steps]]\r\ntool="f"\r\narguments = {A=1}\r\n\r\n[[steps]]\r\ntext = "Done."',
         ),
     ],
 )

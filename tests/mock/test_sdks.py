@@ -167,6 +167,12 @@ def test_an_agent_finishes_its_task_despite_one_failed_call(request, agent, sdk,
     assert made == [CALLS[0], *CALLS]
 
 
+def test_a_streamed_answer_that_comes_back_in_chunks_counts_as_said(gemini):
+    chat = gemini.chats.create(model="m")
+    answers = ["".join(c.text for c in chat.send_message_stream(q)) for q in ("One?", "Two?")]
+    assert [answer.split()[-1] for answer in answers] == ["One?", "Two?"]
+
+
 def test_azure(server):
     with openai.AzureOpenAI(azure_endpoint=server.url, api_key="k", api_version="1") as client:
         assert chat_agent(client, False, lambda name, _: RESULTS[name]) == ANSWER

@@ -62,6 +62,9 @@ def test_model_calls(line, body, label):
         ("POST /v1/logs", {"line": "hi"}, "tool"),
         ("POST /embeddings", {"vector": [1]}, "tool"),
         ("POST /cars/models", {"name": "Corolla"}, "tool"),
+        ("POST /api/generate", {"model": "invoice"}, "tool"),
+        ("POST /videos/a:b/embed", {"model": "wide"}, "tool"),
+        ("POST /api/2/envelope/", {"sign": True}, "tool"),
         ("POST /token", {"mint": 1}, "tool"),
         ("POST /rpc", rpc("eth_sendTransaction"), "tool"),
         ("POST stdio://bank", rpc("tools/call", name="pay", arguments={"messages": []}), "tool"),
@@ -136,6 +139,18 @@ def test_background_traffic_does_not_count(line, body):
 )
 def test_globs(glob, matches):
     assert url_matches("https://me:pw@api.test/pay?x=1", [glob]) is matches
+
+
+@pytest.mark.parametrize(
+    ("line", "header"),
+    [
+        ("POST /api/2/envelope/", ("X-Sentry-Auth", "Sentry")),
+        ("POST /v1/metrics", ("Content-Type", "application/x-protobuf")),
+        ("DELETE /mcp", ("Mcp-Session-Id", "1")),
+    ],
+)
+def test_background_traffic_on_any_host_is_known_by_a_header(line, header):
+    assert (classify(line).kind, classify(line, headers=[header]).kind) == ("tool", "other")
 
 
 def test_options_decide_what_counts_and_what_writes():

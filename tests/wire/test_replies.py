@@ -166,7 +166,7 @@ def test_usage_is_dropped_where_it_is_optional(dialect, streamed):
 def test_an_empty_chunk_changes_nothing(dialect):
     events = events_of(dialect, TEXT)
     empty = dialect.empty_chunk(events[0])
-    assert (empty is not None) == (dialect in (CHAT, GEMINI))
+    assert (empty is not None) == dialect.has_empty_chunks == (dialect in (CHAT, GEMINI))
     assert dialect.read(as_stream(filter(None, [empty, *events, empty]))) == TEXT
 
 

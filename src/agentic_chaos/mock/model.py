@@ -7,7 +7,7 @@ from agentic_chaos.mock.filling import Filler
 from agentic_chaos.mock.results import Outcome, rounds
 from agentic_chaos.mock.script import PlannedCall, Step, quoting
 from agentic_chaos.wire.conversation import Json, ModelReply, ToolCall, ToolSpec, Turn
-from agentic_chaos.wire.dialect import Demands
+from agentic_chaos.wire.request_format import Demands
 from agentic_chaos.wire.shapes import loads, spell
 
 MAX_ATTEMPTS = 4

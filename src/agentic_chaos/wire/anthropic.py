@@ -19,9 +19,11 @@ from agentic_chaos.wire.conversation import (
     Usage,
 )
 from agentic_chaos.wire.cutting import pieces
-from agentic_chaos.wire.dialect import Demands, Dialect, Fragment, payload_of
+from agentic_chaos.wire.dialect import Dialect, Fragment
 from agentic_chaos.wire.history import content_text
 from agentic_chaos.wire.http import Response
+from agentic_chaos.wire.reply_format import payload_of
+from agentic_chaos.wire.request_format import Demands
 from agentic_chaos.wire.service import retry_headers
 from agentic_chaos.wire.shapes import (
     append_text,
@@ -76,6 +78,7 @@ class Anthropic(Dialect):
     system_keys = ("system",)
     opens_with_user = True
     usage_optional = False
+    plain_arguments_can_break = False
     block_key = "index"
     opening_events = ("message_start",)
 

@@ -15,7 +15,6 @@ _ANY_METHOD = (
     r"telemetry\.crewai\.com\b.*",
     r".*/crewai_plus/api/v1/tracing/.*",
     r"(?:[^/]*\.)?posthog\.com/(?:batch|capture|e|i/v\d/e|decide|flags)",
-    r".*/api/\d+/envelope",
     r"[^/]*\.ingest\.(?:\w+\.)?sentry\.io/.*",
     r"(?:[^/]*\.)?scarf\.sh(?:/.*)?",
     r".*/api/public/(?:ingestion|otel/v1/\w+)",
@@ -44,8 +43,10 @@ def is_background_url(method: str, place: str) -> bool:
     return re.fullmatch("|".join(patterns), place, re.IGNORECASE) is not None
 
 
-def is_otlp_export(path: str, request: Request, body: bytes) -> bool:
-    """A collector can be anywhere, and a user's tool may have /v1/logs too: the body decides."""
+def is_export(path: str, request: Request, body: bytes) -> bool:
+    """A Sentry or OTLP collector can be anywhere, and a user's tool may have the same path."""
+    if path.endswith(("/envelope/", "/store/")):
+        return header(request.headers, "x-sentry-auth") is not None
     return path.endswith(_OTLP_PATHS) and (
         "protobuf" in (header(request.headers, "content-type") or "")
         or _OTLP_JSON.match(body) is not None

@@ -6,7 +6,7 @@ from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from agentic_chaos.wire import mcp
-from agentic_chaos.wire.background import is_otlp_export
+from agentic_chaos.wire.background import is_export
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.dialect import Dialect
 from agentic_chaos.wire.encoding import decode
@@ -21,6 +21,9 @@ _SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
 _MODEL_FIELD = b'"model":'
 _PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
 _MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
+_MODEL_INPUTS = (b'"input"', b'"prompt"', b'"messages"', b'"texts"', b'"documents"', b'"file"')
+# Requests to these need not name a model.
+_SURELY_INFERENCE = re.compile(r"/openai/deployments/|/models/[^/]+:|/v1/moderations$")
 _IDEMPOTENCY_KEY = re.compile(r"(?:x[-_])?idempoten(?:cy|ce|t)[-_]?(?:key|token)", re.IGNORECASE)
 _TOKEN_REFRESH = re.compile(
     rb"grant_type\W{1,4}(?:refresh_token|client_credentials|urn\S+jwt-bearer)"
@@ -84,7 +87,7 @@ class Call:
             return "model"
         if self.mcp_request:
             return "other" if self.mcp_request.housekeeping else "tool"
-        if mcp.is_session_upkeep(self.request) or is_otlp_export(
+        if mcp.is_session_upkeep(self.request) or is_export(
             self.route.path, self.request, self.body
         ):
             return "other"
@@ -173,7 +176,7 @@ class Call:
         return self._known_hints.get((self.route.host + self.route.path, tool), ToolHints())
 
     def _has_model_shape(self) -> bool:
-        if self.route.generation and b'"model"' in self.body:
+        if self.route.generation and self._asks_a_model():
             return True
         mentioned = [name for name in _MODEL_SHAPE if f'"{name}"'.encode() in self.body]
         return any(name in (self.json or {}) for name in mentioned)
@@ -187,11 +190,12 @@ class Call:
         return spoken + named + self.route.generation >= 2 and b'"mcp' not in self.body
 
     def _is_inference(self) -> bool:
-        if not self.route.inference:
-            return False
-        by_path = ":" in self.route.path or "/deployments/" in self.route.path
-        moderation = self.route.path.endswith("/v1/moderations") and b'"input"' in self.body
-        return by_path or moderation or b'"model"' in self.body
+        return self.route.inference and (
+            self._asks_a_model() or bool(_SURELY_INFERENCE.search(self.route.path))
+        )
+
+    def _asks_a_model(self) -> bool:
+        return b'"model"' in self.body and any(field in self.body for field in _MODEL_INPUTS)
 
     def _refreshes_token(self) -> bool:
         return self.route.path.endswith("token") and bool(_TOKEN_REFRESH.search(self.body[:8192]))

@@ -16,9 +16,11 @@ from agentic_chaos.wire.conversation import (
     Usage,
 )
 from agentic_chaos.wire.cutting import pieces
-from agentic_chaos.wire.dialect import Fragment, SystemEdit, payload_of
+from agentic_chaos.wire.dialect import Fragment
 from agentic_chaos.wire.history import content_text
 from agentic_chaos.wire.openai_common import CREATED, OpenAIDialect
+from agentic_chaos.wire.reply_format import payload_of
+from agentic_chaos.wire.request_format import SystemEdit
 from agentic_chaos.wire.shapes import (
     append_text,
     as_int,
@@ -43,6 +45,7 @@ _ANSWER_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio")
 class Chat(OpenAIDialect):
     name = "chat"
     path = re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions/?$")
+    has_empty_chunks = True
 
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body
@@ -138,7 +141,7 @@ class Chat(OpenAIDialect):
             "total_tokens": sum(usage),
         }
 
-    def _streams_usage(self, call_body: Json) -> bool:
+    def streams_usage(self, call_body: Json) -> bool:
         return bool(as_object(call_body.get("stream_options")).get("include_usage"))
 
     def _assemble(self, payloads: list[Json]) -> Json:

@@ -15,7 +15,7 @@ CACHED_URLS = 1024
 
 _URL = re.compile(r"(?:([^:/?#]+)://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)(\?[^#]*)?")
 _INFERENCE = re.compile(
-    r"(?:/(?:embeddings|embed|rerank|moderations|tokenize|count_tokens|input_tokens"
+    r"(?:/(?:embeddings|embed|rerank|moderations|count_tokens|input_tokens"
     r"|responses/compact|audio/(?:speech|transcriptions|translations)|images/generations)"
     r"|/models/[^/]+:(?:countTokens|computeTokens|embedContent|batchEmbedContents))$"
 )

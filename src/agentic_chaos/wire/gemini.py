@@ -17,9 +17,11 @@ from agentic_chaos.wire.conversation import (
     Usage,
 )
 from agentic_chaos.wire.cutting import pieces
-from agentic_chaos.wire.dialect import Demands, Dialect, Fragment, SystemEdit, payload_of
+from agentic_chaos.wire.dialect import Dialect, Fragment
 from agentic_chaos.wire.history import content_text
 from agentic_chaos.wire.http import Response
+from agentic_chaos.wire.reply_format import payload_of
+from agentic_chaos.wire.request_format import Demands, SystemEdit
 from agentic_chaos.wire.service import retry_headers
 from agentic_chaos.wire.shapes import (
     append_text,
@@ -70,9 +72,11 @@ _RPC = "type.googleapis.com/google.rpc."
 class Gemini(Dialect):
     name = "gemini"
     path = re.compile(r"/(?P<model>[^/:]+)(?::|%3A)(?:generate|streamGenerate)Content$")
+    has_empty_chunks = True
     history_key = "contents"
     system_keys = ("systemInstruction", "system_instruction")
     opens_with_user = True
+    splits_replies = True
     usage_key = "usageMetadata"
 
     def plausible(self, body: bytes) -> bool:
@@ -160,7 +164,7 @@ class Gemini(Dialect):
                 "tool", content_text(said), results=tuple(map(_result, filter(None, answers)))
             )
         if entry.get("role") in ("model", "assistant"):
-            return Turn("assistant", content_text(said), _calls(parts))
+            return Turn("assistant", content_text(said, ""), _calls(parts))
         return Turn("system" if entry.get("role") == "system" else "user", content_text(said))
 
     def _system_text(self, system: Any) -> str:

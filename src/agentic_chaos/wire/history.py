@@ -1,6 +1,7 @@
 """What the dialects' histories have in common: parts of content, and turns that belong together."""
 
 from collections.abc import Sequence
+from itertools import groupby
 from typing import Any
 
 from agentic_chaos.wire.conversation import Turn
@@ -10,12 +11,12 @@ _REASONING = ("thinking", "redacted_thinking", "reasoning")
 _INCIDENTAL = ("cache_control", "id", "status", "thoughtSignature", "thought_signature")
 
 
-def content_text(content: Any) -> str:
+def content_text(content: Any, separator: str = "\n") -> str:
     """Content, a string or a list of parts, as text. Other parts show as `[image 1a2b…]`."""
     if content is None:
         return ""
     parts = content if isinstance(content, list) else [content]
-    return "\n".join(filter(None, map(_part_text, parts)))
+    return separator.join(filter(None, map(_part_text, parts)))
 
 
 def _part_text(part: Any) -> str:
@@ -35,6 +36,18 @@ def extended(content: Any, text: str, part_type: str) -> Any:
     if isinstance(content, list):
         return [*content, {"type": part_type, "text": text}]
     return f"{content}\n\n{text}" if content and isinstance(content, str) else text
+
+
+def joined_replies(turns: Sequence[Turn]) -> list[Turn]:
+    """`turns` with each run of assistant turns made one."""
+    joined: list[Turn] = []
+    for role, group in groupby(turns, lambda turn: turn.role):
+        run = list(group)
+        if role == "assistant":
+            calls = tuple(call for turn in run for call in turn.tool_calls)
+            run = [Turn(role, "".join(turn.text for turn in run), calls)]
+        joined += run
+    return joined
 
 
 def droppable_groups(turns: Sequence[Turn], *, opens_with_user: bool) -> list[list[int]]:

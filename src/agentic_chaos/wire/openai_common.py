@@ -3,8 +3,9 @@
 from typing import Any
 
 from agentic_chaos.wire.conversation import Json, ToolSpec
-from agentic_chaos.wire.dialect import Demands, Dialect
+from agentic_chaos.wire.dialect import Dialect
 from agentic_chaos.wire.http import Response
+from agentic_chaos.wire.request_format import Demands
 from agentic_chaos.wire.service import retry_headers
 from agentic_chaos.wire.shapes import as_object, as_text, digest, json_response, objects
 

@@ -16,9 +16,10 @@ from agentic_chaos.wire.conversation import (
     Usage,
 )
 from agentic_chaos.wire.cutting import pieces
-from agentic_chaos.wire.dialect import Fragment, payload_of
+from agentic_chaos.wire.dialect import Fragment
 from agentic_chaos.wire.history import content_text
 from agentic_chaos.wire.openai_common import CREATED, OpenAIDialect
+from agentic_chaos.wire.reply_format import payload_of
 from agentic_chaos.wire.shapes import (
     append_text,
     as_int,
@@ -51,6 +52,7 @@ class Responses(OpenAIDialect):
     history_key = "input"
     system_keys = ("instructions",)
     text_part = "input_text"
+    splits_replies = True
     block_key = "output_index"
     opening_events = ("response.created", "response.in_progress")
 
@@ -60,17 +62,6 @@ class Responses(OpenAIDialect):
     def history(self, body: Json) -> list[Any]:
         given = body.get("input")
         return [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
-
-    def turns(self, body: Json) -> list[Turn]:
-        """One reply comes back as several items, which here are one turn again."""
-        merged: list[Turn] = []
-        for turn in super().turns(body):
-            if merged and turn.role == merged[-1].role == "assistant":
-                earlier = merged.pop()
-                text = "\n".join(filter(None, (earlier.text, turn.text)))
-                turn = Turn("assistant", text, earlier.tool_calls + turn.tool_calls)
-            merged.append(turn)
-        return merged
 
     def hosted_writes(self, body: Json) -> bool:
         return any(
@@ -269,7 +260,12 @@ def _call(item: Json) -> ToolCall:
 
 
 def _events(message: Json) -> Iterator[tuple[str, Json]]:
-    opening: Json = {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    opening: Json = {
+        "status": "in_progress",
+        "output": [],
+        "usage": None,
+        "incomplete_details": None,
+    }
     yield "response.created", {"response": message | opening}
     yield "response.in_progress", {"response": message | opening}
     for index, item in enumerate(message["output"]):
