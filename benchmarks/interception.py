@@ -1,6 +1,6 @@
 """What `chaos_session(intercept=True)` adds to an SDK call on which no fault fires.
 
-The model answers at once from loopback, which is the worst case: a real one takes far longer.
+In all rows but the last, the model answers at once from loopback, which is the worst case.
 """
 
 import asyncio
@@ -54,11 +54,13 @@ def main() -> None:
             base_url=f"{model.url}/events/50/v1", api_key="k"
         ).chat.completions
         messages = anthropic.Anthropic(base_url=model.url, api_key="k").messages
+        slow = openai.OpenAI(base_url=f"{model.url}/slow/10/v1", api_key="k").chat.completions
         calls = {
             "OpenAI": lambda: chat.create(**ASK),
             "OpenAI, async": lambda: loop.run_until_complete(achat.create(**ASK)),
             "OpenAI, 50 chunks": lambda: list(streaming.create(**ASK, stream=True)),
             "Anthropic": lambda: messages.create(**ASK, max_tokens=9),
+            "OpenAI, model takes 10 ms": lambda: slow.create(**ASK),
         }
         rows = [compare(what, call, rounds) for what, call in calls.items()]
     show("An intercepted SDK call", ["", "ours", "without us", "added", "target"], rows)

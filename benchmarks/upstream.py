@@ -1,7 +1,7 @@
 """A model that costs almost nothing, so that a benchmark measures what stands in front of it.
 
 POST /size/N/... answers with a completion of N characters. POST /events/N/... streams N numbered
-events; with /held in the path, not before a request for /release.
+events; with /held in the path, not before a request for /release. POST /slow/N/... takes N ms.
 """
 
 import asyncio
@@ -65,6 +65,8 @@ async def _serve(port: int) -> None:
                     await asyncio.sleep(0)
                 writer.write(b"0\r\n\r\n")
                 continue
+            if path[1] == b"slow":
+                await asyncio.sleep(int(path[2]) / 1000)
             if path[1] == b"release":
                 released.set()
             writer.write(_completion(int(path[2]) if path[1] == b"size" else 2_000))

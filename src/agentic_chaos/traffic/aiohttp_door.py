@@ -12,6 +12,7 @@ from agentic_chaos.traffic.aiohttp_response import response_for
 from agentic_chaos.traffic.bugs import SLIPS, blame, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
 from agentic_chaos.traffic.driver import Driver
+from agentic_chaos.traffic.framing import text_headers
 from agentic_chaos.traffic.port import Cause, Port
 from agentic_chaos.traffic.uploads import too_large
 from agentic_chaos.wire.encoding import Decoder
@@ -35,16 +36,6 @@ def install(_: Any, door: Door) -> None:
         return request
 
     door.patch(aiohttp.ClientSession, "_request", wrap)
-
-
-def cause_of(error: Exception) -> Cause:
-    if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-        return "unreachable"
-    return "timeout" if isinstance(error, asyncio.TimeoutError) else "error"
-
-
-def raw_pairs(response: Any) -> Headers:
-    return [(k.decode("latin-1"), v.decode("latin-1")) for k, v in response.raw_headers]
 
 
 class _Door:
@@ -114,7 +105,7 @@ class _AiohttpPort(Port):
             if request.body or outgoing.body:
                 await outgoing.update_body(request.body)
         real = self.real = await self._send(outgoing)
-        headers = raw_pairs(real)
+        headers = text_headers(real.raw_headers)
         decoded = self._door.decompress and _is_compressed(headers)
         return Head(real.status, unframed(headers) if decoded else headers)
 
@@ -156,7 +147,9 @@ class _AiohttpPort(Port):
         return aiohttp.ServerDisconnectedError()
 
     def cause(self, error: Exception) -> Cause:
-        return cause_of(error)
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            return "unreachable"
+        return "timeout" if isinstance(error, asyncio.TimeoutError) else "error"
 
     async def build(self, driver: Driver, head: Head) -> Any:
         request, door = self._request, self._door

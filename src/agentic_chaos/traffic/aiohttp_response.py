@@ -8,7 +8,7 @@ from multidict import CIMultiDict, CIMultiDictProxy
 
 from agentic_chaos.traffic import orphans
 from agentic_chaos.traffic.driver import Driver
-from agentic_chaos.traffic.framing import reason_for, with_framing
+from agentic_chaos.traffic.framing import raw_headers, reason_for, with_framing
 from agentic_chaos.wire.encoding import Decoder
 from agentic_chaos.wire.http import Head
 
@@ -52,9 +52,7 @@ def _invented(head: Head, whole: bytes | None) -> Any:
         version=aiohttp.HttpVersion11,
         reason=reason_for(head.status),
         headers=CIMultiDictProxy(CIMultiDict(headers)),
-        raw_headers=tuple(
-            (k.encode("latin-1"), v.encode("latin-1", "replace")) for k, v in headers
-        ),
+        raw_headers=tuple(raw_headers(headers)),
     )
 
 

@@ -170,7 +170,10 @@ class Driver:
 
     async def _finish_relay(self) -> None:
         self.done = True
-        self._quietly_advance(self._received())
+        try:  # noqa: SIM105
+            self._advance(self._received())
+        except OwnBug:
+            pass  # reported, and the client has its reply
         await self._wind_up()
 
     async def _emit(self) -> bytes:
@@ -219,7 +222,8 @@ class Driver:
             self._advance(result)
 
     async def _send(self, replacement: Request | None) -> Head:
-        await self._release()
+        if self._holds_real:
+            await self._release()
         in_flight = [replacement or self._request]
         token = sending.set(in_flight)
         try:
@@ -249,12 +253,6 @@ class Driver:
         except Exception as error:
             self._end()
             raise blame(self.handler, error)  # noqa: B904
-
-    def _quietly_advance(self, result: Any) -> None:
-        try:  # noqa: SIM105
-            self._advance(result)
-        except OwnBug:
-            pass  # reported, and the client has its reply
 
     def _interrupt(self, cause: Cause, message: str = "") -> None:
         self._end()

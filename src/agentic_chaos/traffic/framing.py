@@ -1,9 +1,12 @@
 """An answer as HTTP/1.1 bytes, for doors whose client reads from a socket or believes it does."""
 
+from collections.abc import Iterable
 from http import HTTPStatus
 
 from agentic_chaos.traffic.driver import Driver
 from agentic_chaos.wire.http import Head, Headers
+
+LAST_CHUNK = b"0\r\n\r\n"
 
 _REASONS = {status.value: status.phrase for status in HTTPStatus}
 
@@ -33,10 +36,22 @@ def head_bytes(first_line: str, headers: Headers) -> bytes:
     return text.encode("latin-1", "replace")
 
 
+def text_headers(raw: Iterable[tuple[bytes, bytes]]) -> Headers:
+    """Latin-1 turns any bytes into text, and back again unchanged."""
+    return [(name.decode("latin-1"), value.decode("latin-1")) for name, value in raw]
+
+
+def raw_headers(headers: Headers) -> list[tuple[bytes, bytes]]:
+    return [(name.encode("latin-1"), value.encode("latin-1", "replace")) for name, value in headers]
+
+
+def as_chunk(data: bytes) -> bytes:
+    return b"%x\r\n%b\r\n" % (len(data), data) if data else b""
+
+
 async def next_bytes(driver: Driver, chunked: bool) -> bytes:
     """The next part of the body, framed. Not to be called once the driver is done."""
     data = await driver.read()
     if not chunked:
         return data
-    framed = b"%x\r\n%b\r\n" % (len(data), data) if data else b""
-    return framed + b"0\r\n\r\n" if driver.done else framed
+    return as_chunk(data) + LAST_CHUNK if driver.done else as_chunk(data)

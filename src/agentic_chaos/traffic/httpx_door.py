@@ -13,10 +13,10 @@ from agentic_chaos.traffic import orphans
 from agentic_chaos.traffic.bugs import SLIPS, blame, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit, leads_to
 from agentic_chaos.traffic.driver import Driver
-from agentic_chaos.traffic.framing import reason_for, with_framing
+from agentic_chaos.traffic.framing import raw_headers, reason_for, text_headers, with_framing
 from agentic_chaos.traffic.port import BlockingPort, Cause, Port, run_blocking
 from agentic_chaos.traffic.uploads import Upload, too_large
-from agentic_chaos.wire.http import Head, Headers, Request, unframed
+from agentic_chaos.wire.http import Head, Request, unframed
 
 
 def install(httpx: Any, door: Door) -> None:
@@ -99,7 +99,9 @@ class _HttpxPort(Port):
             upload = _stream_class(self._httpx, Upload)()
             body = await self._read_ahead(upload)
             self._outgoing = self._build(request.method, request.url, request.headers, upload)
-        driver = admit(handler, self, request.method, str(request.url), _pairs(request), body)
+        driver = admit(
+            handler, self, request.method, str(request.url), text_headers(request.headers.raw), body
+        )
         if driver is None:
             return await self._transmit(self._outgoing)
         head = await driver.answer()
@@ -117,7 +119,7 @@ class _HttpxPort(Port):
         try:
             return self._httpx.Response(
                 head.status,
-                headers=_raw(with_framing(head, driver.whole)),
+                headers=raw_headers(with_framing(head, driver.whole)),
                 stream=_stream_class(self._httpx, _Body)(driver),
                 extensions={
                     "http_version": b"HTTP/1.1",
@@ -137,15 +139,17 @@ class _HttpxPort(Port):
         outgoing = self._outgoing
         if request is not None:
             stream = self._httpx.ByteStream(request.body)
-            outgoing = self._build(request.method, request.url, _raw(request.headers), stream)
+            outgoing = self._build(
+                request.method, request.url, raw_headers(request.headers), stream
+            )
             outgoing.read()
         real = self._real = await self._transmit(outgoing)
         self._chunks = None
         if hasattr(real, "_content"):  # a custom transport has read and decoded it already
             self._stream = self._httpx.ByteStream(real.content)
-            return Head(real.status_code, unframed(_pairs(real)))
+            return Head(real.status_code, unframed(text_headers(real.headers.raw)))
         self._stream = real.stream
-        return Head(real.status_code, _pairs(real))
+        return Head(real.status_code, text_headers(real.headers.raw))
 
     def patience(self, silence: float) -> float | None:
         # Read afresh each time: Anthropic's SDK lowers it once a stream has begun.
@@ -228,7 +232,8 @@ class _Body:
             yield chunk
 
     def close(self) -> None:
-        run_blocking(self._driver.close())
+        if not self._driver.done:
+            run_blocking(self._driver.close())
 
     def __aiter__(self) -> AsyncIterator[bytes]:
         return self
@@ -239,7 +244,8 @@ class _Body:
         raise StopAsyncIteration
 
     async def aclose(self) -> None:
-        await self._driver.close()
+        if not self._driver.done:
+            await self._driver.close()
 
     def __del__(self) -> None:
         if not self._driver.done:
@@ -249,13 +255,3 @@ class _Body:
 @cache
 def _stream_class(httpx: Any, behaviour: type) -> type:
     return type("ByteStream", (behaviour, httpx.SyncByteStream, httpx.AsyncByteStream), {})
-
-
-def _pairs(message: Any) -> Headers:
-    return [
-        (name.decode("latin-1"), value.decode("latin-1")) for name, value in message.headers.raw
-    ]
-
-
-def _raw(headers: Headers) -> list[tuple[bytes, bytes]]:
-    return [(name.encode("latin-1"), value.encode("latin-1", "replace")) for name, value in headers]

@@ -1,21 +1,21 @@
 """One request's way through the proxy."""
 
-import io
 from collections.abc import Callable
+from string import punctuation
 from typing import Any
+from urllib.parse import quote
 
 from aiohttp import HttpVersion11, web
 
 from agentic_chaos.chaos.steps import Handler, Relay, Send
 from agentic_chaos.traffic import uploads
-from agentic_chaos.traffic.aiohttp_door import cause_of, raw_pairs
 from agentic_chaos.traffic.bugs import SLIPS
 from agentic_chaos.traffic.door import is_upgrade
 from agentic_chaos.traffic.driver import Driver, has_body, start
-from agentic_chaos.traffic.framing import head_bytes, next_bytes, reason_for
+from agentic_chaos.traffic.framing import head_bytes, next_bytes, reason_for, text_headers
 from agentic_chaos.traffic.port import Cause, Dropped, Port
 from agentic_chaos.traffic.proxy.tunnel import tunnel
-from agentic_chaos.traffic.proxy.upstream import Upstream
+from agentic_chaos.traffic.proxy.upstream import Unreachable, Upstream
 from agentic_chaos.wire.http import Head, Headers, Request, Response, header
 
 Failure = Callable[[Request, str], Response]
@@ -25,7 +25,6 @@ _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"}
 )
 _NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"host", "expect", "proxy-authorization"}
-_LARGE = 1 << 20  # aiohttp wants a larger body as a file, to write it in pieces
 
 
 class Written(web.StreamResponse):
@@ -57,12 +56,11 @@ class Forwarding(Port):
         target = incoming.raw_path
         if not target.startswith("/"):
             target = incoming.rel_url.raw_path_qs  # of an absolute URL, only the path counts
+        if not target.isascii():
+            target = quote(target, safe=punctuation, errors="surrogateescape")
         if incoming.method == "CONNECT" or not target.startswith("/"):
             return web.Response(status=400, text="Use this proxy as a base URL.\n")
-        headers = [
-            (k.decode("latin-1"), v.decode("utf-8", "surrogateescape"))
-            for k, v in incoming.raw_headers
-        ]
+        headers = text_headers(incoming.raw_headers)
         url = self._upstream.url_for(target)
         self._request = Request(incoming.method, url, _without(headers, _NOT_FOR_UPSTREAM), b"")
         try:
@@ -104,18 +102,18 @@ class Forwarding(Port):
         asked = [("Connection", "Upgrade"), ("Upgrade", self._incoming.headers["Upgrade"])]
         self._request = self._request._replace(headers=self._request.headers + asked)
         self._keep_alive = False
-        real = await self._upstream.send("GET", self._request.url, self._request.headers, None)
+        real = await self._upstream.send("GET", self._request.url, self._request.headers, b"")
         try:
             if real.status == 101:
                 self._begun = True
                 line = f"HTTP/1.1 101 {real.reason}"
-                await self._incoming.writer.write(head_bytes(line, raw_pairs(real)))
-                await tunnel(self._incoming, real)
+                await self._incoming.writer.write(head_bytes(line, real.headers))
+                await tunnel(self._incoming.protocol, real.protocol)
             else:
-                headers = _without(raw_pairs(real), _HOP_BY_HOP | {"content-length"})
-                await self._refuse(Response(real.status, headers, await real.read()))
+                headers = _without(real.headers, _HOP_BY_HOP | {"content-length"})
+                await self._refuse(Response(real.status, headers, await real.content.read()))
         finally:
-            real.close()
+            real.release()
 
     async def _deliver(self, driver: Driver) -> None:
         incoming = self._incoming
@@ -163,20 +161,13 @@ class Forwarding(Port):
     def _explain(self, error: Exception) -> str:
         if isinstance(error, RuntimeError):  # the breaker's abort, or our own bug
             return str(error)
-        # aiohttp's messages can quote the whole URL, keys included.
-        reason = getattr(error, "os_error", None) or getattr(error, "certificate_error", None)
-        detail = f"{type(error).__name__}{f': {reason}' if reason else ''}"
+        detail = error if isinstance(error, Unreachable) else type(error).__name__
         return f"The proxy got no reply from {self._upstream.origin} ({detail})."
 
     async def send(self, request: Request | None) -> Head:
         method, url, headers, body, *_ = request or self._request
-        if not url.startswith(self._upstream.origin + "/"):
-            raise RuntimeError("The proxy sends requests to its own upstream only.")
-        data: Any = io.BytesIO(body) if len(body) > _LARGE else body or None
-        if self._upload is not None:
-            data = aiter(self._upload)
-        real = self._real = await self._upstream.send(method, url, headers, data)
-        return Head(real.status, raw_pairs(real))
+        real = self._real = await self._upstream.send(method, url, headers, self._upload or body)
+        return Head(real.status, real.headers)
 
     async def read(self) -> bytes:
         data: bytes = await self._real.content.readany()
@@ -189,8 +180,7 @@ class Forwarding(Port):
         self._real.release()
 
     def cause(self, error: Exception) -> Cause:
-        cause = cause_of(error)
-        return "error" if cause == "timeout" else cause  # our limit, not the client's own
+        return "unreachable" if isinstance(error, Unreachable) else "error"
 
 
 def _without(headers: Headers, names: frozenset[str]) -> Headers:

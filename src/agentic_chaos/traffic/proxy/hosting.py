@@ -24,7 +24,8 @@ def serve(
     _allow_many_sockets()
     loop = _new_loop()
     stopping = asyncio.Event()
-    signals = (signal.SIGINT, signal.SIGTERM)
+    on_main_thread = threading.current_thread() is threading.main_thread()
+    signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
     before = {number: signal.getsignal(number) for number in signals}
     try:
         loop.run_until_complete(proxy.start())

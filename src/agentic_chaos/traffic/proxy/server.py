@@ -12,7 +12,8 @@ from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.errors import UsageError
 from agentic_chaos.traffic.bugs import blame
 from agentic_chaos.traffic.proxy.forwarding import Failure, Forwarding, Written
-from agentic_chaos.traffic.proxy.upstream import MAX_HEADER, Upstream
+from agentic_chaos.traffic.proxy.reply import MAX_HEADER
+from agentic_chaos.traffic.proxy.upstream import Upstream
 from agentic_chaos.wire.http import Request, Response
 
 _BACKLOG = 4096

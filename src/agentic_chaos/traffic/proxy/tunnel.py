@@ -3,16 +3,11 @@
 import asyncio
 from typing import Any
 
-from aiohttp import ClientResponse, web
-
 _MAX_BUFFERED = 1 << 20
 
 
-async def tunnel(incoming: web.BaseRequest, real: ClientResponse) -> None:
-    """Returns when either side has closed."""
-    assert real.connection is not None
-    client: Any = incoming.protocol
-    upstream: Any = real.connection.protocol
+async def tunnel(client: Any, upstream: Any) -> None:
+    """Given the two aiohttp protocols. Returns when either side has closed."""
     ended = asyncio.Event()
     pipes = _Pipe(client, upstream, ended), _Pipe(upstream, client, ended)
     client.set_parser(pipes[0])

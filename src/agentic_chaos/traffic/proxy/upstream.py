@@ -1,10 +1,11 @@
 """The one service behind a proxy: its address, and how it is reached."""
 
+import asyncio
 import os
 import ssl
 from base64 import b64encode
+from collections.abc import AsyncIterable
 from functools import cache
-from typing import Any
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
@@ -12,13 +13,15 @@ import aiohttp
 from yarl import URL
 
 from agentic_chaos.errors import UsageError
-from agentic_chaos.traffic.door import untouched
+from agentic_chaos.traffic.proxy.reply import Reply
 from agentic_chaos.wire.http import Headers, header
 
-MAX_HEADER = 65_536
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
-_AUTOMATIC = ("Accept", "Accept-Encoding", "Content-Type", "User-Agent")
-_CONNECT_SECONDS = 30
+_TIMEOUT = aiohttp.ClientTimeout(sock_connect=30)
+
+
+class Unreachable(ConnectionError):
+    """No connection was made, so the request never left."""
 
 
 class Upstream:
@@ -29,14 +32,17 @@ class Upstream:
         self.origin = str(url.origin())
         self.prefix = url.raw_path.rstrip("/")
         self._query = url.raw_query_string
-        self._login = None
-        if url.raw_user or url.raw_password:
-            login = unquote(f"{url.raw_user or ''}:{url.raw_password or ''}")
-            self._login = "Basic " + b64encode(login.encode()).decode()
+        self._root = self.origin + "/"
+        self._login = _basic_login(url)
         self._tls = _tls_context(*_trusted_file()) if url.scheme == "https" else True
         self._proxy = _proxy_for(url)
+        self._own_headers = [("Host", url.host_port_subcomponent or "")]
+        # An HTTP proxy is asked for the whole URL. For HTTPS, the connector tunnels through it.
+        self._via_proxy = self._proxy is not None and url.scheme == "http"
+        if self._proxy and self._via_proxy and (login := _basic_login(self._proxy)):
+            self._own_headers.append(("Proxy-Authorization", login))
         self._silence_limit = silence_limit
-        self._session: aiohttp.ClientSession | None = None
+        self._route: aiohttp.ClientRequest | None = None
 
     def url_for(self, target: str) -> str:
         """The URL for a request target in origin form, which starts with a slash."""
@@ -52,36 +58,44 @@ class Upstream:
         return None
 
     async def send(
-        self, method: str, url: str, headers: Headers, body: Any
-    ) -> aiohttp.ClientResponse:
+        self, method: str, url: str, headers: Headers, body: bytes | AsyncIterable[bytes]
+    ) -> Reply:
+        """Send one request, once, and wait for the head of its reply."""
+        if not url.startswith(self._root):
+            raise RuntimeError("The proxy sends requests to its own upstream only.")
+        target = url if self._via_proxy else url[len(self.origin) :]
+        headers = [*self._own_headers, *headers]
         if self._login and header(headers, "authorization") is None:
-            headers = [*headers, ("Authorization", self._login)]
-        session = self._session or self._open()
-        with untouched():
-            return await session.request(
-                method, URL(url, encoded=True), headers=headers, data=body, allow_redirects=False
-            )
+            headers.append(("Authorization", self._login))
+        route = self._route or self._plan_route()
+        try:
+            connection = await self._connector.connect(route, [], _TIMEOUT)
+        except (aiohttp.ClientError, OSError, asyncio.TimeoutError) as error:
+            raise Unreachable(_reason(error)) from error
+        return await Reply(connection).fetch(method, target, headers, body, self._silence_limit)
 
-    def _open(self) -> aiohttp.ClientSession:
-        self._session = aiohttp.ClientSession(
-            connector=aiohttp.TCPConnector(limit=0, ssl=self._tls),
-            timeout=aiohttp.ClientTimeout(
-                sock_connect=_CONNECT_SECONDS, sock_read=self._silence_limit
-            ),
-            cookie_jar=aiohttp.DummyCookieJar(),
-            skip_auto_headers=_AUTOMATIC,
-            auto_decompress=False,
-            proxy=self._proxy,
-            max_line_size=MAX_HEADER,
-            max_field_size=MAX_HEADER,
-        )
-        # aiohttp would send a GET, PUT or DELETE again after a drop, unseen by the handler.
-        self._session._retry_connection = False
-        return self._session
+    def _plan_route(self) -> aiohttp.ClientRequest:
+        self._connector = aiohttp.TCPConnector(limit=0, ssl=self._tls)
+        loop = asyncio.get_running_loop()
+        self._route = aiohttp.ClientRequest("GET", URL(self.origin), proxy=self._proxy, loop=loop)
+        return self._route
 
     async def close(self) -> None:
-        if self._session is not None:
-            await self._session.close()
+        if self._route is not None:
+            await self._connector.close()
+
+
+def _reason(error: Exception) -> str:
+    # aiohttp's own messages can quote a proxy's URL, password included.
+    cause = getattr(error, "certificate_error", None) or getattr(error, "os_error", None)
+    return str(cause or type(error).__name__)
+
+
+def _basic_login(url: URL) -> str | None:
+    if not (url.raw_user or url.raw_password):
+        return None
+    login = unquote(f"{url.raw_user or ''}:{url.raw_password or ''}")
+    return "Basic " + b64encode(login.encode()).decode()
 
 
 def _parse(text: str) -> URL:
@@ -97,19 +111,22 @@ def _parse(text: str) -> URL:
     return url
 
 
-def _proxy_for(url: URL) -> str | None:
+def _proxy_for(url: URL) -> URL | None:
     proxies = getproxies()
     proxy = proxies.get(url.scheme) or proxies.get("all")
     if not proxy or proxy_bypass(f"{url.host}:{url.port}"):
         return None
     if "://" not in proxy:
-        return f"http://{proxy}"
+        proxy = f"http://{proxy}"
     if not proxy.lower().startswith(("http://", "https://")):
         raise UsageError(
             f"The environment names a {proxy.partition(':')[0]} proxy, and only HTTP proxies work. "
             f"Set {url.scheme.upper()}_PROXY to one, or add {url.host} to NO_PROXY."
         )
-    return proxy
+    try:
+        return URL(proxy)
+    except ValueError as error:
+        raise UsageError(f"{url.scheme.upper()}_PROXY is not a valid URL.") from error
 
 
 def _trusted_file() -> tuple[str, str | None]:
