@@ -40,7 +40,7 @@ def test_a_port_in_use_is_one_line_and_exit_2():
             [*COMMAND, "--port", port], capture_output=True, text=True, timeout=60
         )
     assert (done.returncode, done.stdout) == (2, "")
-    assert done.stderr == f"Error: Cannot listen on port {port}: Address already in use.\n"
+    assert done.stderr == f"Error: Port {port} is in use. Choose another with --port.\n"
 
 
 def test_the_manuals_two_scripts_are_the_same(tmp_path):

@@ -1,8 +1,6 @@
 """The offline model on a loopback port."""
 
 import asyncio
-import os
-import socket
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,15 +8,14 @@ from typing import NamedTuple
 
 from aiohttp import web
 
-from agentic_chaos.errors import UsageError
 from agentic_chaos.mock.provider import Provider
 from agentic_chaos.mock.script import ScriptSource, load_script
+from agentic_chaos.serving import BACKLOG, listen, new_loop
 from agentic_chaos.wire import sse
 from agentic_chaos.wire.encoding import MAX_DECODED_BYTES
 from agentic_chaos.wire.http import Request, is_event_stream
 
 HOST = "127.0.0.1"
-_BACKLOG = 2048
 
 
 class Server(NamedTuple):
@@ -46,7 +43,7 @@ def serve(
 ) -> Iterator[Server]:
     """Run the offline model in a thread. Port 0 picks a free one."""
     provider = Provider(() if script is None else load_script(script))
-    with _listen(port) as listener:
+    with listen(HOST, port) as listener:
         server = Server(f"http://{HOST}:{listener.getsockname()[1]}", [])
 
         async def handle(incoming: web.Request) -> web.StreamResponse:
@@ -58,14 +55,14 @@ def serve(
 
         app = web.Application(client_max_size=MAX_DECODED_BYTES)
         app.router.add_route("*", "/{path:.*}", handle)
-        loop = _new_loop()
+        loop = new_loop()
         thread = threading.Thread(target=loop.run_forever, name="agentic-chaos-mock", daemon=True)
         thread.start()
         runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=0.5)
 
         async def start() -> None:
             await runner.setup()
-            await web.SockSite(runner, listener, backlog=_BACKLOG).start()
+            await web.SockSite(runner, listener, backlog=BACKLOG).start()
 
         try:
             asyncio.run_coroutine_threadsafe(start(), loop).result()
@@ -89,22 +86,3 @@ async def _answer(
         for event in sse.parse(body):
             await stream.write(event.raw)
     return stream
-
-
-def _listen(port: int) -> socket.socket:
-    if not 0 <= port <= 65535:
-        raise UsageError(f"The port must be between 0 and 65535, not {port}.")
-    try:
-        return socket.create_server((HOST, port), backlog=_BACKLOG)
-    except OSError as error:
-        raise UsageError(
-            f"Cannot listen on port {port}: {os.strerror(error.errno or 0)}."
-        ) from error
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    try:
-        import uvloop
-    except ImportError:
-        return asyncio.new_event_loop()
-    return uvloop.new_event_loop()
