@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.background import is_export
+from agentic_chaos.wire.cached import cached_property
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.dialect import Dialect
 from agentic_chaos.wire.encoding import decode

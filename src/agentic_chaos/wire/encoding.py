@@ -49,7 +49,7 @@ class Decoder:
 def decode(body: bytes, headers: Headers) -> bytes | None:
     """None if `body` is undecodable or over the limit. A body cut short gives what it holds."""
     try:
-        decoded = Decoder(headers).feed(body)
+        decoded = Decoder(headers).feed(body) if header(headers, "content-encoding") else body
     except Undecodable:
         return None
     return decoded if len(decoded) <= MAX_DECODED_BYTES else None
