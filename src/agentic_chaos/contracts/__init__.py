@@ -3,7 +3,7 @@
 from agentic_chaos.contracts.base import Contract
 from agentic_chaos.contracts.checking import assert_contracts, check_contracts, resolve_contracts
 from agentic_chaos.contracts.comparison import FullTopologyTraversal, MaxCostImpact
-from agentic_chaos.contracts.loading import load_report, save_report
+from agentic_chaos.contracts.loading import load_report
 from agentic_chaos.contracts.registry import (
     BUILTIN_CONTRACTS,
     CONTRACT_REGISTRY,
@@ -38,5 +38,4 @@ __all__ = [
     "load_report",
     "parse_contract",
     "resolve_contracts",
-    "save_report",
 ]

@@ -7,7 +7,7 @@ from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from agentic_chaos.contracts import grammar
-from agentic_chaos.contracts.loading import load_report
+from agentic_chaos.contracts.loading import load_baseline, load_report
 from agentic_chaos.contracts.results import ContractResult, Status
 
 if TYPE_CHECKING:
@@ -60,9 +60,7 @@ class EvidenceContract(Contract):
         self, report: ReportSource, *, baseline: ReportSource | None = None
     ) -> ContractResult:
         try:
-            return self.judge(
-                load_report(report), None if baseline is None else load_report(baseline)
-            )
+            return self.judge(load_report(report), load_baseline(baseline))
         except Inconclusive as gap:
             return self.result("inconclusive", str(gap), **gap.observed)
 

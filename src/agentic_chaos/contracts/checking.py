@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import TypeAlias
 
 from agentic_chaos.contracts.base import Contract
-from agentic_chaos.contracts.loading import ReportSource, load_report
+from agentic_chaos.contracts.loading import ReportSource, load_baseline, load_report
 from agentic_chaos.contracts.registry import parse_contract
 from agentic_chaos.contracts.results import ContractReport
 
@@ -28,7 +28,7 @@ def check_contracts(
     report: ReportSource, contracts: Contracts, *, baseline: ReportSource | None = None
 ) -> ContractReport:
     checked = load_report(report)
-    reference = None if baseline is None else load_report(baseline)
+    reference = load_baseline(baseline)
     return ContractReport(
         report_id=checked.id,
         report_name=checked.name,

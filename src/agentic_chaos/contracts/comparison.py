@@ -6,7 +6,7 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos.contracts import arguments
+from agentic_chaos import checks
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import BASELINE, Record, require, whole_log
 from agentic_chaos.contracts.results import ContractResult
@@ -24,12 +24,10 @@ class MaxCostImpact(EvidenceContract):
     def __init__(
         self, factor: float, *, metric: str = "cost_usd", baseline_value: float | None = None
     ) -> None:
-        self.factor = arguments.amount("factor", factor, positive=True)
-        if metric not in ("cost_usd", "calls"):
-            raise UsageError(f"metric must be 'cost_usd' or 'calls', not {metric!r}.")
-        self.metric = metric
+        self.factor = float(checks.amount("factor", factor, positive=True))
+        self.metric = checks.choice("metric", metric, "cost_usd", "calls")
         if baseline_value is not None:
-            arguments.amount("baseline_value", baseline_value, positive=False)
+            checks.amount("baseline_value", baseline_value)
         self.baseline_value = baseline_value
 
     def judge(self, report: ChaosReport, baseline: ChaosReport | None) -> ContractResult:
@@ -71,9 +69,9 @@ class FullTopologyTraversal(EvidenceContract):
         self, *, expected_nodes: Iterable[str] | None = None, ignore: Iterable[str] = ()
     ) -> None:
         self.expected_nodes = (
-            None if expected_nodes is None else arguments.names("expected_nodes", expected_nodes)
+            None if expected_nodes is None else _names("expected_nodes", expected_nodes)
         )
-        self.ignore = arguments.names("ignore", ignore)
+        self.ignore = _names("ignore", ignore)
 
     def parameters(self) -> dict[str, Any]:
         values = super().parameters()
@@ -99,6 +97,14 @@ class FullTopologyTraversal(EvidenceContract):
             return set(self.expected_nodes or ())
         whole_log(baseline, BASELINE)
         return _visited(baseline)
+
+
+def _names(parameter: str, given: Iterable[str]) -> list[str]:
+    """Sorted and distinct. A lone string is one name, not its letters."""
+    names = list(given) if isinstance(given, Iterable) and not isinstance(given, str) else [given]
+    if not all(isinstance(name, str) for name in names):
+        raise UsageError(f"{parameter} must be node names, not {given!r}.")
+    return sorted(set(names))
 
 
 def _visited(report: ChaosReport) -> set[str]:

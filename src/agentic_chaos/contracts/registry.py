@@ -15,6 +15,7 @@ from agentic_chaos.contracts.survival import (
     NoUnhandledError,
     RecoveredAfterFailure,
 )
+from agentic_chaos.contracts.wire import WIRE_CONTRACTS
 from agentic_chaos.errors import UsageError, suggestion
 
 BUILTIN_CONTRACTS: tuple[type[Contract], ...] = (
@@ -27,7 +28,9 @@ BUILTIN_CONTRACTS: tuple[type[Contract], ...] = (
     FullTopologyTraversal,
 )
 
-CONTRACT_REGISTRY: dict[str, type[Contract]] = {kind.name: kind for kind in BUILTIN_CONTRACTS}
+CONTRACT_REGISTRY: dict[str, type[Contract]] = {
+    kind.name: kind for kind in BUILTIN_CONTRACTS + WIRE_CONTRACTS
+}
 
 # A parameter's annotation says how its text is read. The first pattern found in it wins.
 _READERS: tuple[tuple[str, Callable[[str], object], str], ...] = (

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from agentic_chaos.contracts import arguments
+from agentic_chaos import checks
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import Record, step_of, whole_log
 from agentic_chaos.contracts.results import ContractResult
@@ -44,7 +44,7 @@ class MaxRetries(EvidenceContract):
     name = "max_retries"
 
     def __init__(self, n: int, *, step: str | None = None) -> None:
-        self.n = arguments.count("n", n)
+        self.n = checks.count("n", n)
         self.step = step
 
     def judge(self, report: ChaosReport, baseline: ChaosReport | None) -> ContractResult:
@@ -83,10 +83,8 @@ class NoRetryStorm(EvidenceContract):
     name = "no_retry_storm"
 
     def __init__(self, max_retries_per_window: int, *, window_seconds: float = 60.0) -> None:
-        self.max_retries_per_window = arguments.count(
-            "max_retries_per_window", max_retries_per_window
-        )
-        self.window_seconds = arguments.amount("window_seconds", window_seconds, positive=True)
+        self.max_retries_per_window = checks.count("max_retries_per_window", max_retries_per_window)
+        self.window_seconds = float(checks.amount("window_seconds", window_seconds, positive=True))
 
     def judge(self, report: ChaosReport, baseline: ChaosReport | None) -> ContractResult:
         retries = list(find_retries(whole_log(report)))

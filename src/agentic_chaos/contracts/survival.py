@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from agentic_chaos.contracts import arguments
+from agentic_chaos import checks
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import Record, require, step_of, whole_log
 from agentic_chaos.contracts.results import ContractResult
@@ -20,7 +20,7 @@ class CompletesWithin(EvidenceContract):
     name = "completes_within"
 
     def __init__(self, timeout_s: float) -> None:
-        self.timeout_s = arguments.amount("timeout_s", timeout_s, positive=True)
+        self.timeout_s = float(checks.amount("timeout_s", timeout_s, positive=True))
 
     def judge(self, report: ChaosReport, baseline: ChaosReport | None) -> ContractResult:
         if report.end_time is None:
@@ -93,7 +93,7 @@ def _unrecovered_steps(report: ChaosReport, failures: list[Record]) -> list[str]
         if call.get("status") == "ok":
             # One unnamed call's success says nothing about another's.
             unrecovered.discard(step or "")
-        elif step in hit and (call.get("fault_type") or call.get("event_id")):
+        elif step in hit and call.get("status") == "error" and call.get("fault_type"):
             unrecovered.add(step)
             logged_failures += 1
     if report.calls_dropped and logged_failures < len(failures):

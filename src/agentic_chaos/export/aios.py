@@ -7,6 +7,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
+from agentic_chaos import checks
 from agentic_chaos.errors import UsageError
 from agentic_chaos.times import as_utc, parse_time
 from agentic_chaos.version import __version__
@@ -20,7 +21,6 @@ SPEC_VERSION = "0.4-draft"
 EXTENSION = "io.deepagentlabs.agentic-chaos"
 
 _TERMINAL = ("completed", "failed", "cancelled")
-_STATUSES = ("created", "running", *_TERMINAL)
 # What a fault strikes, as (occurrence type, step category).
 _MODEL = ("model_interaction", "model")
 _STRIKES = {
@@ -52,10 +52,9 @@ def to_aios_run(
 
     from agentic_chaos.models.report import ChaosReport
 
-    if status not in _STATUSES:
-        raise UsageError(f"status must be one of {', '.join(_STATUSES)}, not {status!r}.")
+    checks.choice("status", status, "created", "running", *_TERMINAL)
     if not isinstance(report, ChaosReport):
-        report = ChaosReport.model_validate(dict(report))
+        report = ChaosReport.from_data(dict(report))
     if not report.id.strip():
         raise UsageError("An AIOS run needs a non-blank report id.")
     if workflow_id is not None and not workflow_id.strip():

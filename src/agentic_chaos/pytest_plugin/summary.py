@@ -1,0 +1,70 @@
+"""Every chaos test's result in one place, also under xdist, and the terminal summary of them."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TypedDict
+
+import pytest
+
+from agentic_chaos.text import printable
+
+# The attribute of pytest's test report that carries a result from a worker to the controller.
+CARRIER = "chaos_result"
+NO_CALL = "no call was seen: wrap calls with chaos_call, or use intercept=True"
+
+
+class ChaosResult(TypedDict):
+    """Plain data, since it crosses processes."""
+
+    stem: str  # of its files in the report folder
+    calls: int
+    events: int
+    planned_events: int | None  # None unless it was a dry run
+    contracts: int
+    failures: list[str]  # one line for each contract that did not pass
+
+
+class Summary:
+    def __init__(self, report_dir: Path | None) -> None:
+        self.report_dir = report_dir
+        self.results: dict[str, ChaosResult] = {}  # by node id
+
+    def pytest_report_header(self) -> str:
+        return "agentic-chaos: chaos markers enabled"
+
+    def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
+        if result := getattr(report, CARRIER, None):
+            self.results[report.nodeid] = result
+
+    def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
+        terminalreporter.section("agentic-chaos")
+        for line in self._lines():
+            terminalreporter.write_line(printable(line))
+
+    def _lines(self) -> list[str]:
+        results = sorted(self.results.items())
+        events = sum(result["events"] for _, result in results)
+        judged = [result for _, result in results if result["contracts"]]
+        passed = sum(not result["failures"] for result in judged)
+        lines = [
+            f"{len(results)} chaos test(s), {events} fault event(s), "
+            f"{passed}/{len(judged)} passed their contracts"
+        ]
+        lines += [f"{test}: {line}" for test, result in results for line in result["failures"]]
+        lines += [
+            f"{test}: no fault fired ({_why_no_fault(result)})"
+            for test, result in results
+            if not result["events"]
+        ]
+        if self.report_dir and results:
+            lines.append(f"reports: {self.report_dir}")
+        return lines
+
+
+def _why_no_fault(result: ChaosResult) -> str:
+    if not result["calls"]:
+        return NO_CALL
+    if result["planned_events"] is not None:
+        return f"dry run, {result['planned_events']} planned"
+    return f"none of {result['calls']} call(s) was hit"
