@@ -12,16 +12,18 @@ from benchmarks.proxy import load, need
 from benchmarks.servers import Server, our_proxy, upstream
 from benchmarks.upstream import event, request_body
 
+WARM_UP = 15_000  # the call log is full by then
 PATH = "/v1/chat/completions"
 JSON = {"content-type": "application/json"}
 
 
 def many_requests(model: Server, wanted: int, what: str, *options: str) -> list[str]:
     with our_proxy(model.url, *options) as proxy:
-        sent = load(proxy, 2_000, 32, 2).requests
-        warm = proxy.megabytes()
-        while sent < wanted:
-            sent += load(proxy, 2_000, 32, 5).requests
+        sent, warm = 0, 0.0
+        while sent < WARM_UP + wanted:
+            sent += load(proxy, 2_000, 32, 2).requests
+            if sent >= WARM_UP:
+                warm = warm or proxy.megabytes()
         now = proxy.megabytes()
     result = f"{warm:.1f} MB once warm, {now:.1f} MB at the end"
     return [f"{sent:,} requests, {what}", result, f"{now / warm:.2f}", "flat"]
@@ -60,7 +62,7 @@ def main() -> None:
     with upstream() as model:
         rows = [
             many_requests(model, wanted, "no fault"),
-            many_requests(model, wanted // 10, "each edited", "--inject", "empty_reply"),
+            many_requests(model, wanted // 4, "each edited", "--inject", "empty_reply"),
         ]
     rows += [stream_row(1_000, 100), stream_row(1, 100_000)]
     show("The proxy under load", ["", "result", "ratio", "target"], rows)

@@ -15,7 +15,7 @@ import requests
 import urllib3
 
 from agentic_chaos.chaos.steps import Interrupted, Relay, Send
-from agentic_chaos.traffic.intercept import intercepting, untouched
+from agentic_chaos.traffic.intercept import intercepting
 from agentic_chaos.traffic.proxy import ProxyThread
 
 
@@ -204,8 +204,7 @@ class Door(NamedTuple):
     name: str
 
     def without_us(self, base, path="/call", **ask):
-        with untouched():
-            return CLIENTS[self.name](base + path, Ask(**ask))
+        return CLIENTS[self.name](base + path, Ask(**ask))
 
     @contextmanager
     def opened(self, handler, base):

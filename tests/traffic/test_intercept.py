@@ -18,7 +18,7 @@ import urllib3
 
 from agentic_chaos.chaos.steps import Respond
 from agentic_chaos.errors import UsageError
-from agentic_chaos.traffic.intercept import attach, intercepting, untouched
+from agentic_chaos.traffic.intercept import attach, intercepting
 from agentic_chaos.wire.http import Response
 from tests.support.doors import Script, tls_context
 from tests.support.raw_server import LAST_CHUNK, STREAM, RawServer, chunk
@@ -58,8 +58,6 @@ def test_only_the_libraries_named_are_intercepted():
     with RawServer() as server, intercepting(saying("ours"), ["requests"]):
         assert requests.get(server.url).text == "ours"
         assert urllib.request.urlopen(server.url).read() == b"real"
-        with untouched():
-            assert requests.get(server.url).text == "real"
     with pytest.raises(UsageError, match="Did you mean 'httpx'"):
         attach(Script(), ["htpx"])
 

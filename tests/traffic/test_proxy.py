@@ -16,7 +16,7 @@ from aiohttp.test_utils import TestServer
 
 from agentic_chaos.chaos.steps import Stall
 from agentic_chaos.errors import UsageError
-from agentic_chaos.traffic.intercept import intercepting, untouched
+from agentic_chaos.traffic.intercept import intercepting
 from agentic_chaos.traffic.proxy import Proxy, ProxyThread
 from agentic_chaos.wire.http import Response
 from tests.support.doors import Script, proxied
@@ -184,9 +184,8 @@ def test_the_proxys_own_requests_are_not_intercepted():
         RawServer() as server,
         intercepting(inside),
         proxied(Script(), server.url) as url,
-        untouched(),
     ):
-        assert requests.get(url).text == "real"
+        assert talk(url, "GET / HTTP/1.1\r\nHost: x").endswith(b"real")
     assert inside.requests == []
 
 
@@ -282,3 +281,17 @@ def test_a_bad_url_is_a_usage_error(url):
 def test_a_port_in_use_is_a_usage_error():
     with RawServer() as server, pytest.raises(UsageError, match=f"Port {server.port} is in use"):
         asyncio.run(Proxy(Script(), server.url, port=server.port).start())
+
+
+def test_stopping_leaves_no_task_or_connection_behind():
+    async def main(server):
+        proxy = Proxy(Script(), server.url)
+        await proxy.start()
+        with connected(proxy.url, GET) as idle:
+            await asyncio.to_thread(idle.recv, 100)
+            await proxy.stop()
+            assert asyncio.all_tasks() == {asyncio.current_task()}
+
+    with RawServer() as server:
+        asyncio.run(main(server))
+        eventually(lambda: not server.open_connections)

@@ -1,9 +1,7 @@
 """What the doors in HTTP libraries share: patching, and deciding whether a request is theirs."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from contextvars import ContextVar
+from collections.abc import Callable
 from functools import update_wrapper
 from threading import get_ident
 from typing import Any
@@ -16,29 +14,13 @@ from agentic_chaos.wire.http import Headers, Request
 
 Method = Callable[..., Any]
 
-own_traffic: ContextVar[bool] = ContextVar("own_traffic", default=False)
-
-
-@contextmanager
-def untouched() -> Iterator[None]:
-    """Requests that this thread or task sends meanwhile are our own, and pass every door."""
-    token = own_traffic.set(True)
-    try:
-        yield
-    finally:
-        own_traffic.reset(token)
-
 
 class Door:
     """One library's patches, and the handler that they serve now."""
 
     def __init__(self) -> None:
-        self.attached: Handler | None = None
+        self.handler: Handler | None = None
         self._patches: list[tuple[type, str, Method, Method]] = []
-
-    @property
-    def handler(self) -> Handler | None:
-        return None if own_traffic.get() else self.attached
 
     def patch(self, owner: type, name: str, wrap: Callable[[Method], Method]) -> Method:
         """Replace a method with `wrap(method)`, which is returned."""
@@ -50,7 +32,7 @@ class Door:
 
     def restore(self) -> None:
         """Undo the patches. One that another tool has since wrapped stays there, inert."""
-        self.attached = None
+        self.handler = None
         while self._patches:
             owner, name, original, patched = self._patches.pop()
             if vars(owner).get(name) is patched:

@@ -11,10 +11,8 @@ from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.errors import UsageError, suggestion
 from agentic_chaos.traffic import orphans
 from agentic_chaos.traffic.bugs import blame
-from agentic_chaos.traffic.door import Door, untouched
+from agentic_chaos.traffic.door import Door
 from agentic_chaos.traffic.on_import import when_imported
-
-__all__ = ["LIBRARIES", "attach", "intercepting", "untouched"]
 
 # For each library, the modules to patch, and the file here whose `install` does it.
 _DOORS = {
@@ -24,6 +22,7 @@ _DOORS = {
     "aiohttp": {"aiohttp": "aiohttp_door"},
     "urllib3": {"urllib3": "urllib3_door"},
     "urllib": {"http.client": "urllib_door"},
+    "mcp": {"mcp.client.stdio": "mcp_door"},
 }
 LIBRARIES = tuple(_DOORS)
 
@@ -80,18 +79,18 @@ def attach(handler: Handler, libraries: Iterable[str] = LIBRARIES) -> Callable[[
 
 def _assign_handlers() -> None:
     for name, door in _doors.items():
-        door.attached = next((h for h, modules in reversed(_attached) if name in modules), None)
+        door.handler = next((h for h, modules in reversed(_attached) if name in modules), None)
 
 
 def _install(file: str, door: Door, module: ModuleType) -> None:
-    handler = door.attached
+    handler = door.handler
     if handler is None:
         return
     try:
         install = import_module(f"agentic_chaos.traffic.{file}").install
         with _lock:
             # After httpx2.alias_httpx(), two names lead to one module.
-            if door.attached is not None and module not in _patched:
+            if door.handler is not None and module not in _patched:
                 _patched.add(module)
                 install(module, door)
     except Exception as error:  # the agent's own import must succeed regardless

@@ -8,6 +8,7 @@ from contextlib import suppress
 from typing import Any
 
 from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.serving import new_loop
 from agentic_chaos.traffic.proxy.server import Proxy
 
 
@@ -22,7 +23,7 @@ def serve(
     """Serve until SIGINT or SIGTERM. `on_ready` gets the proxy's URL; `options` are `Proxy`'s."""
     proxy = Proxy(handler, upstream_url, host, port, **options)
     _allow_many_sockets()
-    loop = _new_loop()
+    loop = new_loop()
     stopping = asyncio.Event()
     on_main_thread = threading.current_thread() is threading.main_thread()
     signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
@@ -55,7 +56,7 @@ class ProxyThread:
     """One thread that hosts any number of private proxies. Safe to use from any other thread."""
 
     def __enter__(self) -> "ProxyThread":
-        self._loop = _new_loop()
+        self._loop = new_loop()
         self._open: set[Proxy] = set()
         self._thread = threading.Thread(target=self._loop.run_forever, name="proxy", daemon=True)
         self._thread.start()
@@ -84,14 +85,6 @@ class ProxyThread:
 
     def _run(self, coroutine: Coroutine[Any, Any, None]) -> None:
         asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
-
-
-def _new_loop() -> asyncio.AbstractEventLoop:
-    try:
-        import uvloop
-    except ImportError:
-        return asyncio.new_event_loop()
-    return uvloop.new_event_loop()
 
 
 def _allow_many_sockets() -> None:

@@ -1,22 +1,18 @@
 """The proxy's listening side."""
 
 import asyncio
-import errno
 import logging
-import socket
 from typing import Any
 
 from aiohttp import web
 
 from agentic_chaos.chaos.steps import Handler
-from agentic_chaos.errors import UsageError
+from agentic_chaos.serving import BACKLOG, listen
 from agentic_chaos.traffic.bugs import blame
 from agentic_chaos.traffic.proxy.forwarding import Failure, Forwarding, Written
 from agentic_chaos.traffic.proxy.reply import MAX_HEADER
 from agentic_chaos.traffic.proxy.upstream import Upstream
 from agentic_chaos.wire.http import Request, Response
-
-_BACKLOG = 4096
 
 # aiohttp logs a traceback for each malformed request, which it also answers with a 400.
 _LOG = logging.getLogger("agentic_chaos.proxy")
@@ -58,7 +54,7 @@ class Proxy:
 
     async def start(self) -> None:
         """Raises UsageError if the address cannot be listened on."""
-        listener = _listen(*self._address)
+        listener = listen(*self._address)
         host, port = listener.getsockname()[:2]
         self.url = f"http://{f'[{host}]' if ':' in host else host}:{port}"
         self._connections = web.Server(
@@ -71,20 +67,23 @@ class Proxy:
             max_field_size=MAX_HEADER,
         )
         self._server = await asyncio.get_running_loop().create_server(
-            self._connections, sock=listener, backlog=_BACKLOG
+            self._connections, sock=listener, backlog=BACKLOG
         )
 
     async def stop(self) -> None:
         """Close every connection. Each open exchange has ended by the time that this returns."""
         self._stopped = True
         self._server.close()
+        tasks = set(self._busy)
         for connection in self._connections.connections:
+            tasks.add(connection._task_handler)
             if connection.transport is not None:
                 connection.transport.abort()
-        for task in self._busy:
+        tasks.discard(None)
+        for task in tasks:
             task.cancel()
-        if self._busy:
-            await asyncio.wait(self._busy)
+        if tasks:
+            await asyncio.wait(tasks)
         await self._upstream.close()
 
     async def _serve(self, incoming: web.BaseRequest) -> web.StreamResponse:
@@ -99,17 +98,3 @@ class Proxy:
             return Written(keep_alive=False)
         finally:
             self._busy.discard(task)
-
-
-def _listen(host: str, port: int) -> socket.socket:
-    if not 0 <= port <= 65535:
-        raise UsageError(f"Port {port} is not between 0 and 65535.")
-    if not host.strip():  # which would mean every interface
-        raise UsageError("The host to listen on is empty.")
-    family = socket.AF_INET6 if ":" in host else socket.AF_INET
-    try:
-        return socket.create_server((host, port), family=family, backlog=_BACKLOG)
-    except (OSError, TypeError, UnicodeError) as error:
-        if getattr(error, "errno", None) == errno.EADDRINUSE:
-            raise UsageError(f"Port {port} is in use. Choose another with --port.") from error
-        raise UsageError(f"Cannot listen on {host}:{port}: {error}") from error
