@@ -15,17 +15,20 @@ MAX_RECORDS = 10_000
 class CallRecord:
     """Made by `ChaosSession.begin`. Times are readings of the session's clock."""
 
-    # No __init__: calling one would be a fifth of the cost of a call with no fault.
-    sequence: int
-    kind: str
-    step_id: str | None
-    step_name: str | None
-    started: float
     ended: float | None = None
     error_type: str | None = None
     hit: HitRecord | None = None
     extra: Callable[[], dict[str, Any]] | None = None
     """More keys for the record's JSON, worked out only when it is read."""
+
+    def __init__(
+        self, sequence: int, kind: str, step_id: str | None, step_name: str | None, started: float
+    ) -> None:
+        self.sequence = sequence
+        self.kind = kind
+        self.step_id = step_id
+        self.step_name = step_name
+        self.started = started
 
     @property
     def kept(self) -> bool:

@@ -19,10 +19,12 @@ UNCHANGED: Any = object()
 
 
 class Fail(NamedTuple):
-    """Raise `error(message, event)` after some seconds. The target is never called."""
+    """Raise `error(message, event)` after some seconds."""
 
     error: Callable[[str, Any], BaseException]
     seconds: float = 0.0
+    after_call: bool = False
+    """True to call the target first and lose its result. Otherwise it is never called."""
 
 
 class Skip(NamedTuple):
@@ -90,9 +92,9 @@ class Strike:
     def _before(self, arguments: Arguments) -> Arguments | None:
         """What to call the target with, or None to leave it uncalled."""
         effect = self._injection.effect
-        if isinstance(effect, Fail):
+        if isinstance(effect, Fail) and not effect.after_call:
             raise effect.error(self._injection.message, self._fire())
-        if isinstance(effect, EditResult):
+        if isinstance(effect, (EditResult, Fail)):
             return arguments
         if isinstance(effect, EditArguments):
             if (edited := effect.edit(*arguments)) is UNCHANGED:
@@ -103,6 +105,8 @@ class Strike:
 
     def _after(self, result: Any) -> Any:
         effect = self._injection.effect
+        if isinstance(effect, Fail):
+            raise effect.error(self._injection.message, self._fire())
         if isinstance(effect, EditResult) and (edited := effect.edit(result)) is not UNCHANGED:
             self._fire()
             return edited

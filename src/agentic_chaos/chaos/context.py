@@ -79,14 +79,9 @@ class ChaosSession:
         safety = self.safety
         if safety.alert:
             safety.check()
-        record = CallRecord()
-        record.sequence = sequence = next(self._sequence)
-        record.kind = kind
-        record.step_id = step_id
-        record.step_name = step_name
-        record.started = self._clock()
+        record = CallRecord(next(self._sequence), kind, step_id, step_name, self._clock())
         safety.running.add(record)
-        if sequence <= MAX_RECORDS:
+        if record.sequence <= MAX_RECORDS:
             self.calls.records.append(record)
         else:
             with self._lock:
@@ -187,6 +182,7 @@ class ChaosSession:
         run: dict[str, Any] | None = None,
     ) -> ChaosReport:
         """A snapshot with credentials removed. `error` is what escaped the agent, if anything."""
+        end_time = end_time or datetime.now(timezone.utc)  # Before the import, which is slow.
         from agentic_chaos.chaos.reporting import build_report
 
         return build_report(self, name, end_time, error, agent_topology, run)

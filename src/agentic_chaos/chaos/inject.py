@@ -77,7 +77,7 @@ def call_in(
         raise
     if type(result) is CoroutineType:
         # A plain function that returns a coroutine has not yet succeeded or failed.
-        return _settled_later(session, record, strike, result)  # type: ignore[return-value]
+        return _settled_later(session, record, strike, result)  # type: ignore[return-value, arg-type]
     if strike is None:
         session.finish(record, None)
     else:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from datetime import datetime, timezone
+from datetime import datetime
 from functools import cache
 from typing import TYPE_CHECKING, Any
 
@@ -43,7 +43,7 @@ def report_fields(session: ChaosSession) -> dict[str, Any]:
 def build_report(
     session: ChaosSession,
     name: str,
-    end_time: datetime | None,
+    end_time: datetime,
     error: BaseException | None,
     topology: dict[str, Any] | AgentTopology | None,
     run: dict[str, Any] | None,
@@ -52,7 +52,7 @@ def build_report(
     return ChaosReport(
         name=redact(name),
         start_time=session.started_at,
-        end_time=end_time or datetime.now(timezone.utc),
+        end_time=end_time,
         chaos_events=events_json(session),
         agent_topology=redact(
             topology.as_json() if isinstance(topology, AgentTopology) else topology

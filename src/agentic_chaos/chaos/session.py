@@ -43,6 +43,8 @@ def chaos_session(
         from agentic_chaos.chaos.schedule import Schedule
 
         schedule = Schedule.parse(at)
+        if not intercept and any(strike.anchor for strike in schedule.strikes):
+            raise UsageError(f"The schedule {at!r} names an HTTP call, so it needs intercept=True.")
         given = {fault.name for fault in instances}
         instances += _resolve(name for name in schedule.fault_names if name not in given)
     session = ChaosSession(instances, breaker=breaker, dry_run=dry_run)

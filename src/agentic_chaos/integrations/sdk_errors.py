@@ -45,7 +45,8 @@ def _blend(provider: str, ours: ChaosFaultError) -> ChaosFaultError:
     module, url = _SDKS[provider]
     build = _google_error if provider == "google" else _openai_style_error
     theirs = build(import_module(module), url, ours)
-    blended = Exception.__new__(_blended_class(type(ours), type(theirs)))
+    bases: tuple[type, type] = type(ours), type(theirs)
+    blended = Exception.__new__(_blended_class(bases))
     blended.args = ours.args
     borrowed = {name: value for name, value in vars(theirs).items() if not hasattr(ours, name)}
     vars(blended).update(borrowed, **vars(ours), _parts=(provider, ours))
@@ -53,12 +54,13 @@ def _blend(provider: str, ours: ChaosFaultError) -> ChaosFaultError:
 
 
 @cache
-def _blended_class(ours: type[ChaosFaultError], theirs: type[Exception]) -> type[ChaosFaultError]:
-    return type(ours.__name__, (_Blended, ours, theirs), {"__module__": ours.__module__})
+def _blended_class(bases: tuple[type, type]) -> type[ChaosFaultError]:
+    return type(bases[0].__name__, (_Blended, *bases), {"__module__": bases[0].__module__})
 
 
 def _openai_style_error(sdk: ModuleType, url: str, ours: ChaosFaultError) -> Any:
-    http = import_module(sdk.Timeout.__module__.partition(".")[0])  # httpx or httpx2
+    # httpx or httpx2, by the SDK's release.
+    http = import_module(sdk.DefaultHttpxClient.__base__.__module__.partition(".")[0])
     if ours.kind == "timeout":
         return sdk.APITimeoutError(request=http.Request("POST", url))
     if ours.kind == "connection":

@@ -24,7 +24,7 @@ from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from agentic_chaos import checks
-from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Injection, Strike
+from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Fail, Injection, Strike
 from agentic_chaos.chaos.hits import Site
 
 if TYPE_CHECKING:
@@ -159,7 +159,7 @@ class BaseFault:
         try:
             outcome.result = strike.run(target, (call_args, call_kwargs or {}))
         except Exception as error:
-            if strike.hit is None:
+            if strike.hit is None or not isinstance(effect, Fail):
                 raise
             outcome.raised = error
         outcome.event = strike.hit.event if strike.hit else None

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import operator
 import re
 from collections.abc import Callable, Iterable
 from random import Random
@@ -64,13 +65,17 @@ def rewrite_text(
 
     if isinstance(value, list | tuple):
         items = _each(value, descend)
-        return items if items is UNCHANGED else getattr(value, "_make", type(value))(items)
+        if items is UNCHANGED:
+            return UNCHANGED
+        in_place = all(map(operator.is_, items, value))
+        return value if in_place else getattr(value, "_make", type(value))(items)
     if isinstance(value, dict) and not any(name in value for name in fields):
         # A typed block with no text, such as a tool call or an image, is not prose.
         items = UNCHANGED if _within and "type" in value else _each(value.values(), descend)
         return items if items is UNCHANGED else dict(zip(value, items, strict=True))
     for name in fields:
-        edited = descend(_field(value, name)) if _field(value, name) is not None else UNCHANGED
+        item = _field(value, name)
+        edited = UNCHANGED if item is None else descend(item)
         if edited is not UNCHANGED and (whole := _with_field(value, name, edited)) is not UNCHANGED:
             return whole
     return UNCHANGED

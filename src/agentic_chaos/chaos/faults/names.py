@@ -14,7 +14,7 @@ def canonical(name: str) -> str:
 def listed(faults: Faults) -> list[str | BaseFault]:
     if isinstance(faults, str):
         return [name.strip() for name in faults.split(",") if name.strip()]
-    entries = list(faults) if isinstance(faults, Iterable) else [faults]
+    entries: list[str | BaseFault] = list(faults) if isinstance(faults, Iterable) else [faults]
     for entry in entries:
         if not isinstance(entry, str | BaseFault):
             raise TypeError(f"faults entries must be names or fault instances, not {entry!r}.")

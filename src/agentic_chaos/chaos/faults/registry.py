@@ -6,25 +6,23 @@ from agentic_chaos.chaos.faults.names import Faults, canonical, listed
 from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
 from agentic_chaos.errors import UsageError, suggestion
 
-FAULT_REGISTRY: dict[str, type[BaseFault]] = {
-    fault.name: fault
-    for fault in (
-        model.TokenTimeoutFault,
-        model.RateLimitStormFault,
-        model.SilentDegradationFault,
-        provider.AuthErrorFault,
-        provider.ContextLengthFault,
-        agent.ToolCallFailureFault,
-        agent.MemoryCorruptionFault,
-        agent.InfiniteLoopFault,
-        agent.HandoffCorruptionFault,
-        stream.StreamCutFault,
-        stream.StreamHangFault,
-        stream.SlowTTFTFault,
-        stream.SlowChunksFault,
-        *WIRE_FAULTS,
-    )
-}
+_BUILT_IN: tuple[type[BaseFault], ...] = (
+    model.TokenTimeoutFault,
+    model.RateLimitStormFault,
+    model.SilentDegradationFault,
+    provider.AuthErrorFault,
+    provider.ContextLengthFault,
+    agent.ToolCallFailureFault,
+    agent.MemoryCorruptionFault,
+    agent.InfiniteLoopFault,
+    agent.HandoffCorruptionFault,
+    stream.StreamCutFault,
+    stream.StreamHangFault,
+    stream.SlowTTFTFault,
+    stream.SlowChunksFault,
+    *WIRE_FAULTS,
+)
+FAULT_REGISTRY: dict[str, type[BaseFault]] = {fault.name: fault for fault in _BUILT_IN}
 
 
 def fault_named(name: str) -> type[BaseFault]:
