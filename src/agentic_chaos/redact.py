@@ -4,6 +4,7 @@ import json
 import os
 import re
 from collections.abc import Iterable, Mapping
+from itertools import pairwise
 from typing import Any
 from urllib.parse import quote, quote_plus
 
@@ -23,6 +24,7 @@ _FIELD = (
 _FIELD_NAME = re.compile(_FIELD, re.IGNORECASE)
 _QUERY = rf"(?:{_FIELD}|token|sig|signature|x-amz-(?:signature|credential|security-token))"
 _SECRET_PATH = re.compile(_QUERY, re.IGNORECASE)
+_SECRET_FLAG = re.compile(f"--{_QUERY}", re.IGNORECASE)
 # Each pattern's last group is the credential.
 _CARRIERS = (
     re.compile(r"(://[^\s/:@\"']{0,256}:)([^\s/@\"']{1,512})(?=@)"),
@@ -44,7 +46,7 @@ class Redactor:
         self.learn_environment(os.environ if environment is None else environment)
 
     def learn_environment(self, environment: Mapping[str, str | None]) -> None:
-        self.learn(v for name, v in environment.items() if v and _SECRET_NAME.search(name))
+        self.learn(value for _, value in secret_variables(environment))
 
     def learn_headers(self, headers: Iterable[tuple[str, str]]) -> None:
         """A credential sent in a header may come back in a reply or a traceback."""
@@ -78,6 +80,15 @@ class Redactor:
             text = carrier.sub(rf"\1{MASK}", text)
         return text
 
+    def words(self, command: Iterable[str]) -> list[str]:
+        """A command line, in which a credential may follow its flag or its variable's name."""
+        words = list(command)
+        self.learn_environment(dict(word.partition("=")[::2] for word in words))
+        return [
+            MASK if _SECRET_FLAG.fullmatch(before) else self.text(word)
+            for before, word in pairwise(["", *words])
+        ]
+
     def body(self, body: bytes) -> bytes:
         return self.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
 
@@ -98,6 +109,10 @@ class Redactor:
         if isinstance(value, list | tuple):
             return [self.json(item) for item in value]
         return value
+
+
+def secret_variables(environment: Mapping[str, str | None]) -> list[tuple[str, str]]:
+    return [(name, v) for name, v in environment.items() if v and _SECRET_NAME.search(name)]
 
 
 def _spell(value: str) -> set[str]:

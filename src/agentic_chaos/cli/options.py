@@ -17,8 +17,8 @@ from agentic_chaos.errors import UsageError
 if TYPE_CHECKING:
     from agentic_chaos.chaos.choosing import FaultPlan
     from agentic_chaos.launch.agent import Agent
-    from agentic_chaos.safety import CircuitBreaker
     from agentic_chaos.runs.check import Check
+    from agentic_chaos.safety import CircuitBreaker
     from agentic_chaos.wire.classify import Classifier
 
 
@@ -39,6 +39,7 @@ DryRun = Annotated[bool, option("Safety", "Plan faults, but inject none.", None,
 AllowWrites = Annotated[
     list[str] | None, option("Safety", "Writes to matching URLs are safe to send freely.", "GLOB")
 ]
+Jobs = Annotated[int | None, option("Search", "Trials at once. Default: all cores.", "N")]
 Save = Annotated[Path | None, option("Output", "Save the report as JSON.", "FILE")]
 
 

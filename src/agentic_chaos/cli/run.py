@@ -59,7 +59,7 @@ def run(
         mode = Mode(capture=capture, echo=capture)
         result = run_once(launcher, mode, plan, scope.classifier(), settings, announce)
     print_summary(result)
-    name = launcher.redactor.text(shlex.join(agent.command))
+    name = shlex.join(launcher.redactor.words(agent.command))
     fields = _report_fields(result, plan.seed)
     verdict, reason = result.verdict, result.reason
     met = deliverables.deliver(result.session, name, sys.stderr, **fields)

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from agentic_chaos.cli.terminal import say, table
-from agentic_chaos.runs.findings import KINDS
+from agentic_chaos.runs.findings import KINDS, Symptom
 from agentic_chaos.runs.single import RunResult
-from agentic_chaos.runs.timeline import Row
+from agentic_chaos.runs.timeline import Row, ending_of
 from agentic_chaos.text import counted, excerpt
 
 # Past this many calls, only those that a fault touched are listed.
@@ -16,21 +16,21 @@ def print_summary(result: RunResult) -> None:
     calls, planned = result.timeline, result.session.planned_events
     fired = counted(len(result.schedule.strikes), "fault")
     say(f"\nagentic-chaos: {counted(len(calls), 'call')}, {fired}", err=True)
-    print_timeline(calls, ending_of(result.ending.exit_code, bool(result.ending.crash)), err=True)
+    print_timeline(calls, ending_of(result.ending), err=True)
     for event in planned[:_MAX_ROWS]:
         label = result.session.redactor.text(event["step_name"])
         say(f"  would inject {event['fault_type']} into {label}", err=True)
     for description in result.uncovered:
         say(f"Not covered: {description}", err=True)
-    for symptom in result.symptoms:
+    print_symptoms(result.symptoms)
+
+
+def print_symptoms(symptoms: Sequence[Symptom]) -> None:
+    for symptom in symptoms:
         where = f" at {symptom.where}" if symptom.where else ""
         kind = KINDS[symptom.kind]
         say(f"{symptom.kind}{where}: {symptom.detail}", tag=kind.severity, err=True)
         say(f"  Fix: {kind.advice}", err=True)
-
-
-def ending_of(exit_code: int, crashed: bool) -> str:
-    return "crashed" if crashed else f"exited {exit_code}"
 
 
 def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:

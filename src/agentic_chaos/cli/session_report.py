@@ -49,12 +49,12 @@ class Deliverables(NamedTuple):
         if not self.wanted:
             return True
         from agentic_chaos.cli.contract_output import print_contracts
-        from agentic_chaos.contracts import check_contracts, save_report
+        from agentic_chaos.contracts import check_contracts
         from agentic_chaos.contracts.loading import save_json
 
         report = self.report(session, name, **fields)
         if self.save:
-            save_report(report, self.save)
+            report.save(self.save)
         if not self.contracts:
             return True
         verdicts = check_contracts(report, self.contracts, baseline=self.baseline)

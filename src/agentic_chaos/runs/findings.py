@@ -62,6 +62,10 @@ class Symptom(NamedTuple):
     cause: str = ""
     """Equal, with `kind` and `where`, for symptoms that one fix would mend."""
 
+    @property
+    def severity(self) -> str:
+        return KINDS[self.kind].severity
+
     def as_json(self) -> dict[str, str]:
         said = {"kind": self.kind, "where": self.where, "detail": self.detail}
         return said | KINDS[self.kind]._asdict()

@@ -6,6 +6,7 @@ from os.path import commonprefix
 from typing import Any
 
 from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
+from agentic_chaos.launch.ending import Ending
 from agentic_chaos.redact import Redactor
 from agentic_chaos.wire.http import Response
 
@@ -46,6 +47,12 @@ def rows(
         timeline.append({name: value for name, value in row.items() if value is not None})
         failed_before[fact.fingerprint] = attempt.index if fact.failed else None
     return timeline
+
+
+def ending_of(ending: Ending) -> str:
+    if ending.stopped:
+        return "was cut off"
+    return "crashed" if ending.crash else f"exited {ending.exit_code}"
 
 
 def _got(attempt: Attempt) -> str:

@@ -23,6 +23,7 @@ LENIENCE = ("harmless", "transient", "corrupt", "permanent", "semantic")
 # Why the bench cut a trial off.
 SILENT = "silent"
 SPINNING = "spinning"
+OVERDUE = "overdue"
 
 _NEVER_ENDED = {
     replayer.ENDLESS: f"It was still going after {replayer.MAX_EXTRA_TOOL_CALLS} extra tool calls.",
@@ -153,6 +154,8 @@ class Judge:
             return self._about(
                 "hang", f"It waits for {stalled.call.label} with no timeout.", stalled
             )
+        if reason == OVERDUE:
+            return self._slow(f"It was still at work after {self._ending.seconds:,.0f} s.")
         if reason not in _NEVER_ENDED:
             raise _Doubt(f"It was cut off: {reason}.")
         if any(each.sent and each.broke == "closed" and not each.raw for each in self._attempts):
@@ -168,7 +171,7 @@ class Judge:
                 yield Symptom("crash", detail, where, self.fault_class)
             self._stopped_on_purpose = True
             return
-        pattern = None if self._baseline.says_gave_up else self._settings.gave_up
+        pattern = None if self._baseline.says_gave_up else self._settings.gave_up_pattern()
         admits = pattern and (pattern.search(ending.stdout) or pattern.search(ending.stderr))
         if ending.exit_code or (admits and not self._surely_right()):
             if tolerated < LENIENCE.index("corrupt"):
@@ -187,7 +190,7 @@ class Judge:
 
     def _wrongness(self) -> str | None:
         """What is wrong with a trial that exited 0. None if it is right."""
-        ruling = self._settings.check.rule(self._ending)
+        ruling = self._settings.answer_check().rule(self._ending)
         if self.fault_class == "semantic" and ruling is None:
             raise _Doubt("Only --expect or --check can judge a semantic fault.")
         if missing := self._missing_write():
@@ -196,7 +199,7 @@ class Judge:
             return None if ruling.right else ruling.reason
         answer = self._baseline.answer
         if not answer.lines:
-            if self.fault_class in ("harmless", "transient") or self._gate_saw_no_difference():
+            if self.fault_class in ("harmless", "transient") or self._fell_back():
                 return None
             raise _Doubt("It prints no answer to compare. Add --expect or --check.")
         unmetered = any(fact.fault == "missing_usage" for fact in self._played.facts)
@@ -209,7 +212,7 @@ class Judge:
             raise _Doubt("The real model answered in other words. Add --expect or --check.")
         return f"did not print its answer: {line}"
 
-    def _gate_saw_no_difference(self) -> bool:
+    def _fell_back(self) -> bool:
         """A fallback that got the task done leaves the same writes, and nothing else to go by."""
         return self.fault_class == "permanent" and self._tools_all_succeeded()
 

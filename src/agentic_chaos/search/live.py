@@ -1,6 +1,5 @@
 """The calls that trials make for real: capped, counted and remembered, for all trials at once."""
 
-from collections.abc import Mapping
 from threading import Lock
 from typing import Protocol
 
@@ -25,10 +24,6 @@ class LiveCalls:
         self.spent = 0
         self.entries: dict[str, Entry] = {}
         self._lock = Lock()
-
-    def refile(self, entries: Mapping[str, Entry]) -> None:
-        """Keys change when calibration learns more noise."""
-        self.entries = dict(entries)
 
     def find(self, key: str) -> Entry | None:
         return self.entries.get(key)

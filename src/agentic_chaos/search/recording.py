@@ -52,6 +52,8 @@ class Recording(NamedTuple):
     """The names of the variables whose values its requests carried."""
     extras: tuple[Entry, ...] = ()
     """What trials asked that the clean run had not."""
+    stored: bool = False
+    """It has been redacted."""
 
     def redacted(self, redactor: Redactor) -> "Recording":
         classifier = Classifier()
@@ -60,6 +62,7 @@ class Recording(NamedTuple):
             extras=tuple(redact_entry(each, redactor, classifier) for each in self.extras),
             stdout=redactor.text(self.stdout),
             effects=tuple(map(redactor.text, self.effects)),
+            stored=True,
         )
 
     def save(self, path: StrPath, redactor: Redactor) -> None:
@@ -94,6 +97,7 @@ class Recording(NamedTuple):
                 tuple(_typed(effect, str) for effect in head["effects"]),
                 tuple(_typed(name, str) for name in head["credentials"]),
                 tuple(entries[clean:]),
+                stored=True,
             )
         except UsageError:
             raise
@@ -103,7 +107,10 @@ class Recording(NamedTuple):
 
     def _lines(self) -> Iterator[Json]:
         counts = {"entries": len(self.entries), "extras": len(self.extras)}
-        yield {"kind": KIND, "format": FORMAT, **self._asdict(), **counts}
+        kept = {
+            name: getattr(self, name) for name in ("stdout", "seconds", "effects", "credentials")
+        }
+        yield {"kind": KIND, "format": FORMAT, **counts, **kept}
         for entry in (*self.entries, *self.extras):
             request, response = entry.request, entry.response
             yield {

@@ -53,15 +53,16 @@ class Replayer(Watch):
         self.index = index
         self.shapes: dict[int, Shape] = {}
         self.halt: Halt | None = None
-        self.stalled: set[Attempt] = set()
+        self.activity = 0
+        """Grows whenever the agent is heard from."""
         self.heard_live_model = False
         self.read_live_hosts: set[str] = set()
-        self._live = live
+        self.live = live
         self._settings = settings
         self._stop = stop
         self._unscoped = Classifier(read_only=settings.read_only)
         self._taken: dict[Attempt, int] = {}
-        self._spoken_for: set[int] = set()
+        self.spoken_for: set[int] = set()
         self._landed: dict[str, set[int]] = {}
         self._in_doubt: set[str] = set()
         self._asked_live: set[str] = set()
@@ -74,6 +75,7 @@ class Replayer(Watch):
 
     def began(self, attempt: Attempt) -> None:
         super().began(attempt)
+        self.activity += 1
         kind = attempt.call.kind
         if kind != "other":
             self.shapes[attempt.index] = self.index.shaper.shape(attempt.call)
@@ -82,7 +84,7 @@ class Replayer(Watch):
                 self._stop(LOOPING if kind == "model" else ENDLESS)
 
     def stalling(self, attempt: Attempt) -> None:
-        self.stalled.add(attempt)
+        self.activity += 1
 
     def outwaited(self, attempt: Attempt) -> None:
         self._stop(OUTWAITED)
@@ -98,7 +100,7 @@ class Replayer(Watch):
                 return Drop()
             if mcp.is_session_upkeep(request):
                 return Response(405 if request.method == "GET" else 200, [], b"")
-            if recorded := self._pick(attempt, call, shape):
+            if recorded := self.pick(attempt, call, shape):
                 return self._serve(attempt, call, shape, recorded)
             return self._unrecorded(attempt, call, shape)
 
@@ -111,10 +113,10 @@ class Replayer(Watch):
             self._halt(attempt, f"The real {attempt.call.label} answered {status}.")
         elif going := self._going_out.get(attempt):
             key, entry = going
-            attempt.stand_in = self._live.keep(key, entry._replace(response=served)).response
+            attempt.stand_in = self.live.keep(key, entry._replace(response=served)).response
 
     def ended(self, attempt: Attempt) -> None:
-        self.stalled.discard(attempt)
+        self.activity += 1
         call = attempt.call
         if call.kind == "other":
             return
@@ -127,11 +129,11 @@ class Replayer(Watch):
         with self.lock:
             spoilt = attempt.fault is not None and (attempt.errored or attempt.damaged)
             if spoilt and attempt in self._taken:  # A retry gets the same reply.
-                self._spoken_for.discard(self._taken[attempt])
+                self.spoken_for.discard(self._taken[attempt])
             if call.write and attempt.landed:
                 (self._in_doubt.add if spoilt else self._in_doubt.discard)(host_of(call))
 
-    def _pick(self, attempt: Attempt, call: Call, shape: Shape) -> Recorded | None:
+    def pick(self, attempt: Attempt, call: Call, shape: Shape) -> Recorded | None:
         """Of the recorded replies to this request, the next that fits what has been written."""
         options = self.index.same_as(shape)
         if not options and call.dialect and not call.write and not shape.history_error:
@@ -143,12 +145,12 @@ class Replayer(Watch):
             if not current and earlier and host_of(call) in self._in_doubt:
                 return None  # It is checking on a write, which a reply from before would hide.
             options = current or earlier[-1:] or options
-        unused = (each for each in options if each.position not in self._spoken_for)
+        unused = (each for each in options if each.position not in self.spoken_for)
         return next(unused, options[-1] if options else None)
 
     def _serve(self, attempt: Attempt, call: Call, shape: Shape, recorded: Recorded) -> Answer:
         self._taken[attempt] = recorded.position
-        self._spoken_for.add(recorded.position)
+        self.spoken_for.add(recorded.position)
         if call.write and recorded.entry.succeeded:
             self._landed.setdefault(host_of(call), set()).add(recorded.position)
         response = recorded.entry.response
@@ -170,7 +172,7 @@ class Replayer(Watch):
             return None
         after_doubt = call.kind == "tool" and host_of(call) in self._in_doubt
         key = live_key(shape.key, after_doubt)
-        kept = self._live.find(key)
+        kept = self.live.find(key)
         if call.kind == "model" or call.route.inference:
             # Kept replies count too, so that a trial ends alike whichever trials came before it.
             self._asked_live.add(key)
@@ -179,7 +181,7 @@ class Replayer(Watch):
                     f"It needed more than {MAX_LIVE_CALLS_A_TRIAL} replies from the real model."
                 )
                 return self._deny(attempt, reason)
-            if kept is None and not self._live.spend():
+            if kept is None and not self.live.spend():
                 reason = (
                     "It needed a reply from the real model, past --max-live-calls or --offline."
                 )

@@ -53,7 +53,9 @@ class Shape(NamedTuple):
 class Shaper:
     """Trials send the same bytes over and over, so nearly every answer comes from a cache."""
 
-    def __init__(self, noise: Noise, redactor: Redactor) -> None:
+    def __init__(self, noise: Noise, redactor: Redactor, stored: bool) -> None:
+        """A `stored` recording has lost whatever stood in a field named like a credential."""
+        self._stored = stored
         self._noise = noise
         self._redactor = redactor
         self._shapes: dict[bytes, Shape] = {}
@@ -82,7 +84,8 @@ class Shaper:
         return [self._place(endpoint, path, text) for path, text in said]
 
     def _place(self, endpoint: str, path: str, text: str) -> Field:
-        text = MASK if self._redactor.names_secret(path) else self._redactor.text(text)
+        lost = self._stored and self._redactor.names_secret(path)
+        text = MASK if lost else self._redactor.text(text)
         # Ids tell one tool call from another, but only decorate a prompt.
         masked = without_clocks_and_ids(text) if endpoint == "model" else without_clocks(text)
         return f"{self._redactor.text(endpoint)} {path}", masked

@@ -1,0 +1,43 @@
+"""Gathers failed trials into one group for each cause, smallest schedule first."""
+
+from collections.abc import Collection, Mapping
+from typing import NamedTuple
+
+from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
+from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.runs.findings import KINDS, Symptom
+from agentic_chaos.search.plan import smaller
+from agentic_chaos.search.trial import Trial
+
+
+class Case(NamedTuple):
+    trial: Trial
+    symptom: Symptom
+    accepted: bool
+
+
+def in_order(schedule: Schedule) -> tuple[object, ...]:
+    """Smallest first, and the same from search to search."""
+    catalogue = list(FAULT_REGISTRY)
+    faults = [catalogue.index(strike.fault) for strike in schedule.strikes]
+    return schedule.simplicity, faults, str(schedule)
+
+
+def shows(trial: Trial | None, kind: str) -> bool:
+    return trial is not None and any(symptom.kind == kind for symptom in trial.symptoms)
+
+
+def group(
+    trials: Mapping[Schedule, Trial], accepted: Collection[tuple[str, str]]
+) -> list[list[Case]]:
+    """Worst first. A failure that a smaller schedule also shows has shrunk to that one."""
+    groups: dict[tuple[str, str, str], list[Case]] = {}
+    for schedule in sorted(trials, key=in_order):
+        trial = trials[schedule]
+        for symptom in trial.symptoms:
+            if not any(shows(trials.get(less), symptom.kind) for less in smaller(schedule)):
+                case = Case(trial, symptom, (symptom.kind, str(schedule)) in accepted)
+                groups.setdefault((symptom.kind, symptom.where, symptom.cause), []).append(case)
+    kinds = list(KINDS)
+    ranked = sorted(groups.values(), key=lambda cases: kinds.index(cases[0].symptom.kind))
+    return [sorted(cases, key=lambda case: case.accepted) for cases in ranked]

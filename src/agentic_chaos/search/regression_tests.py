@@ -1,0 +1,68 @@
+"""Writes one pytest test for each finding."""
+
+import os
+import re
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from agentic_chaos.files import write_whole
+from agentic_chaos.search.results import Finding
+
+_HEAD = '''"""Regression tests written by `agentic-chaos explore`. Each fails until its finding is mended.
+
+Commit the recording too. Run these once with the model at hand after a fix, so that the recording
+gains the agent's new requests; from then on they need no key.
+"""
+
+import sys
+from pathlib import Path
+
+import agentic_chaos
+
+HERE = Path(__file__).parent
+COMMAND = [{command}]
+OPTIONS = {options}
+
+
+def assert_mended(kind, schedule):
+    trial = agentic_chaos.replay(
+        schedule, COMMAND, cwd=HERE / {cwd}, recording=HERE / {recording}, **OPTIONS
+    )
+    left = [each for each in trial.findings if each.kind == kind or each.severity != "low"]
+    assert not left, "\\n".join(f"{{each.kind}}: {{each.detail}}" for each in left)
+    assert not trial.reason, f"inconclusive: {{trial.reason}}"
+'''
+_TEST = """
+
+def test_{name}():
+    assert_mended({kind}, {schedule})
+"""
+
+
+def write_tests(
+    path: Path,
+    findings: Sequence[Finding],
+    command: Sequence[str],
+    options: dict[str, Any],
+    cwd: str | None,
+    recording: Path,
+) -> None:
+    """Every value goes in through `ascii`, so nobody's text can become code."""
+    folder = path.resolve().parent
+    head = _HEAD.format(
+        command=", ".join("sys.executable" if w == sys.executable else ascii(w) for w in command),
+        options=ascii(options),
+        cwd=ascii(os.path.relpath(os.path.realpath(cwd or "."), folder)),
+        recording=ascii(os.path.relpath(recording.resolve(), folder)),
+    )
+    tests = (
+        _TEST.format(
+            name=re.sub(r"\W+", "_", f"{finding.kind}_at_{finding.schedule}"),
+            kind=ascii(finding.kind),
+            schedule=ascii(finding.schedule),
+        )
+        for finding in findings
+    )
+    write_whole(path, [head, *tests])

@@ -1,0 +1,101 @@
+"""What a search found, and `explore.json`."""
+
+from typing import NamedTuple
+
+from agentic_chaos.errors import UsageError
+from agentic_chaos.files import StrPath, check_format, read_json
+from agentic_chaos.runs.findings import EXIT_CODES
+from agentic_chaos.runs.timeline import Row
+from agentic_chaos.search.trial import Trial
+from agentic_chaos.wire.conversation import Json
+
+FORMAT = 1
+
+
+class Finding(NamedTuple):
+    kind: str
+    severity: str
+    schedule: str
+    """The smallest that shows it."""
+    also: list[str]
+    """Other schedules that fail for the same cause."""
+    where: str | None
+    detail: str
+    advice: str
+    replay: str
+    """A command to paste."""
+    confirmed: bool
+    """It recurred in a fresh process. False only if the search was interrupted first."""
+    accepted: bool
+    """`--accept` knew all of its schedules, so it does not count."""
+
+
+class Doubt(NamedTuple):
+    schedule: str
+    reason: str
+    accepted: bool = False
+
+
+class Exploration(NamedTuple):
+    verdict: str
+    reason: str
+    command: list[str]
+    exhausted: bool = False
+    interrupted: bool = False
+    trials: int = 0
+    trial_seconds: float = 0.0
+    seconds: float = 0.0
+    live_calls: int = 0
+    calls: tuple[Row, ...] = ()
+    """The clean run."""
+    findings: tuple[Finding, ...] = ()
+    inconclusive: tuple[Doubt, ...] = ()
+    unseen: tuple[str, ...] = ()
+    """What the search could not put to the test."""
+    fail_on: str = "medium"
+    replay: str = ""
+    """The command that repeats a trial, with SCHEDULE in its schedule's place."""
+    results: tuple[Trial, ...] = ()
+
+    @property
+    def exit_code(self) -> int:
+        return EXIT_CODES[self.verdict]
+
+    def as_json(self) -> Json:
+        return {
+            "format": FORMAT,
+            **self._asdict(),
+            "findings": [finding._asdict() for finding in self.findings],
+            "inconclusive": [doubt._asdict() for doubt in self.inconclusive],
+            "results": [trial.as_json() for trial in self.results],
+        }
+
+
+def load_exploration(path: StrPath) -> Json:
+    """An `explore.json`, checked as far as every reader relies on it."""
+    source = f"The search result {path}"
+    stored = read_json(path, "search result")
+    if not (isinstance(stored, dict) and "findings" in stored and "verdict" in stored):
+        raise UsageError(f"{source} is not one: give an explore.json that explore wrote.")
+    check_format(stored.get("format"), FORMAT, source)
+    for name, required in (("findings", ("kind", "schedule")), ("inconclusive", ("schedule",))):
+        rows = stored.setdefault(name, [])
+        if not isinstance(rows, list) or not all(
+            isinstance(row, dict)
+            and all(isinstance(row.get(field), str) for field in required)
+            and isinstance(row.get("also", []), list)
+            for row in rows
+        ):
+            raise UsageError(
+                f"{source} is damaged: each of '{name}' needs {' and '.join(required)}."
+            )
+    return stored
+
+
+def load_accepted(path: StrPath) -> set[tuple[str, str]]:
+    """Each (kind, schedule) that an earlier search found, with "inconclusive" as a kind."""
+    stored = load_exploration(path)
+    known = {("inconclusive", row["schedule"]) for row in stored["inconclusive"]}
+    for row in stored["findings"]:
+        known |= {(row["kind"], str(each)) for each in (row["schedule"], *row.get("also", []))}
+    return {(kind.strip().lower(), schedule.strip().lower()) for kind, schedule in known}

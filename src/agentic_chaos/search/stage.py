@@ -1,0 +1,101 @@
+"""Plays the agent once against a recording, and cuts it off if it never ends."""
+
+import time
+from collections.abc import Callable
+
+from agentic_chaos.chaos.choosing import Scheduled
+from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.launch.agent import Mode
+from agentic_chaos.launch.ending import Ending
+from agentic_chaos.launch.launcher import Launcher
+from agentic_chaos.launch.run import Run
+from agentic_chaos.search.index import Index
+from agentic_chaos.search.judge import OVERDUE, SILENT, SPINNING, Played
+from agentic_chaos.search.live import Live
+from agentic_chaos.search.replayer import Replayer
+from agentic_chaos.search.settings import Settings
+
+# Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
+VIRTUAL_STALL_SECONDS = 3600.0
+
+_TICK = 0.1
+_MIN_SPIN_SECONDS = 10.0
+
+
+class Stage:
+    def __init__(
+        self, launcher: Launcher, settings: Settings, index: Index, live: Live, clean_seconds: float
+    ) -> None:
+        self.launcher = launcher
+        self.settings = settings
+        self.index = index
+        self.live = live
+        self._clean_seconds = clean_seconds
+
+    def play(
+        self,
+        schedule: Schedule,
+        *,
+        fresh: bool = False,
+        real_time: bool = False,
+        profile: bool = False,
+        gate_type: type[Replayer] = Replayer,
+        on_idle: Callable[[], None] = lambda: None,
+    ) -> Played:
+        """`on_idle` is called whenever the agent, after a fault, is found to be only waiting."""
+        settings = self.settings
+        virtual = self.launcher.hooked and not (real_time or settings.real_time)
+        mode = Mode(
+            virtual_time=virtual,
+            effects="off" if settings.allow_effects else "block",
+            fork=not (fresh or settings.no_fork),
+            profile=profile,
+            real_stall=settings.patience,
+        )
+        run = self.launcher.prepare(mode)
+        gate = gate_type(self.index, self.live, settings, run.stop)
+        session = ChaosSession([])
+        session.redactor = self.launcher.redactor
+        engine = WireEngine(
+            session,
+            Scheduled(schedule),
+            settings.classifier(),
+            gate=gate,
+            evidence=False,
+            stall_limit=max(VIRTUAL_STALL_SECONDS, settings.patience)
+            if virtual
+            else settings.patience,
+            clock=run.now,
+        )
+        run.start(engine)
+        ending = self._see_out(run, gate, session, on_idle)
+        attempts = gate.attempts[: len(gate.shapes)]
+        shapes = [gate.shapes[attempt.index] for attempt in attempts]
+        facts = [
+            attempt.facts((shape.key, shape.history_error))
+            for attempt, shape in zip(attempts, shapes, strict=True)
+        ]
+        return Played(schedule, gate, facts, ending, engine.bugs)
+
+    def _see_out(
+        self, run: Run, gate: Replayer, session: ChaosSession, on_idle: Callable[[], None]
+    ) -> Ending:
+        # However slow the clean run was at any one step, a trial may be as slow, and more so.
+        slack = 3 * self._clean_seconds + 5
+        started = heard_at = time.monotonic()
+        activity, cpu, cpu_when_heard = 0, 0.0, 0.0
+        while (ending := run.wait(_TICK)) is None:
+            now, cpu_before, cpu = time.monotonic(), cpu, run.cpu_seconds()
+            if gate.activity != activity:
+                activity, heard_at, cpu_when_heard = gate.activity, now, cpu
+            elif cpu - cpu_when_heard > max(_MIN_SPIN_SECONDS, slack):
+                run.stop(SPINNING)
+            elif now - heard_at > self.settings.patience + slack:
+                run.stop(SILENT)
+            elif session.event_counts and cpu - cpu_before < _TICK / 10:
+                on_idle()
+            if now - started > 4 * self.settings.patience + slack:
+                run.stop(OVERDUE)
+        return ending

@@ -1,0 +1,76 @@
+"""Gets an agent ready for trials: recorded or loaded, checked, calibrated and warm."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from agentic_chaos.launch.agent import Agent
+from agentic_chaos.launch.launcher import Launcher
+from agentic_chaos.redact import MASK
+from agentic_chaos.search.calibration import Calibrated, calibrate
+from agentic_chaos.search.clean_run import record, require_no_effects
+from agentic_chaos.search.live import LiveCalls
+from agentic_chaos.search.recording import Recording
+from agentic_chaos.search.search import Observer
+from agentic_chaos.search.settings import Settings, Unexplorable
+from agentic_chaos.search.sites import unordered_signatures
+from agentic_chaos.search.trial import Bench
+
+
+class Workbench(NamedTuple):
+    bench: Bench
+    calibrated: Calibrated
+    recording: Recording
+    live: LiveCalls
+    modules: frozenset[str]
+    """The top-level libraries that the agent imports, where known."""
+    uncovered: list[str]
+
+
+def with_stand_in_keys(agent: Agent, recording: Recording) -> tuple[Agent, list[str]]:
+    """SDKs refuse to start without a key, though a replay never sends it. Also names those missing."""
+    environment = agent.environment()
+    missing = [name for name in recording.credentials if name not in environment]
+    return agent._replace(env=(*agent.env, *((name, MASK) for name in missing))), missing
+
+
+@contextmanager
+def workbench(
+    agent: Agent,
+    settings: Settings,
+    kept: Recording | None,
+    save_to: Sequence[Path],
+    observer: Observer,
+) -> Iterator[Workbench]:
+    """On the way out, the recording is saved with the replies that trials have added to it."""
+    live = LiveCalls(settings.live_limit)
+    if kept:
+        agent, missing = with_stand_in_keys(agent, kept)
+        if missing and live.limit:
+            observer.note(f"{', '.join(missing)} is not set, so no call goes to the real model.")
+            live.limit = 0
+    with Launcher(agent) as launcher:
+        if kept:
+            recording, clean, uncovered = kept, None, list[str]()
+        else:
+            observer.note("Recording one clean run. Its calls are real.")
+            recording, clean, uncovered = record(launcher, settings)
+            for path in save_to:
+                recording.save(path, launcher.redactor)
+        try:
+            require_no_effects(recording.effects, settings)
+            calibrated = calibrate(launcher, settings, recording, live, clean)
+            anchored = unordered_signatures(calibrated.stage.index.counted, calibrated.played)
+            bench = Bench(calibrated.stage, calibrated.baseline, frozenset(anchored))
+            modules = frozenset(name.partition(".")[0] for name in calibrated.modules)
+            yield Workbench(bench, calibrated, recording, live, modules, uncovered)
+        except Unexplorable as error:
+            raise Unexplorable(launcher.redactor.text(str(error))) from None
+        finally:
+            known = set(map(id, recording.extras))
+            added = [entry for entry in list(live.entries.values()) if id(entry) not in known]
+            grown = recording._replace(extras=(*recording.extras, *added))
+            for path in save_to:
+                if added or not path.exists():
+                    grown.save(path, launcher.redactor)
