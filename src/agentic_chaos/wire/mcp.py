@@ -11,10 +11,10 @@ from typing import Any, NamedTuple
 from agentic_chaos.wire import sse
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.http import Request, Response, header, is_event_stream
+from agentic_chaos.wire.shapes import as_object, json_response, loads, objects
 
 RequestId = str | int
 
-JSON_HEADERS = (("content-type", "application/json"),)
 INTERNAL_ERROR = -32603
 
 # Each call, and the parameter that names what it addresses.
@@ -73,7 +73,7 @@ class ToolHints(NamedTuple):
 
 def message(body: Any) -> McpRequest | None:
     """What a client's JSON `body` says, or None if it is not MCP."""
-    if _object(body).get("jsonrpc") != "2.0":
+    if as_object(body).get("jsonrpc") != "2.0":
         return None
     method, request_id = body.get("method"), body.get("id")
     if not isinstance(request_id, str | int):
@@ -81,9 +81,9 @@ def message(body: Any) -> McpRequest | None:
     if not isinstance(method, str):
         return McpRequest("", request_id, None, {}, True) if is_answer(body) else None
     if method in _CALLS:
-        params = _object(body.get("params"))
+        params = as_object(body.get("params"))
         tool = str(params.get(_CALLS[method], ""))
-        return McpRequest(method, request_id, tool, _object(params.get("arguments")), False)
+        return McpRequest(method, request_id, tool, as_object(params.get("arguments")), False)
     if method in _HOUSEKEEPING or method.startswith("notifications/"):
         return McpRequest(method, request_id, None, {}, True)
     return None
@@ -105,31 +105,23 @@ def identity(body: Json) -> Json:
     """The request without what differs between attempts at it: its id, `_meta`, sealed state."""
     same = {key: value for key, value in body.items() if key not in ("id", "params")}
     noise = ("_meta", "requestState", "requestId", "progressToken")
-    if params := {k: v for k, v in _object(body.get("params")).items() if k not in noise}:
+    if params := {k: v for k, v in as_object(body.get("params")).items() if k not in noise}:
         same["params"] = params
     return same
-
-
-def parse(data: str | bytes) -> Any:
-    """The JSON value of one message, or None if it is not JSON."""
-    try:
-        return json.loads(data)
-    except (ValueError, RecursionError):
-        return None
 
 
 def read_answer(response: Response) -> Json | None:
     """The JSON-RPC response in a reply of either form."""
     if is_event_stream(response.headers):
-        bodies = [parse(event.data) for event in sse.parse(response.body) if event.data]
+        bodies = [loads(event.data) for event in sse.parse(response.body) if event.data]
     else:
-        bodies = [parse(response.body)]
+        bodies = [loads(response.body)]
     return next(filter(is_answer, bodies), None)
 
 
 def read_result(response: Response) -> Json | None:
     """The reply's `result`. None for an error or a broken reply."""
-    result = _object(read_answer(response)).get("result")
+    result = as_object(read_answer(response)).get("result")
     return result if isinstance(result, dict) else None
 
 
@@ -142,8 +134,8 @@ def succeeded(response: Response) -> bool:
 def tool_hints(response: Response) -> dict[str, ToolHints]:
     """What a reply to `tools/list` says of each tool, by name."""
     hints = {}
-    for tool in _objects(_object(read_result(response)).get("tools")):
-        notes = _object(tool.get("annotations"))
+    for tool in objects(as_object(read_result(response)).get("tools")):
+        notes = as_object(tool.get("annotations"))
         hints[str(tool.get("name"))] = ToolHints(
             notes.get("readOnlyHint") is True, notes.get("idempotentHint") is True
         )
@@ -199,7 +191,7 @@ def edit_result(response: Response, edit: Callable[[Any], Any]) -> Response | No
     """
 
     def edited(answer: Json) -> str | None:
-        result = _object(answer.get("result"))
+        result = as_object(answer.get("result"))
         if result.get("isError") or not _is_complete(result):
             return None
         before = json.dumps(answer)
@@ -214,7 +206,7 @@ def rewrite_answer(response: Response, write: Callable[[Json], str | None]) -> R
     """`response` with its answer replaced by the text that `write` makes of it, if it makes any."""
 
     def rewritten(data: str | bytes | None) -> str | None:
-        answer = parse(data or "")
+        answer = loads(data or "")
         return write(answer) if is_answer(answer) else None
 
     if not is_event_stream(response.headers):
@@ -245,11 +237,11 @@ def _edit_in_place(result: Json, edit: Callable[[Any], Any]) -> None:
     elif structured is not None:
         result["structuredContent"] = edit_once(structured)
 
-    prompts = [_object(turn.get("content")) for turn in _objects(result.get("messages"))]
-    for block in (*_objects(result.get("content")), *_objects(result.get("contents")), *prompts):
+    prompts = [as_object(turn.get("content")) for turn in objects(result.get("messages"))]
+    for block in (*objects(result.get("content")), *objects(result.get("contents")), *prompts):
         text = block.get("text")
         if isinstance(text, str):
-            value = parse(text)
+            value = loads(text)
             if value is None or json.dumps(text) in edits:
                 value = text
             if (changed := edit_once(value)) != value:
@@ -261,13 +253,4 @@ def _is_complete(result: Json) -> bool:
 
 
 def _reply(call: Json, **outcome: Json) -> Response:
-    body = json.dumps({"jsonrpc": "2.0", "id": call.get("id"), **outcome})
-    return Response(200, list(JSON_HEADERS), body.encode())
-
-
-def _object(value: Any) -> Json:
-    return value if isinstance(value, dict) else {}
-
-
-def _objects(value: Any) -> list[Json]:
-    return [item for item in value if isinstance(item, dict)] if isinstance(value, list) else []
+    return json_response(200, {"jsonrpc": "2.0", "id": call.get("id"), **outcome})

@@ -1,0 +1,56 @@
+"""The engine of a command that stands in front of a service, and its summary at the end."""
+
+from pathlib import Path
+from typing import TextIO
+
+from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.cli.options import BreakerOptions, ContractOptions, FaultOptions, ScopeOptions
+from agentic_chaos.cli.session_report import Deliverables
+from agentic_chaos.text import counted, printable
+
+
+class Standing:
+    def __init__(
+        self,
+        faults: FaultOptions,
+        scope: ScopeOptions,
+        limits: BreakerOptions,
+        contracts: ContractOptions,
+        dry_run: bool,
+        save: Path | None,
+    ) -> None:
+        self.plan = faults.plan()
+        self._deliverables = Deliverables.of(save, contracts)
+        keeps = self._deliverables.wanted
+        self.session = ChaosSession(
+            self.plan.faults,
+            breaker=limits.breaker(),
+            dry_run=dry_run,
+            max_events=None if keeps else 0,
+        )
+        evidence = keeps or limits.max_cost_usd is not None
+        self.engine = WireEngine(
+            self.session, self.plan.chooser(), scope.classifier(), evidence=evidence
+        )
+
+    def conclude(self, name: str, stream: TextIO) -> int:
+        """Summarises, saves and checks contracts. Returns the exit code."""
+        print(*self._summary(), sep="\n", file=stream, flush=True)
+        met = self._deliverables.deliver(self.session, name, stream)
+        if self.engine.bugs:
+            return 3
+        return 0 if met and not self.session.safety.abort else 1
+
+    def _summary(self) -> list[str]:
+        engine, session = self.engine, self.session
+        fired = session.event_counts
+        lines = [
+            f"\n{counted(engine.calls_seen, 'call')} seen, {counted(fired.total(), 'fault')} fired"
+        ]
+        lines += [f"  {count:>7,}  {name}" for name, count in fired.most_common()]
+        if session.safety.abort:
+            lines.append(f"Stopped by the breaker: {session.safety.abort['threshold']}")
+        lines += [f"Passed with no faults: {printable(text)}" for text in engine.uncovered]
+        bugs = map(session.redactor.text, engine.bugs)
+        return lines + [f"A bug in agentic-chaos: {printable(text)}" for text in bugs]
