@@ -295,3 +295,18 @@ def test_stopping_leaves_no_task_or_connection_behind():
     with RawServer() as server:
         asyncio.run(main(server))
         eventually(lambda: not server.open_connections)
+
+
+def test_a_connection_that_the_upstream_has_closed_is_not_used_again():
+    with RawServer(reply(), HANG_UP) as server, proxied(Script(), server.url) as url:
+        for _ in range(3):
+            assert requests.post(url).text == "real"
+            eventually(lambda: not server.open_connections)
+    assert server.connections == 3
+
+
+def test_an_idle_connection_expires(monkeypatch):
+    monkeypatch.setattr("agentic_chaos.traffic.proxy.reply._IDLE_SECONDS", 0)
+    with RawServer() as server, proxied(Script(), server.url) as url:
+        assert [requests.post(url).text for _ in range(2)] == ["real"] * 2
+    assert server.connections == 2

@@ -136,8 +136,9 @@ class Forwarding(Port):
             await incoming.writer.write(data)
             while not driver.done:
                 await incoming.writer.write(await next_bytes(driver, chunked))
-        finally:
+        except BaseException:
             await driver.close()
+            raise
 
     async def _refuse(self, response: Response) -> None:
         status, headers, body = response

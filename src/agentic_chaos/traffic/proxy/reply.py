@@ -1,10 +1,11 @@
-"""One request and its reply on a connection from aiohttp's pool.
+"""One request and its reply on an upstream connection.
 
-aiohttp connects, pools and parses. Its `ClientSession` is left out: it adds headers, sends some
+aiohttp connects and parses. Its `ClientSession` is left out: it adds headers, sends some
 requests again after a drop, and would take a third of the proxy's time.
 """
 
 from collections.abc import AsyncIterable
+from time import monotonic
 from typing import Any
 
 from aiohttp import StreamReader
@@ -14,7 +15,38 @@ from agentic_chaos.traffic.framing import LAST_CHUNK, as_chunk, head_bytes, text
 from agentic_chaos.wire.http import Headers, header, with_header
 
 MAX_HEADER = 65_536
-_BUFFER = 1 << 18
+BUFFER = 1 << 18
+# Under the 5 s after which many servers hang up: a request that races that would be lost.
+_IDLE_SECONDS = 4
+
+
+class IdleConnections:
+    def __init__(self) -> None:
+        self._waiting: list[tuple[float, Connection]] = []
+
+    def put(self, connection: Connection) -> None:
+        self._waiting.append((monotonic() + _IDLE_SECONDS, connection))
+
+    def take(self) -> Connection | None:
+        while self._waiting:
+            expires, connection = self._waiting.pop()
+            if monotonic() < expires and _is_clean(connection.protocol):
+                return connection
+            connection.close()
+        return None
+
+    def close(self) -> None:
+        while self._waiting:
+            self._waiting.pop()[1].close()
+
+
+def _is_clean(protocol: Any) -> bool:
+    """Open, and with no part of a request or a reply still on it."""
+    return bool(
+        protocol.is_connected()
+        and not protocol.should_close
+        and not protocol.transport.get_write_buffer_size()
+    )
 
 
 class Reply:
@@ -23,8 +55,9 @@ class Reply:
     headers: Headers
     content: StreamReader
 
-    def __init__(self, connection: Connection) -> None:
+    def __init__(self, connection: Connection, idle: IdleConnections) -> None:
         self._connection = connection
+        self._idle = idle
         self.protocol: Any = connection.protocol
 
     async def fetch(
@@ -42,7 +75,7 @@ class Reply:
                 read_until_eof=True,
                 auto_decompress=False,
                 read_timeout=silence_limit,
-                read_bufsize=_BUFFER,
+                read_bufsize=BUFFER,
                 max_line_size=MAX_HEADER,
                 max_field_size=MAX_HEADER,
             )
@@ -56,20 +89,23 @@ class Reply:
             while message.code < 200 and message.code != 101:
                 message, self.content = await protocol.read()
         except BaseException:
-            self._connection.close()
+            self._discard()
             raise
         self.status, self.reason = message.code, message.reason
         self.headers = text_headers(message.raw_headers)
         return self
 
     def release(self) -> None:
-        """Return the connection to the pool, unless part of the request or reply is still on it."""
+        if _is_clean(self.protocol):
+            self._idle.put(self._connection)
+        else:
+            self._discard()
+
+    def _discard(self) -> None:
         transport = self.protocol.transport
         if transport is not None and transport.get_write_buffer_size():
-            transport.abort()
-            self._connection.close()
-        else:
-            self._connection.release()
+            transport.abort()  # closing would wait for a server that may never read the rest
+        self._connection.close()
 
     async def _stream(self, line: str, headers: Headers, body: AsyncIterable[bytes]) -> None:
         chunked = header(headers, "content-length") is None

@@ -10,7 +10,7 @@ from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.serving import BACKLOG, listen
 from agentic_chaos.traffic.bugs import blame
 from agentic_chaos.traffic.proxy.forwarding import Failure, Forwarding, Written
-from agentic_chaos.traffic.proxy.reply import MAX_HEADER
+from agentic_chaos.traffic.proxy.reply import BUFFER, MAX_HEADER
 from agentic_chaos.traffic.proxy.upstream import Upstream
 from agentic_chaos.wire.http import Request, Response
 
@@ -61,6 +61,7 @@ class Proxy:
             self._serve,
             handler_cancellation=True,
             auto_decompress=False,
+            read_bufsize=BUFFER,
             access_log=None,
             logger=_LOG,
             max_line_size=MAX_HEADER,

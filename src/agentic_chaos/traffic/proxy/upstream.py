@@ -10,10 +10,11 @@ from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
+from aiohttp.connector import Connection
 from yarl import URL
 
 from agentic_chaos.errors import UsageError
-from agentic_chaos.traffic.proxy.reply import Reply
+from agentic_chaos.traffic.proxy.reply import IdleConnections, Reply
 from agentic_chaos.wire.http import Headers, header
 
 _CA_VARIABLES = ("SSL_CERT_FILE", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE")
@@ -42,7 +43,8 @@ class Upstream:
         if self._proxy and self._via_proxy and (login := _basic_login(self._proxy)):
             self._own_headers.append(("Proxy-Authorization", login))
         self._silence_limit = silence_limit
-        self._route: aiohttp.ClientRequest | None = None
+        self._connector: aiohttp.TCPConnector | None = None
+        self._idle = IdleConnections()
 
     def url_for(self, target: str) -> str:
         """The URL for a request target in origin form, which starts with a slash."""
@@ -67,21 +69,21 @@ class Upstream:
         headers = [*self._own_headers, *headers]
         if self._login and header(headers, "authorization") is None:
             headers.append(("Authorization", self._login))
-        route = self._route or self._plan_route()
+        reply = Reply(self._idle.take() or await self._connect(), self._idle)
+        return await reply.fetch(method, target, headers, body, self._silence_limit)
+
+    async def _connect(self) -> Connection:
+        self._connector = self._connector or aiohttp.TCPConnector(limit=0, ssl=self._tls)
+        loop = asyncio.get_running_loop()
+        route = aiohttp.ClientRequest("GET", URL(self.origin), proxy=self._proxy, loop=loop)
         try:
-            connection = await self._connector.connect(route, [], _TIMEOUT)
+            return await self._connector.connect(route, [], _TIMEOUT)
         except (aiohttp.ClientError, OSError, asyncio.TimeoutError) as error:
             raise Unreachable(_reason(error)) from error
-        return await Reply(connection).fetch(method, target, headers, body, self._silence_limit)
-
-    def _plan_route(self) -> aiohttp.ClientRequest:
-        self._connector = aiohttp.TCPConnector(limit=0, ssl=self._tls)
-        loop = asyncio.get_running_loop()
-        self._route = aiohttp.ClientRequest("GET", URL(self.origin), proxy=self._proxy, loop=loop)
-        return self._route
 
     async def close(self) -> None:
-        if self._route is not None:
+        self._idle.close()
+        if self._connector is not None:
             await self._connector.close()
 
 
