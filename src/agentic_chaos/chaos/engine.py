@@ -4,9 +4,10 @@ import math
 import time
 from collections import deque
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from threading import RLock
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.calls import CallRecord
@@ -20,6 +21,9 @@ from agentic_chaos.safety import ChaosAbortedError
 from agentic_chaos.wire.call import Call
 from agentic_chaos.wire.classify import Classifier
 from agentic_chaos.wire.http import Request
+
+if TYPE_CHECKING:
+    from agentic_chaos.models import Outcome
 
 # Bodies are read for the log only when a report asks, or when this many bytes of them are waiting.
 MAX_UNREAD_BYTES = 16 << 20
@@ -140,19 +144,18 @@ class WireEngine:
         detail: Mapping[str, object] | None,
     ) -> Hit:
         attempt.fault = fault
-        attempt.outcome = _outcome(fault, symptom)
+        attempt.outcome = outcome = _outcome(fault, symptom)
         if fault.lasting:
             self._lasting[attempt.call.target] = fault
         url = self.session.redactor.text(attempt.call.request.url)
         facts = {"index": attempt.index, "url": url, **(detail or {})}
-        self.session.record_hit(record, fault.name, attempt.outcome, fault.describe(), facts)
+        self.session.record_hit(record, fault.name, outcome, fault.describe(), facts)
         return Hit(fault.name)
 
     def _finish(self, record: CallRecord, error_type: str | None) -> None:
-        try:
+        # The client has its reply by now. An abort stands, and stops the next call.
+        with suppress(ChaosAbortedError):
             self.session.finish(record, error_type)
-        except ChaosAbortedError:
-            pass  # The client has its reply by now. The abort stands, and stops the next call.
 
     def _postpone(self, evidence: "_Evidence", size: int) -> None:
         with self._lock:
@@ -187,7 +190,7 @@ class _Evidence:
         return evidence
 
 
-def _outcome(fault: BaseFault, symptom: str) -> str:
+def _outcome(fault: BaseFault, symptom: str) -> "Outcome":
     if symptom == "wait":
         return "delayed"
     if symptom == "error" or fault.category == "transient":

@@ -72,7 +72,7 @@ def fingerprint(call: Call) -> str:
 
 
 def signature(call: Call) -> str:
-    """Names a call in a schedule. It leaves out what differs between runs, such as ports and ids."""
+    """Names a call in a schedule. It leaves out ports, ids and clocks, which differ between runs."""
     if call.dialect:
         turns = call.dialect.turns(call.json or {})
         said = [turn.text for turn in turns if turn.role in ("system", "user")]

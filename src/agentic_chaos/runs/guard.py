@@ -1,4 +1,4 @@
-"""Keeps a real run's faults from doing real harm: no write twice, and none with damaged arguments."""
+"""Keeps a real run's faults from doing harm: no write twice, and none with damaged arguments."""
 
 from collections.abc import Callable, Sequence
 

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Mapping, Sequence
-from os.path import commonprefix
 from typing import Any
 
 from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
@@ -63,7 +62,7 @@ def _got(attempt: Attempt) -> str:
         broke = "gave up waiting" if status is None else ""
     else:
         broke = _BREAKS.get(attempt.broke or "", "damaged" if attempt.damaged else "")
-    return ", ".join(filter(None, (status and str(status), broke))) or "no reply"
+    return ", ".join(filter(None, (str(status or ""), broke))) or "no reply"
 
 
 def _edit(attempt: Attempt, redactor: Redactor) -> Row:
@@ -74,7 +73,9 @@ def _edit(attempt: Attempt, redactor: Redactor) -> Row:
     )
     if before == after:
         return {}
-    start = max(0, len(commonprefix([before, after])) - MAX_PAYLOAD_CHARACTERS // 3)
+    pairs = enumerate(zip(before, after, strict=False))
+    parting = next((n for n, (one, other) in pairs if one != other), min(len(before), len(after)))
+    start = max(0, parting - MAX_PAYLOAD_CHARACTERS // 3)
     window = slice(start, start + MAX_PAYLOAD_CHARACTERS)
     return {"before": before[window], "after": after[window]}
 

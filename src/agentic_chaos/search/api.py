@@ -162,7 +162,7 @@ def replay(
 
 
 def _words(command: Command) -> list[str]:
-    return shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
+    return shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
 
 
 def _extent(faults: str | Sequence[str] | None, depth: int, max_trials: int | None) -> Extent:

@@ -174,9 +174,9 @@ class _Calibration:
         models = (each for each in reversed(played.gate.attempts) if each.call.kind == "model")
         reply = next((each.model_reply for each in models if each.model_reply), None)
         answer = Answer(reply, self.outputs)
-        if not answer.lines and (recorded := Answer(reply, self.outputs[:1]).lines):
-            if not Answer(reply, self.outputs[-1:]).lines:
-                raise Unexplorable(f"{_REPLAY} did not print the answer: {recorded[0].text[:200]}")
+        recorded = Answer(reply, self.outputs[:1]).lines
+        if recorded and not Answer(reply, self.outputs[-1:]).lines:
+            raise Unexplorable(f"{_REPLAY} did not print the answer: {recorded[0].text[:200]}")
         pattern, ending = self._settings.gave_up_pattern(), played.ending
         says_gave_up = bool(pattern and pattern.search(ending.stdout + ending.stderr))
         seconds = max(self._recording.seconds, ending.seconds)

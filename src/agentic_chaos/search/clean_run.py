@@ -1,4 +1,4 @@
-"""Records the one real run that a search makes, and refuses an agent that it cannot replay safely."""
+"""Records the one real run that a search makes, and refuses an agent that is unsafe to replay."""
 
 from collections.abc import Sequence
 

@@ -10,7 +10,7 @@ from typing import Any
 from agentic_chaos.files import write_whole
 from agentic_chaos.search.results import Finding
 
-_HEAD = '''"""Regression tests written by `agentic-chaos explore`. Each fails until its finding is mended.
+_HEAD = '''"""Regression tests written by `agentic-chaos explore`. Each fails until it is mended.
 
 Commit the recording too. Run these once with the model at hand after a fix, so that the recording
 gains the agent's new requests; from then on they need no key.

@@ -66,7 +66,7 @@ class Search:
             self._confirm()
 
     def groups(self) -> list[tuple[list[Case], bool]]:
-        """The groups that stand, each led by a case that recurred if one has, and whether one has."""
+        """The groups that stand, each with whether its first case has recurred."""
         standing = []
         for cases in group(self.trials, self._accepted):
             steady = [case for case in cases if self._recurred(case) is not False]

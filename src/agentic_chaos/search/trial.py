@@ -81,6 +81,10 @@ class Bench:
         attempts = played.gate.attempts[: len(played.facts)]
         kept = 0 if order.whole_output else MAX_OUTPUT_CHARACTERS
 
+        stdout, stderr = (
+            redactor.text(text[-100 * kept :])[-kept:] for text in (ending.stdout, ending.stderr)
+        )
+
         def brief(text: str) -> str:
             return excerpt(redactor.text(text), _MAX_DETAIL_CHARACTERS)
 
@@ -94,10 +98,8 @@ class Bench:
             brief(reason),
             round(ending.seconds, 3),
             timeline.ending_of(ending),
-            *(
-                redactor.text(text[-100 * kept :])[-kept:]
-                for text in (ending.stdout, ending.stderr)
-            ),
+            stdout,
+            stderr,
             timeline.rows(attempts[shown], played.facts[shown], played.gate.notes, redactor),
             len(played.facts),
             self._scout(played, order)[hits[-1] + 1 :] if outcome == "right" else [],

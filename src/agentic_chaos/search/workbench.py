@@ -29,7 +29,7 @@ class Workbench(NamedTuple):
 
 
 def with_stand_in_keys(agent: Agent, recording: Recording) -> tuple[Agent, list[str]]:
-    """SDKs refuse to start without a key, though a replay never sends it. Also names those missing."""
+    """SDKs need a key to start, though a replay never sends it. Also names those missing."""
     environment = agent.environment()
     missing = [name for name in recording.credentials if name not in environment]
     return agent._replace(env=(*agent.env, *((name, MASK) for name in missing))), missing
