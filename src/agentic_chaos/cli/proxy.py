@@ -1,7 +1,7 @@
 """`agentic-chaos proxy`: faults for any client that can be given a base URL."""
 
 import sys
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
@@ -15,10 +15,7 @@ from agentic_chaos.cli.options import (
     grouped,
     option,
 )
-from agentic_chaos.text import counted, printable
-
-if TYPE_CHECKING:
-    from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.text import printable
 
 app = typer.Typer(add_completion=False)
 
@@ -37,35 +34,20 @@ def proxy(
     save: Save = None,
 ) -> None:
     """Forward to one upstream and break calls on the way, until Ctrl-C."""
-    from agentic_chaos.chaos.context import ChaosSession
-    from agentic_chaos.chaos.engine import WireEngine
-    from agentic_chaos.cli.session_report import Deliverables
+    from agentic_chaos.cli.standing import Standing
     from agentic_chaos.traffic.proxy import serve
 
-    plan = faults.plan()
-    deliverables = Deliverables.of(save, contracts)
-    breaker = limits.breaker()
-    keeps = deliverables.wanted
-    session = ChaosSession(
-        plan.faults, breaker=breaker, dry_run=dry_run, max_events=None if keeps else 0
-    )
-    priced = limits.max_cost_usd is not None
-    engine = WireEngine(session, plan.chooser(), scope.classifier(), evidence=keeps or priced)
+    standing = Standing(faults, scope, limits, contracts, dry_run, save)
 
     def announce(url: str) -> None:
-        typer.echo(f"Listening on {url} for {printable(session.redactor.text(upstream))}")
-        typer.echo(f"Faults: {plan.describe()}")
+        typer.echo(f"Listening on {url} for {printable(standing.session.redactor.text(upstream))}")
+        typer.echo(f"Faults: {standing.plan.describe()}")
         typer.echo("Point the agent at it, and press Ctrl-C for a summary:")
         for hint in _hints(url, upstream):
             typer.echo(f"  {hint}")
 
-    serve(engine, upstream, host, port, announce)
-    _summarise(engine)
-    met = deliverables.deliver(session, "proxy", sys.stdout)
-    if engine.bugs:
-        raise typer.Exit(3)
-    if not met or session.safety.abort:
-        raise typer.Exit(1)
+    serve(standing.engine, upstream, host, port, announce)
+    raise typer.Exit(standing.conclude("proxy", sys.stdout))
 
 
 def _hints(url: str, upstream: str) -> list[str]:
@@ -80,19 +62,3 @@ def _hints(url: str, upstream: str) -> list[str]:
     }
     labels = (parts.hostname or "").split(".")
     return [hint for name, hint in hints.items() if name in labels] or list(hints.values())
-
-
-def _summarise(engine: "WireEngine") -> None:
-    session = engine.session
-    fired = session.event_counts
-    typer.echo(
-        f"\n{counted(engine.calls_seen, 'call')} seen, {counted(fired.total(), 'fault')} fired"
-    )
-    for name, count in fired.most_common():
-        typer.echo(f"  {count:>7,}  {name}")
-    if session.safety.abort:
-        typer.echo(f"Stopped by the breaker: {session.safety.abort['threshold']}")
-    for description in engine.uncovered:
-        typer.echo(f"Passed with no faults: {printable(description)}")
-    for description in engine.bugs:
-        typer.echo(f"A bug in agentic-chaos: {printable(session.redactor.text(description))}")

@@ -20,10 +20,10 @@ class Door:
 
     def __init__(self) -> None:
         self.handler: Handler | None = None
-        self._patches: list[tuple[type, str, Method, Method]] = []
+        self._patches: list[tuple[object, str, Method, Method]] = []
 
-    def patch(self, owner: type, name: str, wrap: Callable[[Method], Method]) -> Method:
-        """Replace a method with `wrap(method)`, which is returned."""
+    def patch(self, owner: object, name: str, wrap: Callable[[Method], Method]) -> Method:
+        """Replace a function of a class or module with `wrap(function)`, which is returned."""
         original = vars(owner)[name]
         patched = update_wrapper(wrap(getattr(owner, name)), original)
         setattr(owner, name, patched)
