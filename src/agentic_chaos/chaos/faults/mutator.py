@@ -4,23 +4,25 @@ from __future__ import annotations
 
 import json
 import math
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any
 
 from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import UNCHANGED, EditResult, Injection
-from agentic_chaos.chaos.effects import Effect
+from agentic_chaos.chaos.effects import EditReply, Effect
 from agentic_chaos.chaos.faults import builders
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.errors import UsageError, suggestion
 from agentic_chaos.wire.conversation import ModelReply, Usage
+from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.shapes import MAX_JSON_DEPTH, loads
 
 if TYPE_CHECKING:
     from agentic_chaos.wire.call import Call
 
 DEFAULT_RATES = {"boolean_flip": 0.5, "numeric_shift": 0.5, "key_mangle": 0.2}
+_MISSPELT_WITHIN = 32  # characters of a key's start, which bounds the work on a very long one
 
 
 class MutatorFault(BaseFault):
@@ -55,11 +57,18 @@ class MutatorFault(BaseFault):
         return not call.streamed or builders.may_call_tools(call) or _asks_for_json(call)
 
     def on_wire(self, call: Call) -> Effect | None:
-        if call.dialect is None:
-            return builders.edit_tool_result(call, self.mutate)
-        if call.streamed and not _asks_for_json(call):
+        dialect = call.dialect
+        if dialect and call.streamed and not _asks_for_json(call):
             return builders.edit_tool_calls(call, self._mutate_calls)
-        return builders.edit_model_reply(call, self._mutate_reply)
+        as_data = builders.edit_tool_result(call, self.mutate)
+
+        def edit(real: Response) -> Response | None:
+            if dialect and (said := dialect.read(real)):
+                mutated = self._mutate_reply(said)
+                return None if mutated == said else dialect.rewrite(real, mutated)
+            return as_data.edit(real)
+
+        return EditReply(edit)
 
     def in_code(self, site: Site) -> Injection:
         def edit(result: Any) -> Any:
@@ -98,10 +107,9 @@ class MutatorFault(BaseFault):
             return [self._copy(item, strikes, depth + 1) for item in value]
         copy = {}
         for key, item in value.items():
-            if isinstance(key, str) and len(key) > 3 and strikes("key_mangle"):
-                at = self.rng.randrange(1, len(key) - 1)
-                misspelt = key[:at] + key[at + 1 :]
-                key = key if misspelt in value or misspelt in copy else misspelt
+            if (spellings := _misspellings(key, value)) and strikes("key_mangle"):
+                misspelt = self.rng.choice(spellings)
+                key = key if misspelt in copy else misspelt
             copy[key] = self._copy(item, strikes, depth + 1)
         return copy
 
@@ -122,6 +130,14 @@ class MutatorFault(BaseFault):
         values = [value if isinstance(value := loads(t), dict | list) else None for t in texts]
         changes = zip(texts, values, self.mutate(values), strict=True)
         return [text if new == old else json.dumps(new) for text, old, new in changes]
+
+
+def _misspellings(key: Any, taken: Container[Any]) -> list[str]:
+    """`key` less one interior character, in each way that overwrites no other field."""
+    if not isinstance(key, str) or len(key) <= 3:
+        return []
+    places = range(1, min(len(key), _MISSPELT_WITHIN) - 1)
+    return [spelling for at in places if (spelling := key[:at] + key[at + 1 :]) not in taken]
 
 
 def _asks_for_json(call: Call) -> bool:

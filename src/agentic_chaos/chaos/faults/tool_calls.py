@@ -7,12 +7,13 @@ from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
-from agentic_chaos.chaos.effects import Effect, Refuse
+from agentic_chaos.chaos.effects import EditReply, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
-from agentic_chaos.chaos.faults.builders import edit_model_reply, edit_tool_calls, may_call_tools
+from agentic_chaos.chaos.faults.builders import edit_tool_calls, may_call_tools
 from agentic_chaos.errors import UsageError
 from agentic_chaos.wire.conversation import ModelReply, ToolCall, ToolSpec, Usage
 from agentic_chaos.wire.cutting import cut_arguments
+from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.shapes import as_list, as_text, digest, load_object, without
 
 if TYPE_CHECKING:
@@ -128,20 +129,31 @@ class ToolLoopFault(CountingFault):
     def on_wire(self, call: Call) -> Effect | None:
         dialect, body = call.dialect, call.json or {}
         assert dialect is not None
+        write = partial(dialect.write, call_body=body, model=call.model, streamed=call.streamed)
         if repeated := self._looping.get(call.target):
             sizes = (len(call.body), len(repeated.name + repeated.arguments))
             usage = Usage(*(size // _BYTES_PER_TOKEN + 1 for size in sizes))
-            reply = ModelReply(tool_calls=(_reissued(repeated, self.next_hit()),), usage=usage)
-            return Refuse(dialect.write(reply, body, model=call.model, streamed=call.streamed))
+            return Refuse(
+                write(ModelReply("", (_reissued(repeated, self.next_hit()),), usage=usage))
+            )
         asked = (each for turn in dialect.turns(body) for each in turn.tool_calls)
         earlier = [each for each in asked if _is_allowed(each, call)]
-        start = partial(self._start, call.target, earlier[-1:])
-        return edit_model_reply(call, start) if earlier else edit_tool_calls(call, start)
 
-    def _start(self, target: str, earlier: list[ToolCall], reply: ModelReply) -> ModelReply:
-        repeated = self._looping[target] = (reply.tool_calls or earlier)[-1]
-        text = reply.text if reply.tool_calls else ""
-        return ModelReply(text, (_reissued(repeated, self.next_hit()),), usage=reply.usage)
+        def start(reply: ModelReply) -> ModelReply:
+            repeated = self._looping[call.target] = (reply.tool_calls or earlier)[-1]
+            text = reply.text if reply.tool_calls else ""
+            return ModelReply(text, (_reissued(repeated, self.next_hit()),), usage=reply.usage)
+
+        def rewrite(real: Response) -> Response | None:
+            said = dialect.read(real)
+            if said is None or not (said.tool_calls or earlier):
+                return None
+            looping = start(said)
+            edited = dialect.rewrite(real, looping)
+            # Where calls have no ids, the edit may leave no trace, and the loop would never begin.
+            return write(looping) if edited == real else edited
+
+        return edit_tool_calls(call, start) if call.streamed and not earlier else EditReply(rewrite)
 
 
 def _offered(call: Call) -> list[ToolSpec]:
