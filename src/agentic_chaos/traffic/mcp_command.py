@@ -9,7 +9,7 @@ BEHIND_A_DOOR = "AGENTIC_CHAOS_MCP_SERVER"
 # Words that say how a server is started, and not which one.
 _STARTER = re.compile(
     r"python[\d.]*|py|node|npx|npm|pnpm|dlx|yarn|bunx?|deno|tsx|uvx?|pipx|poetry|java|dotnet|go"
-    r"|docker|podman|env|(?:ba|z)?sh|cmd|c|run|exec|tool|fastmcp|mcp|agentic[-_]chaos.*"
+    r"|docker|podman|env|(?:ba|z)?sh|cmd|c|run|exec|tool|fastmcp|mcp"
 )
 _FLAGS_WITH_A_VALUE = frozenset(
     {"-e", "-v", "-p", "--env", "--mount", "--name", "--directory", "--project", "--from", "--with"}
@@ -25,7 +25,7 @@ def is_plain_name(name: str) -> bool:
 
 def server_name(command: Sequence[str]) -> str:
     """The script or package, without its folder or version, so the same on every machine."""
-    if "mcp" in command and "--" in command[command.index("mcp") :]:
+    if "--" in command and re.search(r"agentic[-_]chaos\S* mcp ", " ".join(command)):
         command = command[command.index("--") + 1 :]
     for before, word in zip(["", *command], command, strict=False):
         name = _ENDINGS.sub("", re.split(r"[/\\]", word)[-1].lower(), count=1)

@@ -138,3 +138,4 @@ class Upstream:
                     self._unasked(line)
                 else:
                     answer.set_result(line)
+                    await asyncio.sleep(0)  # so that it reaches the client before the next line

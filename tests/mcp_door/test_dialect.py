@@ -1,0 +1,123 @@
+import json
+from itertools import count
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentic_chaos.wire import mcp
+from agentic_chaos.wire.http import Response
+
+PROGRESS = b'event: message\r\ndata: {"jsonrpc":"2.0","method":"notifications/progress"}\r\n\r\n'
+
+
+def plain(answer):
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, **answer}).encode()
+    return Response(200, [("Content-Type", "application/json")], body)
+
+
+def streamed(answer):
+    body = PROGRESS + b"event: message\r\ndata: " + plain(answer).body + b"\r\n\r\n"
+    return Response(200, [("Content-Type", "text/event-stream")], body)
+
+
+both_forms = pytest.mark.parametrize("form", [plain, streamed])
+
+
+def request(method, **params):
+    return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+@pytest.mark.parametrize(
+    ("body", "tool"),
+    [
+        (request("tools/call", name="pay"), "pay"),
+        (request("resources/read", uri="bank://terms"), "bank://terms"),
+        (request("prompts/get", name="greet"), "greet"),
+        (request("initialize"), None),
+        (request("server/discover"), None),
+        (request("tools/list"), None),
+        ({"jsonrpc": "2.0", "method": "notifications/initialized"}, None),
+        ({"jsonrpc": "2.0", "id": 0, "result": {}}, None),
+    ],
+)
+def test_only_three_methods_are_calls(body, tool):
+    assert (mcp.message(body).tool, mcp.message(body).housekeeping) == (tool, tool is None)
+
+
+def test_the_write_of_another_json_rpc_service_is_not_housekeeping():
+    assert mcp.message(request("eth_sendTransaction")) is None
+
+
+def test_attempts_at_one_call_have_one_identity():
+    first = request("tools/call", name="pay", arguments={"id": 5})
+    again = request("tools/call", name="pay", arguments={"id": 5}, _meta={"progressToken": 2})
+    other = request("tools/call", name="pay", arguments={"id": 6})
+    assert mcp.identity(first) == mcp.identity({**again, "id": 2}) != mcp.identity(other)
+
+
+@both_forms
+def test_readdressing_changes_only_the_id(form):
+    reply = form({"result": {"id": 1}})
+    moved = mcp.readdress(reply, "b")
+    assert mcp.read_answer(moved) == {"jsonrpc": "2.0", "id": "b", "result": {"id": 1}}
+    assert moved.body.startswith(PROGRESS) == (form is streamed)
+    assert mcp.readdress(reply, 1) == reply
+
+
+@both_forms
+@pytest.mark.parametrize(
+    ("answer", "landed"),
+    [
+        ({"result": {"content": []}}, True),
+        ({"result": {"isError": True}}, False),
+        ({"result": {"resultType": "input_required"}}, False),
+        ({"error": {"code": -32603}}, False),
+    ],
+)
+def test_only_a_complete_result_is_a_success(form, answer, landed):
+    assert mcp.succeeded(form(answer)) is landed
+
+
+@both_forms
+@pytest.mark.parametrize(
+    ("text", "structured", "edited"),
+    [
+        ('{\n"a": 1}', {"a": 1}, 7),
+        ("1", {"result": 1}, {"result": 7}),
+        ("1", {"result": "1"}, {"result": 7}),
+    ],
+)
+def test_copies_of_a_result_agree_after_a_random_edit(form, text, structured, edited):
+    result = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
+    draws = count(7)
+    reply = mcp.edit_result(form({"result": result}), lambda value: next(draws))
+    assert mcp.read_result(reply) == {
+        "content": [{"type": "text", "text": "7"}],
+        "structuredContent": edited,
+    }
+
+
+def test_errors_and_unchanged_results_are_not_edited():
+    failure = mcp.tool_error(request("tools/call"), "no")
+    assert mcp.edit_result(failure, str.upper) is None
+    assert mcp.edit_result(plain({"result": {"content": [{"text": "OK"}]}}), str.upper) is None
+
+
+FIELDS = "id method params name arguments result error content text tools structuredContent"
+any_json = st.recursive(
+    st.none() | st.integers() | st.sampled_from(["tools/call", "[1]", "\ud800"]),
+    lambda inner: st.lists(inner) | st.dictionaries(st.sampled_from(FIELDS.split()), inner),
+    max_leaves=12,
+)
+
+
+@settings(derandomize=True, max_examples=100, deadline=None)
+@given(any_json, st.sampled_from([plain, streamed]))
+def test_any_shape_is_tolerated(value, form):
+    assert mcp.message({**request("tools/call"), "params": value}).method == "tools/call"
+    reply = form({"result": value})
+    assert isinstance(mcp.tool_hints(reply), dict)
+    assert mcp.edit_result(reply, lambda same: same) is None
+    assert mcp.read_answer(mcp.readdress(reply, 9))["result"] == value
+    assert mcp.read_answer(mcp.truncate(reply)) is None

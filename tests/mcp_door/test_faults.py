@@ -1,0 +1,119 @@
+"""Each MCP fault, as the official client meets it, at every door and in both generations."""
+
+import asyncio
+import json
+import socket
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+import uvicorn
+from mcp import Client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+
+from agentic_chaos import chaos_session
+from agentic_chaos.chaos.choosing import Scheduled
+from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.traffic.proxy import ProxyThread
+from tests.mcp_door.helpers import GENERATIONS, logged, teller
+from tests.mcp_door.teller import build
+
+FAULTS = (
+    "1:tool_failure,2:rpc_error,3:latency,4:stall,5:timeout_after_commit,"
+    "6:truncated_json,7:mutator,9:connection_drop"
+)
+
+
+@contextmanager
+def over_http(log):
+    def note(line):
+        with open(log, "a") as file:
+            print(line, file=file)
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        app = build(note).streamable_http_app()
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        thread = threading.Thread(target=server.run, args=([listener],))
+        thread.start()
+        try:
+            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        finally:
+            server.should_exit = True
+            thread.join()
+
+
+@contextmanager
+def stdio_in_process(log):
+    with chaos_session(at=FAULTS, intercept=True):
+        yield teller(log), {}
+
+
+@contextmanager
+def stdio_wrapped(log):
+    yield teller(log, ["--at", FAULTS]), {}
+
+
+@contextmanager
+def http_in_process(log):
+    with over_http(log) as url, chaos_session(at=FAULTS, intercept=True):
+        yield f"{url}/mcp", {"keep_open_on_network_error": True}
+
+
+@contextmanager
+def http_proxied(log):
+    engine = WireEngine(ChaosSession([]), Scheduled(Schedule.parse(FAULTS)))
+    with over_http(log) as url, ProxyThread() as proxies:
+        yield f"{proxies.open(engine, url).url}/mcp", {"keep_open_on_network_error": True}
+    assert engine.bugs == []
+
+
+async def meet_every_fault(client, log):
+    def pay(number, timeout=30):
+        return client.call_tool("transfer", {"amount": number}, read_timeout_seconds=timeout)
+
+    async def has_landed(number):
+        for _ in range(600):
+            if f"paid {number}" in logged(log):
+                return True
+            await asyncio.sleep(0.05)
+
+    assert (await pay(100)).structured_content == {"sent": 100}
+    assert (await pay(101)).is_error
+    with pytest.raises(MCPError, match="Internal error"):
+        await pay(102)
+    began = time.monotonic()
+    assert (await pay(103)).structured_content == {"sent": 103}
+    assert time.monotonic() - began >= 1
+    with pytest.raises(RequestTimeoutError):
+        await pay(104, timeout=0.4)
+    with pytest.raises(RequestTimeoutError):
+        await pay(105, timeout=0.6)
+    assert await has_landed(105)
+    with pytest.raises(MCPError):
+        await pay(106, timeout=0.6)
+    assert await has_landed(106)
+    mutated = await pay(107)
+    assert mutated.structured_content != {"sent": 107}
+    assert json.loads(mutated.content[0].text) == mutated.structured_content
+    assert (await pay(108)).structured_content == {"sent": 108}
+    with pytest.raises(ConnectionClosedError):
+        await pay(109)
+
+
+@pytest.mark.parametrize("mode", GENERATIONS)
+@pytest.mark.parametrize("door", [stdio_in_process, stdio_wrapped, http_in_process, http_proxied])
+def test_every_fault(door, mode, tmp_path):
+    log = tmp_path / "log"
+
+    async def main(server, options):
+        async with Client(server, mode=mode, **options) as client:
+            assert (client.protocol_version >= "2026") == (mode == "auto")
+            await meet_every_fault(client, log)
+
+    with door(log) as (server, options):
+        asyncio.run(main(server, options))
+    payments = [line for line in logged(log) if line != "started"]
+    assert payments == [f"paid {number}" for number in (100, 103, 105, 106, 107, 108)]
