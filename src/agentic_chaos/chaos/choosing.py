@@ -16,6 +16,8 @@ from agentic_chaos.wire.call import Call
 
 DEFAULT_PROBABILITY = 0.3
 RECOVERABLE = ("harmless", "transient", "corrupt")
+# A function may well retry its own calls. A 429 raised around it would get past that handling.
+_FUNCTION_DEFAULTS = ("latency", "tool_failure")
 
 
 class Chooser(Protocol):
@@ -23,10 +25,21 @@ class Chooser(Protocol):
         """Asked once for every call, in the order sent, and never from two threads at once."""
 
 
+def suits(fault: BaseFault, call: Call, *, named: bool = True) -> bool:
+    """Whether `fault` can hit `call`. `named` is false for one that is only among the defaults."""
+    if not call.function:
+        return fault.applies(call)
+    takes = (call.json or {}).get("faults", ())
+    return fault.name in takes and (named or fault.name in _FUNCTION_DEFAULTS or len(takes) == 1)
+
+
 class RandomDraw:
     """One draw for each call, among the faults that apply to it."""
 
-    def __init__(self, faults: Iterable[BaseFault], seed: int | None = None) -> None:
+    def __init__(
+        self, faults: Iterable[BaseFault], seed: int | None = None, *, named: bool = True
+    ) -> None:
+        self._named = named
         self._faults = list(faults)
         self._ceiling = max((fault.probability for fault in self._faults), default=0.0)
         # With no seed of our own, follow the faults': a seeded profile repeats.
@@ -37,7 +50,9 @@ class RandomDraw:
         roll = self._rng.random()
         if roll >= self._ceiling:
             return None
-        candidates = [fault for fault in self._faults if fault.probability and fault.applies(call)]
+        candidates = [
+            f for f in self._faults if f.probability and suits(f, call, named=self._named)
+        ]
         if not candidates:
             return None
         fault = self._rng.choice(candidates)
@@ -78,7 +93,7 @@ class Scheduled:
             anchor = signature(call)
             name = name or self._schedule.fault_at(self._seen[anchor], anchor)
             self._seen[anchor] += 1
-        return self._faults[name] if name and self._faults[name].applies(call) else None
+        return self._faults[name] if name and suits(self._faults[name], call) else None
 
 
 def seeded(name: str, probability: float = 1.0) -> BaseFault:
@@ -97,6 +112,10 @@ def default_fault_names(categories: Sequence[str]) -> list[str]:
     ]
 
 
+def explored_by_default() -> list[str]:
+    return default_fault_names((*RECOVERABLE, "permanent"))
+
+
 def parse_fault_names(text: str) -> list[str]:
     names = [fault_named(name.strip()).name for name in text.split(",") if name.strip()]
     if not names:
@@ -111,6 +130,7 @@ class FaultPlan(NamedTuple):
     schedule: Schedule | None
     seed: int
     source: str
+    named: bool = True
 
     @classmethod
     def of(
@@ -143,7 +163,9 @@ class FaultPlan(NamedTuple):
         if probability is None:
             probability = DEFAULT_PROBABILITY if inject is None else 1.0
         faults = [seeded(name, probability) for name in names]
-        return cls(faults, None, seed, f"{source} at probability {probability:g}")
+        return cls(
+            faults, None, seed, f"{source} at probability {probability:g}", inject is not None
+        )
 
     @classmethod
     def _of_profile(cls, name: str, path: StrPath, seed: int | None) -> "FaultPlan":
@@ -163,7 +185,7 @@ class FaultPlan(NamedTuple):
 
     def chooser(self) -> Chooser:
         if self.schedule is None:
-            return RandomDraw(self.faults, self.seed)
+            return RandomDraw(self.faults, self.seed, named=self.named)
         return Scheduled(self.schedule, self.faults)
 
     def describe(self) -> str:

@@ -11,6 +11,7 @@ from agentic_chaos.chaos.effects import (
     EditStream,
     Effect,
     End,
+    InCode,
     LoseReply,
     Piece,
     Refuse,
@@ -22,6 +23,7 @@ from agentic_chaos.chaos.steps import (
     Emit,
     Hit,
     Interrupted,
+    Perform,
     Read,
     Relay,
     Respond,
@@ -90,7 +92,9 @@ class Delivery:
 
     def steps(self, effect: Effect | None) -> Steps:
         try:
-            if effect is None:
+            if self._attempt.call.function:
+                yield from self._perform(effect)
+            elif effect is None:
                 yield from self._forward(None)
             elif isinstance(effect, Delay):
                 yield self._fire("wait", None)
@@ -113,6 +117,12 @@ class Delivery:
             self._attempt.broke = interruption.cause
             if interruption.received is not None:
                 self._attempt.raw = interruption.received
+
+    def _perform(self, effect: Effect | None) -> Steps:
+        outcome, raised = yield Perform(*effect) if isinstance(effect, InCode) else Perform()
+        self._attempt.stand_in = Response(500 if raised else 200, [], raised.encode())
+        if outcome:
+            self._fire({"delayed": "wait", "errored": "error"}.get(outcome, "edit"), None)
 
     def _forward(self, request: Request | None) -> Steps:
         yield from self._ask(request)

@@ -65,4 +65,11 @@ class EditStream(NamedTuple):
     editor: StreamEditor
 
 
-Effect = Delay | Refuse | LoseReply | EditRequest | EditReply | EditStream
+class InCode(NamedTuple):
+    """Have the agent's process apply this fault to one of its functions. `parameters` is JSON."""
+
+    fault: str
+    parameters: str
+
+
+Effect = Delay | Refuse | LoseReply | EditRequest | EditReply | EditStream | InCode

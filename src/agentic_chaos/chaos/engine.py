@@ -11,10 +11,10 @@ from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.calls import CallRecord
-from agentic_chaos.chaos.choosing import Chooser
+from agentic_chaos.chaos.choosing import Chooser, suits
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate, Steps
-from agentic_chaos.chaos.effects import Effect
+from agentic_chaos.chaos.effects import Effect, InCode
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.steps import Exchange, Hit, Respond
 from agentic_chaos.safety import ChaosAbortedError
@@ -124,13 +124,14 @@ class WireEngine:
         call = attempt.call
         drawn = self._chooser.choose(call, attempt.index)
         lasting = self._lasting.get(call.target) if self._lasting else None
-        for fault in (lasting if lasting and lasting.applies(call) else None, drawn):
+        for fault in (lasting if lasting and suits(lasting, call) else None, drawn):
             if fault is None:
                 continue
             if self.session.dry_run:
                 self.session.plan_hit(record, fault.name)
                 return None, None
-            if (effect := fault.on_wire(call)) is not None:
+            effect = _in_code(fault) if call.function else fault.on_wire(call)
+            if effect is not None:
                 self.session.admit_injection(record)
                 return fault, effect
         return None, None
@@ -188,6 +189,14 @@ class _Evidence:
         if ended:
             self._source = evidence
         return evidence
+
+
+def _in_code(fault: BaseFault) -> InCode:
+    import json
+    from inspect import signature
+
+    names = signature(type(fault)).parameters.keys() - {"probability", "seed"}
+    return InCode(fault.name, json.dumps({n: getattr(fault, n) for n in names}, sort_keys=True))
 
 
 def _outcome(fault: BaseFault, symptom: str) -> "Outcome":

@@ -79,7 +79,17 @@ class Hit(NamedTuple):
     fault: str
 
 
-Step = Send | Read | Relay | Respond | Begin | Emit | Wait | Stall | Drop | Hit
+class Perform(NamedTuple):
+    """The only step for a Python function: call it under this fault, if any, built from JSON.
+
+    Result: the fault's outcome, or "" if it did not fire; and the class of what was raised, or "".
+    """
+
+    fault: str = ""
+    parameters: str = "{}"
+
+
+Step = Send | Read | Relay | Respond | Begin | Emit | Wait | Stall | Drop | Hit | Perform
 
 
 class Interrupted(Exception):

@@ -56,6 +56,9 @@ def ending_of(ending: Ending) -> str:
 
 def _got(attempt: Attempt) -> str:
     status = attempt.status
+    if attempt.call.function and attempt.stand_in:
+        raised = attempt.stand_in.body.decode()
+        return f"raised {raised}" if raised else "returned"
     if attempt.outwaited:
         broke = "still waiting"
     elif attempt.broke == "closed" and (status is None or attempt.outcome == "errored"):

@@ -9,7 +9,7 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentic_chaos.chaos.choosing import RECOVERABLE, default_fault_names, parse_fault_names
+from agentic_chaos.chaos.choosing import explored_by_default, parse_fault_names
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.errors import UsageError, require_positive
@@ -171,7 +171,7 @@ def _extent(faults: str | Sequence[str] | None, depth: int, max_trials: int | No
     if max_trials is not None:
         require_positive(max_trials, "--max-trials")
     if faults is None:
-        names = default_fault_names((*RECOVERABLE, "permanent"))
+        names = explored_by_default()
     else:
         names = parse_fault_names(faults if isinstance(faults, str) else ",".join(faults))
     return Extent(tuple(names), depth, max_trials)

@@ -79,8 +79,11 @@ class Search:
         for cases in group(self.trials, self._accepted):
             for case in cases:
                 if self._recurred(case) is False:
-                    reason = f"It showed {case.symptom.kind} once, but not in a fresh process."
-                    reasons[case.trial.schedule] = reason
+                    again = self._repeats[case.trial.schedule]
+                    reasons[again.schedule] = (
+                        f"It showed {case.symptom.kind} once. In a fresh process it "
+                        f"{again.ending}. {again.reason}"
+                    ).strip()
         return [
             Doubt(str(each), reasons[each], ("inconclusive", str(each)) in self._accepted)
             for each in sorted(reasons, key=in_order)

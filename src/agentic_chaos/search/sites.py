@@ -7,7 +7,7 @@ from itertools import pairwise
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt
-from agentic_chaos.chaos.choosing import seeded
+from agentic_chaos.chaos.choosing import explored_by_default, seeded, suits
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate
 from agentic_chaos.chaos.identity import signature
 from agentic_chaos.chaos.schedule import Site
@@ -38,6 +38,7 @@ def openings(
 
     Calls whose signature is in `anchored` are named by it; with None, all are.
     """
+    named = list(faults) != explored_by_default()
     seen: Counter[str] = Counter()
     found = []
     for attempt, fact in zip(played.gate.attempts, played.facts, strict=False):
@@ -49,7 +50,7 @@ def openings(
             seen[anchor] += 1
         key, reply = fact.fingerprint, attempt.model_reply
         if key not in known and not attempt.fault:
-            known[key] = tuple(name for name in faults if _fires(name, attempt))
+            known[key] = tuple(name for name in faults if _fires(name, attempt, named))
         asks = ",".join(call.name for call in reply.tool_calls) if reply else ""
         sort = f"{played.gate.shapes[attempt.index].endpoint} {attempt.call.streamed} {asks}"
         found.append(Opening(site, key, sort, known.get(key, ())))
@@ -88,9 +89,11 @@ class _Answering(Gate):
         return self._response or Drop()
 
 
-def _fires(name: str, attempt: Attempt) -> bool:
+def _fires(name: str, attempt: Attempt, named: bool) -> bool:
     """Play the fault against the known reply, with no agent."""
     fault, call = seeded(name), attempt.call
+    if call.function:
+        return suits(fault, call, named=named)
     effect = fault.on_wire(call) if fault.applies(call) else None
     if effect is None:
         return False

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
+from urllib.parse import unquote
 
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.background import is_export
@@ -10,14 +11,14 @@ from agentic_chaos.wire.cached import cached_property
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.dialect import Dialect
 from agentic_chaos.wire.encoding import decode
-from agentic_chaos.wire.http import Request, Response
+from agentic_chaos.wire.http import FUNCTION_METHOD, Request, Response
 from agentic_chaos.wire.mcp import McpRequest, ToolHints
 from agentic_chaos.wire.service import service_error
 from agentic_chaos.wire.shapes import as_text, load_object, objects
 
 Kind = Literal["model", "tool", "other"]
 
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS")
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", FUNCTION_METHOD)
 _MODEL_FIELD = b'"model":'
 _PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
 _MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
@@ -79,6 +80,10 @@ class Call:
     def mcp(self) -> bool:
         return self.mcp_request is not None
 
+    @property
+    def function(self) -> bool:
+        return self.request.method == FUNCTION_METHOD and self.request.url.startswith("function:")
+
     @cached_property
     def kind(self) -> Kind:
         if not self.route.counted:
@@ -130,6 +135,8 @@ class Call:
             return f"{self.dialect.name} {self.model[:80]}".rstrip()
         if self.mcp_request:
             return f"mcp {self.mcp_request.tool or self.mcp_request.method}"
+        if self.function:
+            return f"function {unquote(self.route.path[1:])}"
         return f"{self.request.method} {self.route.path or '/'}"
 
     @cached_property

@@ -4,6 +4,9 @@ from typing import NamedTuple
 
 Headers = list[tuple[str, str]]
 
+FUNCTION_METHOD = "CALL"
+"""Marks a request that stands for a call to a Python function in the agent's process."""
+
 
 class Request(NamedTuple):
     method: str

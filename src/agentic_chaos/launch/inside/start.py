@@ -27,6 +27,7 @@ class Hooks:
     def install(self) -> None:
         """The part that must come before the agent's imports. Forks inherit it."""
         from agentic_chaos.traffic.intercept import attach
+        from agentic_chaos.traffic.on_import import when_imported
 
         atexit.register(self._report_exit)  # The first to be registered is the last to run.
         self._report_variables()
@@ -35,6 +36,7 @@ class Hooks:
 
             patches.install()
         attach(self.link)
+        when_imported("agentic_chaos.chaos.context", self._reach_functions)
 
     def begin_run(self) -> None:
         """The part that each run does for itself."""
@@ -42,7 +44,7 @@ class Hooks:
         if "virtual" in wanted and _is_main():
             from agentic_chaos.launch.inside.virtual import pacer
 
-            pacer.take_over(self.link)
+            pacer.take_over(self.link, float(os.environ[variables.PATIENCE]))
         if "profile" in wanted and _is_main():
             from agentic_chaos.launch.inside.profile import Profile
 
@@ -52,6 +54,11 @@ class Hooks:
 
             Guard(self.link, blocking="block" in wanted).install()
         self.link.tell("started", _is_main())
+
+    def _reach_functions(self, _: object) -> None:
+        from agentic_chaos.launch.inside.functions import stand_by
+
+        stand_by(self.link)
 
     def _report_variables(self) -> None:
         putenv = os.putenv
@@ -102,7 +109,7 @@ def _crash() -> tuple[str, str, str, str] | None:
     text = "".join(traceback.format_exception(error))
     # A task group's wrapper says nothing of the cause.
     while type(error).__name__.endswith("ExceptionGroup"):
-        error = error.exceptions[0]  # type: ignore[union-attr]
+        error = error.exceptions[0]  # type: ignore[attr-defined]
         lines += traceback.walk_tb(error.__traceback__)
     message = str(traceback.TracebackException(type(error), error, None))
     return type(error).__name__, message, stack.place(reversed(lines)), text
