@@ -95,6 +95,13 @@ class BaseFault:
         # Apart from `rng`, so that a dry run, which does no damage, samples as the real run does.
         return Random(self._seed)
 
+    def twin(self) -> BaseFault:
+        """A copy that will make the same random choices as this one, seeded or not."""
+        from copy import deepcopy
+
+        _ = self.rng, self._sampler  # Made on first use: unmade, each copy would make its own.
+        return deepcopy(self)
+
     def should_trigger(self) -> bool:
         """Sample the probability. Asked once for each call or stream."""
         chance = self.probability
