@@ -17,8 +17,6 @@ from agentic_chaos.pytest_plugin.runs import Runs
 from agentic_chaos.pytest_plugin.summary import CARRIER, ChaosResult, Summary
 from agentic_chaos.text import printable
 
-__tracebackhide__ = True
-
 
 def enable(config: pytest.Config) -> None:
     report_dir = None

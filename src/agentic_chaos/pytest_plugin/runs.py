@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager
-from copy import deepcopy
 from dataclasses import replace
 from datetime import datetime, timezone
 from functools import wraps
@@ -78,13 +77,16 @@ class Runs:
 
     @contextmanager
     def _baseline(self) -> Iterator[None]:
-        with self._session(deepcopy(self._experiment.faults), dry_run=True) as ending:
+        twins = [fault.twin() for fault in self._experiment.faults]
+        with self._session(twins, dry_run=True) as ending:
             yield
         self._chaos.baseline_report = ending.report
-        if escaped := ending.report.unhandled_error:
+        if ending.error is not None and (escaped := ending.report.unhandled_error):
             cause = printable(f"{escaped['type']}: {escaped['message']}")
             message = f"chaos baseline run (no faults injected) failed: {cause}"
-            raise pytest.fail.Exception(message) from ending.error
+            raise pytest.fail.Exception(message).with_traceback(
+                ending.error.__traceback__
+            ) from None
 
     @contextmanager
     def _under_chaos(self) -> Iterator[None]:
