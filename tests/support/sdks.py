@@ -84,10 +84,11 @@ class Sdk:
 
         async def drain(pending):
             reply = await pending
-            if not stream:
-                return take(reply)
-            async for chunk in reply:
-                take(chunk)
+            if stream:
+                async for chunk in reply:
+                    take(chunk)
+            else:
+                take(reply)
 
         try:
             reply = request(self, stream, tools, turns, timeout)

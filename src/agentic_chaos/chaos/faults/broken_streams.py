@@ -10,7 +10,7 @@ from agentic_chaos.chaos.code_effects import StreamEffect
 from agentic_chaos.chaos.effects import EditStream, Effect, End, Piece
 from agentic_chaos.chaos.faults.builders import cut_stream
 from agentic_chaos.chaos.faults.service_errors import ConnectionDropError, ServiceError
-from agentic_chaos.chaos.faults.stream import StreamCutFault
+from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.faults.stream_editors import Cutter
 from agentic_chaos.chaos.steps import Drop
 
@@ -19,10 +19,22 @@ if TYPE_CHECKING:
     from agentic_chaos.wire.sse import Event
 
 
-class StreamDropFault(StreamCutFault):
-    name = "stream_drop"
+class BrokenStreamFault(StreamFault):
+    """With no `after_chunks`, it strikes mid-content on the wire, and after one chunk in code."""
+
     category = "transient"
     outcome = "errored"
+
+    def __init__(
+        self, *, after_chunks: int | None = None, probability: float = 1.0, seed: int | None = None
+    ) -> None:
+        in_code = 1 if after_chunks is None else after_chunks
+        super().__init__(after_chunks=in_code, delay_seconds=0, probability=probability, seed=seed)
+        self._after_events = after_chunks
+
+
+class StreamDropFault(BrokenStreamFault):
+    name = "stream_drop"
     summary = "The connection breaks partway through the stream."
 
     def in_stream(self) -> StreamEffect:
@@ -32,10 +44,8 @@ class StreamDropFault(StreamCutFault):
         return cut_stream(call, Drop(), self._after_events)
 
 
-class StreamErrorFault(StreamCutFault):
+class StreamErrorFault(BrokenStreamFault):
     name = "stream_error"
-    category = "transient"
-    outcome = "errored"
     summary = "An error event ends the stream partway through, under status 200."
 
     def in_stream(self) -> StreamEffect:

@@ -110,7 +110,7 @@ class DuplicateToolCallFault(ToolCallFault):
 class ToolLoopFault(CountingFault):
     """After its first hit the fault answers, so a loop spends no tokens.
 
-    Withdrawing or forbidding the tool is how a sound agent ends a loop: such a request gets through.
+    A request that withdraws or forbids the tool gets through: that is how a sound agent ends one.
     """
 
     name = "tool_loop"
