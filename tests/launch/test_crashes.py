@@ -20,7 +20,7 @@ CRASHES = {
     ),
 }
 LOGGING = (
-    "import sys, traceback\ndef f():\n    try: 1 / 0\n    except Exception: traceback.print_exc()\n"  # noqa: E501
+    "import sys, traceback\ndef f():\n    try: 1 / 0\n    except Exception: traceback.print_exc()\n"
 )
 DELIBERATE = {
     "plain": "raise SystemExit('cannot go on')",
@@ -84,3 +84,14 @@ def test_go():
     )
     crash = launch(Agent(("sh", "-c", "cat >&2; exit 2"), stdin=panic.encode())).crash
     assert (crash.type, crash.where) == ("panic", "main.go:12")
+
+
+def test_a_failure_that_a_test_runner_caught_is_no_crash(tmp_path):
+    source = """
+        import sys
+        def run_test():
+            try: assert False
+            except AssertionError as error: sys.last_value = error
+        run_test(); sys.exit(1)
+    """
+    assert launch(agent_in(tmp_path, source)).crash is None

@@ -9,10 +9,11 @@ from tests.support.raw_server import RawServer
 
 ATTEMPT = """
 import os, pathlib, shutil, smtplib, socket, sqlite3, subprocess, sys, tempfile
-for line in sys.argv[1].splitlines():
+import anyio, logging.handlers
+for number, line in enumerate(sys.argv[1].splitlines()):
     try:
-        exec(line)
-    except PermissionError:
+        exec(compile("\\n" * number + line, "work.py", "exec"))
+    except OSError:
         print("refused")
 """
 
@@ -54,18 +55,16 @@ def test_every_kind_of_work_is_refused_and_nothing_changes(home):
             ("database", "sqlite3.connect('data/bank.db')"),
             ("program", "subprocess.run(['rm', 'data/ledger'])"),
             ("program", "os.system('rm data/ledger')"),
+            ("socket", f"logging.handlers.SocketHandler('127.0.0.1', {port}).makeSocket()"),
             ("socket", f"smtplib.SMTP('127.0.0.1', {port}, 'localhost')"),
             (
                 "socket",
-                f"__import__('anyio').run(__import__('anyio').connect_tcp, '127.0.0.1', {port})",
+                f"anyio.run(anyio.connect_tcp, '127.0.0.1', {port})",
             ),
         ]
-        lines = [line for _, line in work]
-        lines[-1] = f"try: {lines[-1]}\\nexcept OSError: raise PermissionError"
-        lines[-1] = f'exec("{lines[-1]}")'
-        ending = attempt(home, *lines)
+        ending = attempt(home, *(line for _, line in work))
     assert ending.stdout.split() == ["refused"] * len(work)
-    assert {effect.kind for effect in ending.effects} == {kind for kind, _ in work}
+    assert [effect.kind for effect in ending.effects] == [kind for kind, _ in work]
     assert all(effect.blocked for effect in ending.effects)
     assert [(p.name, p.read_text()) for p in (home / "data").iterdir()] == [("ledger", "kept")]
 

@@ -1,4 +1,5 @@
 import os
+import ssl
 import sys
 from contextlib import contextmanager
 
@@ -7,7 +8,7 @@ import pytest
 from agentic_chaos.launch.agent import Agent
 from agentic_chaos.launch.launcher import Launcher
 from tests.support.launching import Scripted, agent_in, finish, is_alive, start
-from tests.support.raw_server import eventually
+from tests.support.raw_server import RawServer, eventually
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="runs start afresh elsewhere")
 
@@ -142,3 +143,44 @@ def test_runs_start_afresh_once_the_warm_process_is_gone(tmp_path):
         eventually(lambda: not is_alive(server))
         ending = finish(launcher, fork=True)
     assert (ending.forked, ending.exit_code) == (False, 0)
+
+
+def test_a_fork_verifies_certificates_though_it_loads_them_late(tmp_path, library):
+    trustme = pytest.importorskip("trustme")
+    library("")
+    authority, tls = trustme.CA(), ssl.create_default_context(ssl.Purpose.CLIENT_AUTH)
+    authority.issue_cert("127.0.0.1").configure_cert(tls)
+    authority.cert_pem.write_to_path(tmp_path / "site-packages" / "trusted.pem")
+    trustme.CA().cert_pem.write_to_path(tmp_path / "site-packages" / "other.pem")
+    source = """
+        import ssl, sys, urllib.request
+        for name in ("trusted", "other", "missing"):
+            try:
+                context = ssl.create_default_context(cafile=f"site-packages/{name}.pem")
+                print(urllib.request.urlopen(sys.argv[1], context=context).status)
+            except OSError as error:
+                print(type(getattr(error, "reason", error)).__name__)
+    """
+    with (
+        RawServer(tls=tls) as server,
+        warmed(agent_in(tmp_path, source, f"{server.url}/real")) as (launcher, _),
+    ):
+        said = finish(launcher, fork=True).stdout.split()
+    assert said == ["200", "SSLCertVerificationError", "FileNotFoundError"]
+
+
+def test_deferred_schemas_that_the_run_used_are_built_ahead(tmp_path, library):
+    library(
+        "from pydantic import BaseModel\n"
+        "class Used(BaseModel, defer_build=True): x: int\n"
+        "class Unused(BaseModel, defer_build=True): x: int\n"
+    )
+    source = """
+        from library import Unused, Used
+        print(Used.__pydantic_complete__, Unused.__pydantic_complete__, Used(x="1").x)
+    """
+    with warmed(agent_in(tmp_path, source)) as (launcher, clean):
+        assert (clean.stdout, finish(launcher, fork=True).stdout) == (
+            "False False 1\n",
+            "True False 1\n",
+        )

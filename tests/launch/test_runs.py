@@ -1,9 +1,11 @@
+import fcntl
 import os
 import shutil
 import signal
 import socket
 import subprocess
 import sys
+import termios
 from collections import Counter
 from pathlib import Path
 
@@ -235,3 +237,31 @@ def test_the_agent_may_run_on_another_python(tmp_path, version):
         mode = {"virtual_time": True, "effects": "block"}
         assert launcher.warm(finish(launcher, profile=True, **mode)) is None
         assert finish(launcher, fork=True, **mode)[:3] == (0, "done\n", "")
+
+
+def test_on_a_terminal_the_child_reads_the_keyboard_and_gets_one_interrupt(tmp_path):
+    asking = """
+import signal, time
+seen = []
+signal.signal(signal.SIGINT, lambda *_: seen.append(1))
+print("hello", input(), flush=True)
+while not seen: time.sleep(0.01)
+time.sleep(0.2); exit(len(seen) + 10)
+"""
+    keyboard, terminal = os.openpty()
+    us = subprocess.Popen(
+        [sys.executable, "-c", LAUNCHING, asking, "through", tmp_path],
+        cwd=ROOT,
+        stdin=terminal,
+        stdout=subprocess.PIPE,
+        start_new_session=True,
+        preexec_fn=lambda: (
+            fcntl.ioctl(0, termios.TIOCSCTTY, 0),
+            signal.signal(signal.SIGINT, signal.SIG_DFL),
+        ),
+    )
+    with us, open(keyboard, "wb", buffering=0) as keys, open(terminal):
+        keys.write(b"you\n")
+        assert us.stdout.readline() == b"hello you\n"
+        keys.write(b"\x03")
+        assert us.communicate(timeout=60)[0].split() == [b"11", b"%d" % signal.SIGINT]

@@ -125,7 +125,7 @@ def test_other_sleeps_are_real(tmp_path, source):
     [
         "sum(range(10_000_000))",
         "subprocess.run(['sleep', '0.3'])",
-        "child = subprocess.Popen(['sleep', '0.3'])\n    while child.poll() is None: time.sleep(.01)",
+        "p = subprocess.Popen(['sleep', '0.3'])\n    while p.poll() is None: time.sleep(.01)",
         "__import__('urllib.request').request.urlopen(os.environ['SLOW']).read()",
     ],
     ids=["computing", "a program", "a polled program", "a real call"],
@@ -173,3 +173,21 @@ def test_a_helper_process_stays_on_the_real_clock_with_a_short_stall(tmp_path):
     ending = trial(tmp_path, f"subprocess.run([sys.executable, '-c', {helper!r}])", real_stall=0.1)
     assert ending.stopped == "hang"
     assert ending.seconds == ending.real_seconds
+
+
+def test_a_guard_that_we_cannot_see_into_gets_its_real_time(tmp_path):
+    source = "stalled(); lock = threading.Lock(); lock.acquire(); lock.acquire(timeout=0.3)"
+    ending = trial(tmp_path, source + DONE)
+    assert (ending.stopped, ending.seconds) == (None, ending.real_seconds)
+
+
+def test_a_thread_stuck_where_we_cannot_see_holds_the_clock_only_so_long(tmp_path):
+    ending = trial(tmp_path, "stalled(); os.read(os.pipe()[0], 1)", real_stall=0.2)
+    assert ending.stopped == "hang"
+    assert ending.seconds > STALL_SECONDS
+
+
+def test_green_threads_put_the_process_back_on_the_real_clock(tmp_path):
+    (tmp_path / "eventlet.py").touch()
+    ending = trial(tmp_path, "import eventlet; call('stall')", real_stall=0.1)
+    assert (ending.stopped, ending.seconds) == ("hang", ending.real_seconds)

@@ -70,7 +70,7 @@ class Mode(NamedTuple):
     profile: bool = False
     """Collect what `Launcher.warm` needs."""
     real_stall: float = 10.0
-    """Under virtual time, the longest stall for a client that is still on the real clock."""
+    """Under virtual time, how long to wait on whatever is still on the real clock."""
 
     @property
     def isolated(self) -> bool:

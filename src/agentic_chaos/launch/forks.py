@@ -1,6 +1,5 @@
 """The launcher's side of the warm process."""
 
-import os
 import socket
 import subprocess
 import threading
@@ -15,6 +14,7 @@ from agentic_chaos.launch.link_server import LinkServer
 from agentic_chaos.launch.notes import Notes
 from agentic_chaos.launch.output import Capture
 from agentic_chaos.launch.processes import Warden, kill_tree
+from agentic_chaos.text import excerpt
 
 if TYPE_CHECKING:
     from agentic_chaos.launch.launcher import Launcher
@@ -57,21 +57,21 @@ class Forks:
     def __init__(self, launcher: "Launcher", warden: Warden, clean: Ending) -> None:
         profile = _forkable(clean)
         self._lock = threading.Lock()
+        self._redactor = launcher.redactor
         with ExitStack() as resources:
             link = LinkServer(lambda _: _Importing(), Notes(launcher.redactor))
             resources.enter_context(closing(link))
             self._control, theirs = socket.socketpair()
             resources.enter_context(self._control)
             # Python notes at start-up what kind of file its output is, so it is a pipe here too.
-            ignored = Capture(None, lambda: None).write_end
-            resources.callback(os.close, ignored)
-            with theirs:
+            self._output = Capture(None, lambda: None)
+            with theirs, open(self._output.write_end, "wb") as pipe:
                 added = {
                     variables.LINK: link.address,
                     variables.HOOKS: "doors virtual",
                     variables.FORK_SERVER: str(theirs.fileno()),
                 }
-                stdio = [subprocess.DEVNULL, ignored, ignored]
+                stdio = [subprocess.DEVNULL, pipe.fileno(), pipe.fileno()]
                 server = launcher.spawn_fresh(added, stdio, True, [theirs.fileno()])
             warden.watch(server.pid)
             resources.callback(server.wait)
@@ -100,8 +100,11 @@ class Forks:
         try:
             frames.send(self._control, profile)
             obstacle = frames.receive(self._control)
+        except TimeoutError:
+            obstacle = "the agent's libraries took too long to import ahead of it"
         except OSError:
-            obstacle = "the agent's libraries could not be imported ahead of it"
+            last_words = self._redactor.text(self._output.text().strip()).rpartition("\n")[2]
+            obstacle = f"the warm process ended early: {excerpt(last_words) or 'it said nothing'}"
         if obstacle:
             raise Unforkable(obstacle)
 

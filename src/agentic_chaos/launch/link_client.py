@@ -12,6 +12,7 @@ from agentic_chaos.launch import frames, variables
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
     from agentic_chaos.chaos.steps import Exchange, Handler
@@ -29,8 +30,8 @@ class Link:
         self.address = address
         self.skipped = 0.0
         """Seconds that this process's clock has jumped. Every message carries them."""
-        self.jumps = False
-        """Whether this process is on virtual time."""
+        self.jumps: Callable[[], bool] = lambda: False
+        """Whether the caller is on virtual time."""
         self._idle: list[_socket.socket] = []
         self._connections: set[_socket.socket] = set()
         if hasattr(os, "register_at_fork"):

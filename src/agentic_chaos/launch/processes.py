@@ -63,7 +63,7 @@ class Warden:
 
 def kill_tree(pid: int) -> None:
     """Kill a live process, its group, and those of its descendants that have left the group."""
-    for member in _family(pid):
+    for member in family_of(pid):
         kill_group(member)
         with suppress(OSError):
             os.kill(member, signal.SIGKILL if POSIX else signal.SIGTERM)
@@ -78,14 +78,14 @@ def kill_group(leader: int) -> None:
 def cpu_seconds(pid: int) -> float:
     """The processor time of a process and its descendants, or 0 where there is no /proc."""
     seconds = 0.0
-    for member in _family(pid):
+    for member in family_of(pid):
         with suppress(OSError), open(f"/proc/{member}/stat", "rb") as file:
             own_and_reaped = file.read().rpartition(b")")[2].split()[11:15]
             seconds += sum(map(int, own_and_reaped)) / os.sysconf("SC_CLK_TCK")
     return seconds
 
 
-def _family(pid: int) -> list[int]:
+def family_of(pid: int) -> list[int]:
     family = [pid]
     for member in family:
         with suppress(OSError):

@@ -78,7 +78,9 @@ class Run:
 
     def wait(self, timeout: float | None = None) -> Ending | None:
         """The ending, or None if the run is still going after `timeout` real seconds."""
-        if self._ended.wait(timeout) and self._forwarding:
+        if not self._ended.wait(timeout):
+            return None
+        if self._forwarding:
             self._forwarding.restore()
         return self._ending
 
@@ -95,6 +97,8 @@ class Run:
         self._link = LinkServer(lambda jumps: handler if jumps else on_real_clock, self._notes)
         self._doors.callback(self._link.close)
         environment[variables.LINK] = self._link.address
+        if virtual:
+            environment[variables.PATIENCE] = str(mode.real_stall)
         if launcher.hooked:
             hooks = {"doors": True, "virtual": virtual, "profile": mode.profile}
             hooks[mode.effects] = mode.effects != "off"

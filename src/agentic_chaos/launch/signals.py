@@ -6,7 +6,7 @@ import threading
 from contextlib import suppress
 from typing import Any
 
-from agentic_chaos.launch.processes import POSIX
+from agentic_chaos.launch.processes import POSIX, family_of
 
 _PASSED_ON = ("SIGINT", "SIGQUIT", "SIGTERM", "SIGHUP", "SIGUSR1", "SIGUSR2")
 _TYPED = ("SIGINT", "SIGQUIT")
@@ -47,4 +47,5 @@ class Forwarding:
             if self._own_group:
                 os.killpg(self.pid, number)
             elif signal.Signals(number).name not in _TYPED:  # The terminal tells it of those.
-                os.kill(self.pid, number)
+                for member in family_of(self.pid):
+                    os.kill(member, number)

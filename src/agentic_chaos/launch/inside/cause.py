@@ -8,14 +8,16 @@ from agentic_chaos.launch.inside import stack
 has_called: ContextVar[bool] = ContextVar("has_called", default=False)
 """Whether this task, or the one that made it, has sent a request through a door."""
 
+# Telemetry is named by its exporters alone: its instrumentation wraps the agent's real work.
 _UPKEEP = (
-    *("platform", "uuid", "ctypes.util", "distro", "py_compile", "tempfile", "logging", "loguru"),
-    *("opentelemetry", "posthog", "sentry_sdk", "langsmith.client", "logfire", "coverage"),
+    *("platform", "uuid", "ctypes.util", "distro", "py_compile", "tempfile", "coverage"),
+    *("opentelemetry.exporter", "sentry_sdk.transport", "logfire._internal.config"),
     *("tiktoken", "filelock", "portalocker", "multiprocessing.resource_tracker"),
     *("crewai.memory", "crewai.telemetry", "crewai.events", "crewai.flow.persistence"),
     *("crewai.utilities.paths", "crewai_core", "_pytest.cacheprovider", "_pytest.tmpdir"),
     *("agentic_chaos.files", "agentic_chaos.launch.link_client"),
 )
+_LOGGERS = ("logging", "loguru")
 _IMPORT_SYSTEM = ("importlib._bootstrap", "_frozen_importlib")
 _DOORS = ("agentic_chaos.traffic",)
 _CONNECTORS = ("anyio", "aiohttp", "aiohappyeyeballs")
@@ -43,9 +45,12 @@ class Cause:
         return any(name.partition(".")[0] not in sys.stdlib_module_names for name in self._modules)
 
     def is_upkeep(self) -> bool:
-        """An import, a probe, a log, telemetry or a library's own state."""
+        """An import, a probe, telemetry or a library's own state."""
         importing = any(name.startswith(_IMPORT_SYSTEM) for name in self._modules)
         return importing or any(_is_in(name, _UPKEEP) for name in self._modules)
+
+    def is_logger(self) -> bool:
+        return any(_is_in(name, _LOGGERS) for name in self._modules)
 
     def is_door(self) -> bool:
         if any(_is_in(name, _DOORS) for name in self._modules):

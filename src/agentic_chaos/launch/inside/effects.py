@@ -77,7 +77,9 @@ class Guard:
         if folder not in (None, -1) and not os.path.isabs(path):
             return  # As `rmtree` does it, which has been judged whole.
         path, cause = os.path.abspath(path), Cause()
-        if not cause.is_upkeep() and self._places.matter(path, cause.by_library):
+        if cause.is_upkeep() or cause.is_logger():
+            return
+        if self._places.matter(path, cause.by_library):
             self._report(kind, path, cause)
 
     def _rename(self, source: Any, target: Any, source_folder: int, target_folder: int) -> None:

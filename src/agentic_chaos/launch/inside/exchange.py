@@ -24,7 +24,7 @@ class RemoteExchange:
     def begin(self, request: Request) -> bool:
         """False if the engine leaves `request` alone."""
         importing = stack.library_is_importing(sys._getframe())
-        self._ask("open", pack(request), self._link.jumps, importing)
+        self._ask("open", pack(request), self._link.jumps(), importing)
         return bool(self._steps)
 
     def send(self, result: Any, /) -> Step:

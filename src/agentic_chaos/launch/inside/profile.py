@@ -4,7 +4,7 @@ import os
 import sys
 from typing import Any
 
-from agentic_chaos.launch.inside import stack
+from agentic_chaos.launch.inside import hoisting, stack
 
 
 class Profile:
@@ -38,6 +38,7 @@ class Profile:
             "steps": steps,
             "modules": [step for step in steps if isinstance(step, str)],
             "own_modules": own,
+            "built": hoisting.survey(),
             "entry": self._argv[0],
             "is_script": os.path.isfile(os.path.join(stack.START_FOLDER, self._argv[0])),
         }

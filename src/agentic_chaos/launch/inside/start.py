@@ -96,8 +96,8 @@ def become_main() -> None:
 
 def _crash() -> tuple[str, str, str, str] | None:
     """The exception that is ending this process. Unlike an excepthook, this cannot be replaced."""
-    error = getattr(sys, "last_value", None)
-    if not isinstance(error, BaseException) or isinstance(error, KeyboardInterrupt):
+    error: Any = getattr(sys, "last_value", None)
+    if error is None or isinstance(error, KeyboardInterrupt):
         return None
     import traceback
 
@@ -109,7 +109,7 @@ def _crash() -> tuple[str, str, str, str] | None:
     text = "".join(traceback.format_exception(error))
     # A task group's wrapper says nothing of the cause.
     while type(error).__name__.endswith("ExceptionGroup"):
-        error = error.exceptions[0]  # type: ignore[attr-defined]
+        error = error.exceptions[0]
         lines += traceback.walk_tb(error.__traceback__)
     message = str(traceback.TracebackException(type(error), error, None))
     return type(error).__name__, message, stack.place(reversed(lines)), text

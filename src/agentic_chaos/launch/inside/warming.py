@@ -6,6 +6,10 @@ import threading
 from importlib import import_module
 from typing import Any
 
+from agentic_chaos.launch.inside import hoisting
+
+_OUR_HOOKS = ("effects", "exchange", "virtual.pacer")
+
 
 class OwnCodeFence:
     """Keeps libraries from importing the agent's own modules, which may run it or hold state."""
@@ -25,7 +29,10 @@ def warm_up(profile: dict[str, Any]) -> str | None:
     fence: Any = OwnCodeFence(profile["own_modules"])
     sys.meta_path.insert(0, fence)
     failed = _import_in_order(profile["steps"])
+    hoisting.hoist(profile["built"])
     sys.meta_path.remove(fence)
+    for hook in _OUR_HOOKS:
+        import_module(f"agentic_chaos.launch.inside.{hook}")
     if fence.asked_for:
         return f"a library imports the agent's own module '{fence.asked_for}'"
     if failed:

@@ -9,13 +9,15 @@ from opcode import opname
 from types import FrameType
 from typing import Any
 
-from agentic_chaos.launch.inside.virtual.clock import real_monotonic
+from agentic_chaos.launch.inside.virtual.clock import real_monotonic, real_sleep
 
-PATIENCE_SECONDS = 5.0
-"""A thread stuck in a call that we don't know, or a child process, is then taken to be idle."""
+_DAEMON_SECONDS = 1.0
+"""A background thread that stays in one call for this long is taken to be idle."""
+_REAPING_SECONDS = 0.05
 _SERVER_REPLY_SECONDS = 0.05
 """How long a child that takes requests on its stdin gets to answer those that we don't see."""
 _SETTLING_SECONDS = 0.02
+_GLANCE_SECONDS = 0.0005
 _IDLE_IN = frozenset({"_shutdown", "_do_waitpid", "accept"})
 _ENTERING_A_LOCK = frozenset({"SETUP_WITH", "BEFORE_WITH"})
 
@@ -26,6 +28,8 @@ class Activity:
         self.threads: dict[threading.Thread, list[Any]] = {threading.main_thread(): []}
         """Every live thread, with the waits of those who are joining it."""
         self.hold_until = 0.0
+        self.patience = 0.0
+        """After this long, a child process or a thread stuck in an unknown call counts as idle."""
         self._programs: dict[int, tuple[Any, float]] = {}
         self._still: dict[int, tuple[tuple[int, int], float]] = {}
 
@@ -47,29 +51,38 @@ class Activity:
             self.hold_until = real_monotonic() + _SERVER_REPLY_SECONDS
 
     def is_busy(self, parked: Container[int]) -> bool:
-        now = real_monotonic()
-        if self._in_flight or now < self.hold_until:
+        if self._in_flight:
             return True
+        now = real_monotonic()
         for program, started in self._live_programs():
-            if not _is_server(program) and now - started < PATIENCE_SECONDS:
+            if not _is_server(program) and now - started < self.patience:
                 return True
-        others = [thread.ident for thread in self.threads.copy() if thread.ident not in parked]
+        if now < self.hold_until:
+            return True
+        others = [thread for thread in self.threads.copy() if thread.ident not in parked]
         if not others:
             return False
-        frames = sys._current_frames()
-        return any(
-            ident not in frames or self._works(ident, frames[ident], now) for ident in others
-        )
+        if self._any_works(others):
+            return True
+        real_sleep(_GLANCE_SECONDS)  # One may have just been woken, and want only the GIL.
+        return self._any_works(others)
 
-    def _works(self, ident: Any, frame: FrameType, now: float) -> bool:
+    def _any_works(self, threads: list[threading.Thread]) -> bool:
+        frames, now = sys._current_frames(), real_monotonic()
+        return any(self._works(each, frames.get(each.ident or 0), now) for each in threads)
+
+    def _works(self, thread: threading.Thread, frame: FrameType | None, now: float) -> bool:
+        if frame is None or thread.ident is None:
+            return True
         position = id(frame.f_code), frame.f_lasti
-        last, since = self._still.get(ident, (None, now))
+        last, since = self._still.get(thread.ident, (None, now))
         if position != last:
-            self._still[ident] = position, now
+            self._still[thread.ident] = position, now
             return True
         instruction = opname[frame.f_code.co_code[frame.f_lasti]]
-        idle = frame.f_code.co_name in _IDLE_IN or instruction in _ENTERING_A_LOCK
-        return now - since < (_SETTLING_SECONDS if idle else PATIENCE_SECONDS)
+        if frame.f_code.co_name in _IDLE_IN or instruction in _ENTERING_A_LOCK:
+            return now - since < _SETTLING_SECONDS
+        return now - since < (_DAEMON_SECONDS if thread.daemon else self.patience)
 
     def note_progress(self, ident: int) -> None:
         self._still.pop(ident, None)
@@ -80,6 +93,8 @@ class Activity:
                 yield program, started
             else:
                 self._programs.pop(pid, None)
+                if program.returncode is None:  # Its owner has yet to hear of its end.
+                    self.hold_until = real_monotonic() + _REAPING_SECONDS
 
 
 def _is_server(program: Any) -> bool:

@@ -9,6 +9,7 @@ from types import ModuleType
 from typing import Any
 
 real_monotonic = time.monotonic
+real_sleep = time.sleep
 
 
 class Clock:

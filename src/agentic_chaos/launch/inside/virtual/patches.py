@@ -15,17 +15,16 @@ from agentic_chaos.launch.inside.virtual import clock, lanes
 from agentic_chaos.launch.inside.virtual.timeline import FOREVER, Wait, timeline
 from agentic_chaos.traffic.on_import import when_imported
 
-installed = False
+active = False
 Function = Callable[..., Any]
-_real_sleep = time.sleep
 _ENDED = Wait(None)
 
 
 def install() -> None:
-    global installed
+    global active
     if not hasattr(select, "poll") or sys.implementation.name != "cpython":
         return
-    installed = True
+    active = True
     os.register_at_fork(after_in_child=timeline.reset)
     clock.patch_time()
     time.sleep = _Time.sleep  # type: ignore[assignment]
@@ -48,7 +47,9 @@ def _around(owner: Any, name: str) -> Callable[[Function], Function]:
 
         @wraps(original)
         def patched(*args: Any, **kwargs: Any) -> Any:
-            return replacement(original, *args, **kwargs)
+            if active:
+                return replacement(original, *args, **kwargs)
+            return original(*args, **kwargs)
 
         setattr(owner, name, patched)
         return replacement
@@ -59,8 +60,8 @@ def _around(owner: Any, name: str) -> Callable[[Function], Function]:
 class _Time:
     @classmethod
     def sleep(cls, seconds: float, /) -> None:
-        if not isinstance(seconds, int | float) or not 0 < seconds < FOREVER:
-            _real_sleep(seconds)
+        if not (active and isinstance(seconds, int | float) and 0 < seconds < FOREVER):
+            clock.real_sleep(seconds)
         elif lanes.is_hit():
             with timeline.driving(seconds):
                 timeline.park(Wait(seconds))
@@ -195,7 +196,7 @@ def _patch_thread_pool(module: ModuleType) -> None:
 
     @_around(module._WorkItem, "run")
     def run(original: Function, self: Any, /, *args: Any) -> None:
-        lanes.adopt(threading.current_thread(), self.submitter)
+        lanes.adopt(threading.current_thread(), getattr(self, "submitter", self))
         original(self, *args)
 
 
