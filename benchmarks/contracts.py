@@ -19,7 +19,7 @@ from agentic_chaos.export import to_aios_run
 from agentic_chaos.models import ChaosReport
 from benchmarks.harness import show
 
-HEADER = ("What", "1×", "10×", "Time ratio", "Peak memory, 1×", "10×", "Target")
+HEADER = ("What", "1x", "10x", "Time ratio", "Peak memory, 1x", "10x", "Target")
 LINEAR = "about 10 or less"
 ARGUMENTS = {
     "completes_within": "60",
@@ -59,10 +59,9 @@ def intercepted_report(records: int) -> ChaosReport:
 
     body = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
     schedule = "0:rate_limit,3:auth_error"
-    with mock.serve() as server, httpx.Client(base_url=server.url) as client:
-        with chaos_session(at=schedule, intercept=True) as session:
-            for path in ("/v1/chat/completions",) * 2 + ("/pay", "/v1/chat/completions"):
-                client.post(path, json=body)
+    with mock.serve() as server, chaos_session(at=schedule, intercept=True) as session:
+        for path in ("/v1/chat/completions",) * 2 + ("/pay", "/v1/chat/completions"):
+            httpx.post(server.url + path, json=body)
     report = session.to_report("intercepted")
     calls = report.calls
     report.calls = [calls[n % len(calls)] | {"index": n} for n in range(records)]

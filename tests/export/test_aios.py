@@ -105,6 +105,13 @@ def test_what_each_fault_strikes(fault, outcome, kind, category, failure_events)
     assert [each["event_name"] for each in run["events"][1:-2]] == failure_events
 
 
+def test_an_intercepted_tool_call_is_not_a_model_interaction():
+    calls = [ok(role, role=role, event_id=role) for role in ("model", "tool")]
+    events = [event(role, id=role, fault_type="server_error") for role in ("model", "tool")]
+    run = to_aios_run(report(*calls, chaos_events=events))
+    assert [step["category"] for step in run["steps"]] == ["model", "tool"]
+
+
 def test_steps_are_told_apart_by_id_then_name():
     events = [
         event("a", step_id="1"),

@@ -1,5 +1,9 @@
 """What the marker does to a test."""
 
+from importlib.util import find_spec
+
+import pytest
+
 AGENT = """
 import pytest
 from agentic_chaos import AuthErrorFault, ChaosAbortedError, CircuitBreaker, RateLimitStormFault
@@ -330,6 +334,7 @@ class Isolated(unittest.IsolatedAsyncioTestCase):
     result.stdout.fnmatch_lines(["6 chaos test(s), 18 fault event(s), 0/6 passed their contracts"])
 
 
+@pytest.mark.skipif(not find_spec("openai"), reason="needs the providers extra")
 def test_a_test_with_no_wrappers_is_intercepted(run):
     suite = """
 import openai, pytest

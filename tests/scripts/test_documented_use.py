@@ -8,7 +8,6 @@ import sys
 from pathlib import Path
 
 import pytest
-import yaml
 
 from tests.support.environments import ROOT
 
@@ -42,6 +41,7 @@ def test_the_contracts_demo(shell):
 
 
 def test_the_workflow_runs_the_pytest_example(shell, tmp_path):
+    yaml = pytest.importorskip("yaml")
     workflow = yaml.safe_load((ROOT / "examples" / "github-actions.yml").read_text())
     *_, test, upload = workflow["jobs"]["chaos"]["steps"]
     assert "2 chaos test(s), 2 fault event(s), 2/2 passed their contracts" in shell(test["run"])

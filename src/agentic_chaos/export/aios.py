@@ -23,8 +23,9 @@ EXTENSION = "io.deepagentlabs.agentic-chaos"
 _TERMINAL = ("completed", "failed", "cancelled")
 # What a fault strikes, as (occurrence type, step category).
 _MODEL = ("model_interaction", "model")
+_TOOL = ("tool_invocation", "tool")
 _STRIKES = {
-    "tool_failure": ("tool_invocation", "tool"),
+    "tool_failure": _TOOL,
     "memory_corruption": ("memory_operation", "memory"),
     "handoff_corruption": ("context", "handoff"),
 }
@@ -77,6 +78,8 @@ class _Run:
         self._status = status
         self._workflow_id = workflow_id
         self._self = {"id": report.id, "type": "run"}
+        # On the wire, one fault can strike a model or a tool. The call's record says which.
+        self._at_tools = {str(c.get("event_id")) for c in report.calls if c.get("role") == "tool"}
         self._numbers: Counter[str] = Counter()
         self._steps: dict[tuple[str, str] | None, Json] = {}
         self._occurrences: list[Json] = []
@@ -91,7 +94,9 @@ class _Run:
         outcome = _text(event, "outcome") or "unknown"
         source_id = _text(event, "id") or str(number)
         time = parse_time(event.get("timestamp")) or self._report.start_time
-        occurrence_type, category = _STRIKES.get(fault, _MODEL)
+        occurrence_type, category = _STRIKES.get(
+            fault, _TOOL if source_id in self._at_tools else _MODEL
+        )
         step = self._step_for(event, category)
 
         occurrence = {"id": f"{self._report.id}:occurrence:{number}", "type": occurrence_type}
