@@ -9,7 +9,7 @@ from tests.support.raw_server import RawServer
 
 ATTEMPT = """
 import os, pathlib, shutil, smtplib, socket, sqlite3, subprocess, sys, tempfile
-import anyio, logging.handlers
+import anyio, asyncio, logging.handlers, uvloop
 for number, line in enumerate(sys.argv[1].splitlines()):
     try:
         exec(compile("\\n" * number + line, "work.py", "exec"))
@@ -56,6 +56,7 @@ def test_every_kind_of_work_is_refused_and_nothing_changes(home):
             ("program", "subprocess.run(['rm', 'data/ledger'])"),
             ("program", "os.system('rm data/ledger')"),
             ("socket", f"logging.handlers.SocketHandler('127.0.0.1', {port}).makeSocket()"),
+            ("socket", f"uvloop.run(asyncio.open_connection('127.0.0.1', {port}))"),
             ("socket", f"smtplib.SMTP('127.0.0.1', {port}, 'localhost')"),
             (
                 "socket",

@@ -13,6 +13,7 @@ _UPKEEP = (
     *("platform", "uuid", "ctypes.util", "distro", "py_compile", "tempfile", "coverage"),
     *("opentelemetry.exporter", "sentry_sdk.transport", "logfire._internal.config"),
     *("tiktoken", "filelock", "portalocker", "multiprocessing.resource_tracker"),
+    "multiprocessing.forkserver",
     *("crewai.memory", "crewai.telemetry", "crewai.events", "crewai.flow.persistence"),
     *("crewai.utilities.paths", "crewai_core", "_pytest.cacheprovider", "_pytest.tmpdir"),
     *("agentic_chaos.files", "agentic_chaos.launch.link_client"),

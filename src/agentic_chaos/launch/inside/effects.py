@@ -8,7 +8,7 @@ from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
-from agentic_chaos.launch.inside import stack
+from agentic_chaos.launch.inside import stack, standard_loop
 from agentic_chaos.launch.inside.cause import Cause
 from agentic_chaos.launch.inside.places import Places
 from agentic_chaos.launch.link_client import Link
@@ -66,6 +66,7 @@ class Guard:
                 watched[event](*arguments)
 
         sys.addaudithook(audit)
+        standard_loop.stand_in_for_uvloop()
         for client in _NATIVE_CLIENTS:
             module, _, name = client.partition(":")
             when_imported(module, partial(self._watch_native, name))

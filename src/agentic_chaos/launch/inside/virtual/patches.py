@@ -11,6 +11,7 @@ from functools import wraps
 from types import ModuleType
 from typing import Any
 
+from agentic_chaos.launch.inside import standard_loop
 from agentic_chaos.launch.inside.virtual import clock, lanes
 from agentic_chaos.launch.inside.virtual.timeline import FOREVER, Wait, timeline
 from agentic_chaos.traffic.on_import import when_imported
@@ -36,7 +37,7 @@ def install() -> None:
     when_imported("multiprocessing.popen_fork", lambda module: _note_programs(module.Popen))
     when_imported("concurrent.futures.thread", _patch_thread_pool)
     when_imported("asyncio", _patch_asyncio)
-    when_imported("uvloop", _replace_uvloop)
+    standard_loop.stand_in_for_uvloop()
 
 
 def _around(owner: Any, name: str) -> Callable[[Function], Function]:
@@ -223,10 +224,3 @@ def _patch_asyncio(asyncio: ModuleType) -> None:
         task = original(*args, **kwargs)
         lanes.adopt(task, lanes.current())
         return task
-
-
-def _replace_uvloop(uvloop: ModuleType) -> None:
-    """Its timers run on a clock that we cannot move, and the standard loop does the same job."""
-    import asyncio
-
-    uvloop.Loop = asyncio.SelectorEventLoop  # type: ignore[attr-defined]
