@@ -62,6 +62,11 @@ class Redactor:
         """Likewise for the credentials in a URL or command line."""
         self.learn(found[2] for carrier in _CARRIERS for found in carrier.finditer(text))
 
+    def learn_fields(self, fields: Iterable[tuple[str, str]]) -> None:
+        """Likewise for a JSON body's, by dotted path. A bare "key" is too often plain data."""
+        named = ((path.rpartition(".")[2], value) for path, value in fields)
+        self.learn(v for name, v in named if _FIELD_NAME.fullmatch(name) and name.lower() != "key")
+
     def learn(self, values: Iterable[str]) -> None:
         fresh = {v for v in values if len(v) >= MIN_SECRET_LENGTH and v not in self._known}
         if fresh:

@@ -4,7 +4,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.identity import fingerprint
+from agentic_chaos.chaos.identity import fingerprint, leaves
 from agentic_chaos.redact import Redactor
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.call import Call
@@ -116,6 +116,8 @@ class Attempt:
         """Let `redactor` know the credentials that this attempt carried."""
         redactor.learn_headers(self.call.request.headers)
         redactor.learn_carried(self.call.request.url)
+        if self.call.kind == "tool":
+            redactor.learn_fields(leaves(self.call.json or {}))
         if self.head:
             redactor.learn_headers(self.head.headers)
 

@@ -50,9 +50,8 @@ class RandomDraw:
         roll = self._rng.random()
         if roll >= self._ceiling:
             return None
-        candidates = [
-            f for f in self._faults if f.probability and suits(f, call, named=self._named)
-        ]
+        named = self._named
+        candidates = [f for f in self._faults if f.probability and suits(f, call, named=named)]
         if not candidates:
             return None
         fault = self._rng.choice(candidates)

@@ -72,6 +72,10 @@ class Stage:
         run.start(engine)
         ending = self._see_out(run, gate, session, on_idle)
         attempts = gate.attempts[: len(gate.shapes)]
+        for attempt in attempts:
+            # Not every call of every trial: a client that signs its requests has no end of secrets.
+            if attempt.sent or not schedule.strikes:
+                attempt.teach(self.launcher.redactor)
         shapes = [gate.shapes[attempt.index] for attempt in attempts]
         facts = [
             attempt.facts((shape.key, shape.history_error))

@@ -1,0 +1,219 @@
+import json
+import os
+import shlex
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+import agentic_chaos
+
+ONE_PAYMENT = [{"account": "A1", "amount": 100}]
+
+
+def test_a_whole_search_reports_in_the_documented_shape_and_pays_once(world):
+    done = world.explore()
+    result = world.result
+    assert done.returncode == 1
+    assert (result["format"], result["verdict"], result["exhausted"]) == (1, "failed", True)
+    assert [(call["index"], call["kind"], call["method"]) for call in result["calls"]] == [
+        (0, "model", "POST"),
+        (1, "tool", "GET"),
+        (2, "model", "POST"),
+        (3, "tool", "POST"),
+        (4, "model", "POST"),
+    ]
+    assert result["trials"] == len(result["results"]) > 80
+    assert result["live_calls"] == len(world.model.requests) - 3
+    cut = next(each for each in result["findings"] if each["schedule"] == "4:output_truncated")
+    assert (cut["kind"], cut["severity"]) == ("silent_wrong", "high")
+    assert "4:content_filter" in cut["also"]
+    assert cut["where"].startswith("teller.py:")
+    assert cut["replay"] in done.stdout
+    assert "No call was streamed" in done.stdout
+    assert world.bank.ledger == ONE_PAYMENT
+    assert (world.folder / ".agentic-chaos/.gitignore").read_text() == "*\n"
+    assert (world.folder / ".agentic-chaos/recording.jsonl").stat().st_mode & 0o077 == 0
+
+
+def test_a_sound_agent_passes_though_its_prompt_and_output_are_noisy(world):
+    done = world.explore(habits=["sound", "noisy"])
+    assert (world.result["findings"], world.result["inconclusive"]) == ([], [])
+    assert done.returncode == 0
+    assert world.bank.ledger == ONE_PAYMENT
+
+
+def test_the_printed_replay_command_repeats_the_finding(world):
+    world.explore("--faults", "Output-Truncated", "--out", "my results", "--expect", "amount.*100")
+    result = json.loads(Path("my results/explore.json").read_text())
+    line = next(each["replay"] for each in result["findings"] if each["kind"] == "silent_wrong")
+    again = world.cli(*shlex.split(line)[1:])
+    assert again.returncode == 1
+    assert "silent_wrong" in again.stderr
+    assert "The task is done" in again.stdout
+    assert world.bank.ledger == ONE_PAYMENT
+
+
+@pytest.mark.parametrize(
+    ("schedule", "habits", "verdict"),
+    [
+        ("0:rate_limit", [], "failed"),
+        ("0:rate_limit", ["sound"], "passed"),
+        ("99:rate_limit", ["sound"], "inconclusive"),
+    ],
+)
+def test_the_python_functions(world, schedule, habits, verdict):
+    found = agentic_chaos.explore(world.agent(), faults=["latency"], max_trials=1)
+    assert (found.verdict, found.trials, found.exhausted) == ("passed", 1, False)
+    assert agentic_chaos.replay(schedule, world.agent(*habits)).verdict == verdict
+
+
+def test_fail_on_and_accept_decide_what_counts(world):
+    assert world.explore("--faults", "server_error", "--fail-on", "high").returncode == 0
+    assert {kind for kind, _ in world.found} == {"crash"}
+    os.rename(".agentic-chaos/explore.json", "known.json")
+    assert world.explore("--faults", "server_error", "--accept", "known.json").returncode == 0
+    assert world.explore("--faults", "server_error,stall", "--accept", "known.json").returncode == 1
+    new = {each["kind"] for each in world.result["findings"] if not each["accepted"]}
+    assert new == {"hang"}
+
+
+def test_a_bounded_search_covers_every_fault_and_call_first(world):
+    world.explore("--max-trials", "26", habits=["sound"])
+    tried = [each["schedule"].split(":") for each in world.result["results"]]
+    assert (len(tried), world.result["exhausted"]) == (26, False)
+    assert {call for call, _ in tried} >= {"0", "1", "2", "3", "4"}
+    assert {fault for _, fault in tried} >= {
+        "latency",
+        "timeout_after_commit",
+        "tool_loop",
+        "outage",
+    }
+
+
+def test_live_calls_are_capped_and_what_they_would_show_is_inconclusive(world):
+    done = world.explore("--faults", "empty_reply", "--max-live-calls", "1", habits=["reminds"])
+    assert (world.result["live_calls"], len(world.model.requests)) == (1, 4)
+    assert "At most 1 call" in done.stderr
+    assert "--max-live-calls" in world.result["inconclusive"][0]["reason"]
+    assert done.returncode == 3
+
+
+def test_an_unrecorded_write_is_never_sent_unless_allowed(world):
+    options = ["--faults", "gateway_html", "--max-trials", "1"]
+    assert world.explore(*options, habits=["sound", "alerts"]).returncode == 3
+    assert world.bank.ledger == ONE_PAYMENT
+    allowed = world.explore(*options, "--allow-writes", "*/transfer", habits=["sound", "alerts"])
+    assert allowed.returncode == 0
+    assert world.bank.ledger == [*ONE_PAYMENT, *ONE_PAYMENT, {"account": "B2", "amount": 7}]
+
+
+def test_work_that_is_not_http_stops_the_search_until_allowed(world):
+    done = world.explore("--faults", "latency", habits=["writes_file"])
+    assert done.returncode == 3
+    assert "ledger.txt" in done.stdout
+    assert "--allow-effects" in done.stdout
+    assert Path("ledger.txt").read_text() == "paid\n"
+    kept = ["--recording", ".agentic-chaos/recording.jsonl", "--faults", "latency"]
+    assert world.explore(*kept, habits=["writes_file"]).returncode == 3
+    assert Path("ledger.txt").read_text() == "paid\n"
+    assert world.explore(*kept, "--allow-effects", habits=["writes_file"]).returncode == 0
+
+
+def test_such_work_on_an_error_path_is_blocked(world):
+    assert world.explore("--faults", "server_error", habits=["sound", "dumps"]).returncode == 3
+    assert not Path("dump.txt").exists()
+
+
+def test_a_trial_that_floods_is_cut_off(world):
+    world.explore("--faults", "server_error", "--max-trials", "1", habits=["floods"])
+    assert world.found == {("hang", "0:server_error")}
+
+
+@pytest.mark.parametrize(
+    ("program", "said"),
+    [
+        ("print('hello')", "made no call"),
+        ("raise SystemExit('no key')", "no key"),
+        (
+            "import os, runpy; os.environ['ASIDE'] = 'x'; first = not os.path.exists('.agentic-chaos/"
+            "recording.jsonl'); first and runpy.run_path('teller.py')",
+            "never made call 0",
+        ),
+    ],
+)
+def test_a_run_that_cannot_be_searched_is_inconclusive(world, program, said):
+    done = world.cli("explore", "--", sys.executable, "-c", program)
+    assert (done.returncode, world.result["verdict"]) == (3, "inconclusive")
+    assert said in done.stdout
+
+
+def test_behind_a_proxy_tools_must_be_routed(world):
+    options = ["--faults", "server_error,empty_reply", "--upstream", world.model.url]
+    done = world.explore(*options)
+    assert done.returncode == 3
+    assert "transfer" in done.stdout
+    assert world.bank.ledger == ONE_PAYMENT
+    assert world.explore(*options, "--route", "BANK_URL").returncode == 1
+    assert {kind for kind, _ in world.found} == {"crash", "silent_wrong"}
+    assert world.bank.ledger == ONE_PAYMENT * 2
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
+def test_an_interrupted_search_keeps_its_results(world, stop):
+    argv = world.argv("explore", "--real-time", "--faults", "stall", "--", *world.agent())
+    with subprocess.Popen(argv, stderr=subprocess.PIPE, text=True) as search:
+        next(line for line in search.stderr if line.startswith("Trying faults"))
+        search.send_signal(stop)
+        assert search.wait(30) == 3
+    assert (world.result["interrupted"], world.result["exhausted"]) == (True, False)
+    assert len(world.result["calls"]) == 5
+
+
+def test_two_searches_share_a_folder(world):
+    argv = world.argv("explore", "--faults", "latency", "--", *world.agent("sound"))
+    searches = [subprocess.Popen(argv) for _ in range(2)]
+    assert [search.wait(120) for search in searches] == [0, 0]
+    assert world.result["trials"] == 5
+    assert world.cli("replay", "0:stall", "--", *world.agent("sound")).returncode == 0
+
+
+def test_wrapped_functions_are_fault_sites(world):
+    Path("wrapped.py").write_text(
+        "from agentic_chaos import chaos_call, wrap_tool\n"
+        "print(wrap_tool(max)(1, 2))\n"
+        "print(chaos_call(str, 'hello', step_name='echo'))\n"
+    )
+    world.cli("explore", "--", sys.executable, "wrapped.py")
+    assert [call["label"] for call in world.result["calls"]] == ["function max", "function echo"]
+    assert world.found == {("crash", "0:tool_failure"), ("crash", "1:tool_failure")}
+    garbled = world.cli("run", "--at", "1:memory_corruption", "--", sys.executable, "wrapped.py")
+    number, word = garbled.stdout.split()
+    assert (number, len(word), garbled.returncode) == ("2", 5, 0)
+    assert word != "hello"
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["explore"], "No command"),
+        (["explore", "--", "no-such-program"], "no-such-program"),
+        (["explore", "--faults", "ratelimit", "--", "true"], "Did you mean 'rate_limit'"),
+        (["explore", "--depth", "3", "--", "true"], "--depth"),
+        (["explore", "--jobs", "0", "--", "true"], "--jobs"),
+        (["explore", "--fail-on", "grave", "--", "true"], "--fail-on"),
+        (["explore", "--gave-up", "(", "--", "true"], "--gave-up"),
+        (["explore", "--accept", "teller.py", "--", "true"], "teller.py"),
+        (["explore", "--recording", "teller.py", "--", "true"], "teller.py"),
+        (["explore", "--out", "teller.py", "--", "true"], "teller.py"),
+        (["replay", "soon", "--", "true"], "Bad schedule"),
+        (["replay", "0:stall", "--", "true"], "Run explore first"),
+    ],
+)
+def test_bad_input_is_one_line_before_anything_starts(world, words, said):
+    done = world.cli(*words)
+    (line,) = done.stderr.splitlines()
+    assert (done.returncode, said in line) == (2, True)
+    assert not Path(".agentic-chaos").exists()
