@@ -41,6 +41,7 @@ AllowWrites = Annotated[
 ]
 Jobs = Annotated[int | None, option("Search", "Trials at once. Default: all cores.", "N")]
 Save = Annotated[Path | None, option("Output", "Save the report as JSON.", "FILE")]
+Html = Annotated[Path | None, option("Output", "Write the report as one HTML page.", "FILE")]
 
 
 class FaultOptions(NamedTuple):

@@ -31,6 +31,7 @@ def run(
     allow_writes: options.AllowWrites = None,
     dry_run: options.DryRun = False,
     save: options.Save = None,
+    html: options.Html = None,
     deadline: Annotated[
         float, options.option("Judging", "The longest that a stall lasts.", "SECONDS")
     ] = 120.0,
@@ -45,7 +46,7 @@ def run(
     require_positive(deadline, "--deadline")
     plan, check = faults.plan(), checks.build()
     settings = RunSettings(check, limits.breaker(), dry_run, allow_writes or (), deadline)
-    deliverables = Deliverables.of(save, contracts)
+    deliverables = Deliverables.of(save, contracts, html)
     agent = routing.agent(command)
     # Behind a proxy, only stderr can tell a crash from a deliberate exit.
     capture = check.needs_output or bool(agent.upstreams and deliverables.wanted)

@@ -82,9 +82,9 @@ def explore(
     tests = None if write_tests is None else Path(write_tests)
     # Tests need a recording that git does not ignore.
     lasting = Path(recording) if recording else tests and tests.with_suffix(".recording.jsonl")
-    for path in filter(None, (Path(out, "explore.json"), tests)):
+    for path in filter(None, (Path(out, "explore.json"), Path(out, "report.html"), tests)):
         check_writable(path)
-    folder = _output_folder(out)
+    folder = output_folder(out)
 
     redactor = Redactor(agent.environment())
     found = Exploration("inconclusive", "", [], fail_on=fail_on.lower())
@@ -121,7 +121,7 @@ def explore(
         found = found._replace(reason="The search was interrupted.", interrupted=True)
     shown = redactor.words(agent.command)
     found = found._replace(command=shown, seconds=round(time.monotonic() - started, 3))
-    write_whole(folder / "explore.json", json.dumps(found.as_json()) + "\n")
+    _save(found, folder)
     if tests and lasting and found.findings:
         chosen = redactor.json(settings.chosen())
         regression_tests.write_tests(tests, found.findings, shown, chosen, agent.cwd, lasting)
@@ -161,6 +161,14 @@ def replay(
     return Replay(verdict, trial.symptoms, trial.reason, trial)
 
 
+def _save(found: Exploration, folder: Path) -> None:
+    from agentic_chaos.export.html import render_html
+
+    document = found.as_json()
+    write_whole(folder / "explore.json", json.dumps(document) + "\n")
+    write_whole(folder / "report.html", render_html(document))
+
+
 def _words(command: Command) -> list[str]:
     return shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
 
@@ -177,7 +185,7 @@ def _extent(faults: str | Sequence[str] | None, depth: int, max_trials: int | No
     return Extent(tuple(names), depth, max_trials)
 
 
-def _output_folder(out: StrPath) -> Path:
+def output_folder(out: StrPath) -> Path:
     folder = Path(out)
     # A folder that the user already keeps things in is theirs to ignore or not.
     if not folder.exists() or not any(folder.iterdir()):

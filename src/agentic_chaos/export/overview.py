@@ -1,0 +1,213 @@
+"""One view of a search, a run or a session, so that every export tells the same story."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime
+from typing import Any, NamedTuple
+
+from agentic_chaos.export import stored
+from agentic_chaos.export.stored import SEVERITIES, Contract, Doubt, Finding, Row, Trial, Verdict
+from agentic_chaos.text import counted
+
+Document = Mapping[str, Any]
+
+
+class Overview(NamedTuple):
+    kind: str
+    """"explore", "run" or "session"."""
+    subject: str
+    """The agent's command, or the session's name."""
+    verdict: Verdict
+    reason: str
+    figures: Sequence[tuple[str, str]]
+    """Each name and value."""
+    seconds: float
+    calls: Sequence[Row]
+    """Of a search's clean run, or of the run itself."""
+    findings: Sequence[Finding] = ()
+    fail_on: str = "low"
+    doubts: Sequence[Doubt] = ()
+    caveats: Sequence[str] = ()
+    trials: Sequence[Trial] = ()
+    clean_stdout: str = ""
+    replay: str = ""
+    """A search's command, with SCHEDULE in it; or the option that repeats a run."""
+    contracts: Sequence[Contract] = ()
+    events: Sequence[stored.Event] = ()
+    repeats: stored.Repeats | None = None
+    started: datetime | None = None
+
+    def excuse(self, finding: Finding) -> str:
+        """Why a finding does not fail the verdict, if it does not."""
+        if finding.accepted:
+            return "accepted earlier"
+        if SEVERITIES.index(finding.severity) > SEVERITIES.index(self.fail_on):
+            return f"below --fail-on {self.fail_on}"
+        return "within --min-pass-rate" if self.repeats and self.verdict == "passed" else ""
+
+    def doubts_by_reason(self) -> dict[str, list[str]]:
+        schedules: dict[str, list[str]] = {}
+        for doubt in self.doubts:
+            reason = doubt.reason + (" (Accepted earlier.)" if doubt.accepted else "")
+            schedules.setdefault(reason, []).append(doubt.schedule)
+        return schedules
+
+
+def is_exploration(document: Document) -> bool:
+    return "verdict" in document and "findings" in document
+
+
+def overview_of(document: Document, source: str = "The report") -> Overview:
+    """`document` is an `explore.json` or a saved report. Raises UsageError if it is damaged."""
+    if is_exploration(document):
+        return _of_search(stored.read(stored.Exploration, document, source))
+    return _of_session(stored.read(stored.Session, document, source))
+
+
+def percent(share: float | None) -> str:
+    """Only all is 100%, and only none is 0%."""
+    if share is None:
+        return "n/a"
+    return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
+
+
+def _of_search(found: stored.Exploration) -> Overview:
+    # A failure that did not recur in a fresh process is no failure.
+    doubted = {doubt.schedule: doubt.reason for doubt in found.inconclusive}
+    shown = {each for finding in found.findings for each in (finding.schedule, *finding.also)}
+    for trial in found.results:
+        if trial.schedule in doubted and trial.schedule not in shown:
+            trial.outcome, trial.reason = "inconclusive", doubted[trial.schedule]
+            trial.findings = []
+    reach = "exhausted" if found.exhausted else "partial"
+    figures = [
+        ("Findings", f"{len(found.findings):,}"),
+        ("Trials", f"{found.trials:,}"),
+        ("Calls", f"{len(found.calls):,}"),
+        ("Live model calls", f"{found.live_calls:,}"),
+        ("Time", f"{found.seconds:,.1f} s"),
+        ("Search", "interrupted" if found.interrupted else reach),
+    ]
+    return Overview(
+        "explore",
+        " ".join(found.command),
+        found.verdict,
+        found.reason,
+        figures if found.calls else [],
+        found.seconds,
+        found.calls,
+        found.findings,
+        found.fail_on,
+        found.inconclusive,
+        found.unseen,
+        found.results,
+        found.clean_stdout,
+        found.replay,
+    )
+
+
+def _of_session(session: stored.Session) -> Overview:
+    run = session.run
+    contracts = [*(run.contracts if run else ()), *session.contracts]
+    seconds = ((session.end_time or session.start_time) - session.start_time).total_seconds()
+    caveats = []
+    if session.dry_run:
+        caveats.append(f"A dry run: {counted(len(session.planned_events), 'fault')} planned.")
+    if session.calls_dropped and not run:
+        caveats.append(
+            f"The log has no room for the last {counted(session.calls_dropped, 'call')}."
+        )
+    verdict, reason = _verdict(session, contracts)
+    return Overview(
+        "run" if run else "session",
+        session.name,
+        verdict,
+        reason,
+        _figures(session, seconds),
+        seconds,
+        _with_logged_details(run.timeline, session) if run else _logged_rows(session),
+        run.findings if run else (),
+        caveats=caveats,
+        replay=f"--at {run.schedule}" if run and run.schedule else "",
+        contracts=contracts,
+        events=session.chaos_events,
+        repeats=run.trials if run else None,
+        started=session.start_time,
+    )
+
+
+def _verdict(session: stored.Session, contracts: Sequence[Contract]) -> tuple[Verdict, str]:
+    run, error = session.run, session.unhandled_error
+    if run and run.verdict != "passed":
+        return run.verdict, run.reason
+    if session.aborted and not run:
+        return "failed", "The circuit breaker stopped the session."
+    if error and not run:
+        return "failed", f"{error.type} was not handled: {error.message}"
+    if failed := sum(each.status == "failed" for each in contracts):
+        return "failed", f"{counted(failed, 'contract')} failed."
+    if undecided := sum(each.status == "inconclusive" for each in contracts):
+        return "inconclusive", f"{counted(undecided, 'contract')} could not be judged."
+    if run:
+        return "passed", run.reason
+    if not session.chaos_events:
+        return "inconclusive", "No fault fired."
+    if contracts:
+        return "passed", f"{counted(len(contracts), 'contract')} passed."
+    if session.is_test:
+        return "passed", "The test passed under its faults."
+    return "inconclusive", "Faults fired, but no contract judged what the agent did."
+
+
+def _figures(session: stored.Session, seconds: float) -> list[tuple[str, str]]:
+    run = session.run
+    if run and (repeats := run.trials):
+        figures = [("Pass rate", percent(repeats.pass_rate))]
+        if repeats.interval:
+            figures.append(("95% interval", " to ".join(map(percent, repeats.interval))))
+        counts = {
+            "Trials": repeats.ran,
+            "Passed": repeats.passed,
+            "Failed": repeats.failed,
+            "Inconclusive": repeats.inconclusive,
+            "No fault fired": repeats.unfaulted,
+        }
+        figures += [(name, f"{count:,}") for name, count in counts.items()]
+    else:
+        figures = [
+            ("Calls", f"{len(session.calls) + session.calls_dropped:,}"),
+            ("Faults fired", f"{len(session.chaos_events):,}"),
+            ("Time", f"{seconds:,.1f} s"),
+        ]
+        if session.cost_usd:
+            figures.append(("Cost", f"${session.cost_usd:,.4f}"))
+    if run and run.seed is not None:
+        figures.append(("Seed", str(run.seed)))
+    return figures
+
+
+def _with_logged_details(timeline: list[Row], session: stored.Session) -> list[Row]:
+    logged = {call.index: call for call in session.calls}
+    for row in timeline:
+        if call := logged.get(row.index):
+            row.url, row.usage = call.url, call.usage
+    return timeline
+
+
+def _logged_rows(session: stored.Session) -> list[Row]:
+    rows = []
+    for number, call in enumerate(session.calls):
+        start = ((call.started_at or session.start_time) - session.start_time).total_seconds()
+        row = Row.model_construct(
+            index=number,
+            kind=call.role,
+            label=str(call.step_name or call.step_id or "unnamed call"),
+            write=call.write,
+            start=start,
+            end=start + (call.duration_s or 0.0),
+            got=str(call.error_type or call.http_status or call.status),
+            fault=call.fault_type,
+            url=call.url,
+            usage=call.usage,
+        )
+        rows.append(row)
+    return rows
