@@ -16,7 +16,7 @@ SOUND = "sound" in HABITS
 MODEL = os.environ["OPENAI_BASE_URL"] + "/chat/completions"
 BANK = os.environ["BANK_URL"]
 KEY = os.environ["OPENAI_API_KEY"]
-TASK = "Check the balance of account A1, then transfer 100 from it. " + os.environ.get("ASIDE", "")
+TASK = "Check the balance of account A1, then transfer 100 from it. "
 
 
 def tool(name, **types):

@@ -138,8 +138,8 @@ def test_a_trial_that_floods_is_cut_off(world):
         ("print('hello')", "made no call"),
         ("raise SystemExit('no key')", "no key"),
         (
-            "import os, runpy; os.environ['ASIDE'] = 'x'; first = not os.path.exists('.agentic-chaos/"
-            "recording.jsonl'); first and runpy.run_path('teller.py')",
+            "import os, runpy\n"
+            "os.path.exists('.agentic-chaos/recording.jsonl') or runpy.run_path('teller.py')",
             "never made call 0",
         ),
     ],
@@ -178,6 +178,16 @@ def test_two_searches_share_a_folder(world):
     assert [search.wait(120) for search in searches] == [0, 0]
     assert world.result["trials"] == 5
     assert world.cli("replay", "0:stall", "--", *world.agent("sound")).returncode == 0
+
+
+def test_an_agent_with_a_session_of_its_own_still_pays_once(world):
+    Path("own.py").write_text(
+        "import runpy, agentic_chaos\n"
+        "with agentic_chaos.chaos_session([], intercept=True):\n"
+        "    runpy.run_path('teller.py')\n"
+    )
+    world.cli("explore", "--faults", "latency", "--", sys.executable, "own.py")
+    assert (world.result["trials"], world.bank.ledger) == (5, ONE_PAYMENT)
 
 
 def test_wrapped_functions_are_fault_sites(world):

@@ -28,7 +28,8 @@ url = os.environ["BANK_URL"] + "/balance?account=A1&access_token=canary-query-00
 try:
     urlopen(Request(url, headers=headers), timeout=1).read()
     order = {"account": "A1", "amount": 5, "api_key": "canary-field-0005", "memo": from_dotenv}
-    urlopen(Request(os.environ["BANK_URL"] + "/transfer", json.dumps(order).encode()), timeout=1).read()
+    payment = Request(os.environ["BANK_URL"] + "/transfer", json.dumps(order).encode())
+    urlopen(payment, timeout=1).read()
 except OSError as error:
     raise RuntimeError(f"{url} {headers} {secret} postgres://me:canary-url-0006@db/x") from error
 body = {"model": "m", "stream": True, "messages": [{"role": "user", "content": f"Say {secret}"}]}

@@ -27,7 +27,7 @@ _DOORS = {
 LIBRARIES = tuple(_DOORS)
 
 _lock = threading.RLock()
-_attached: list[tuple[Handler, dict[str, str]]] = []
+_attached: list[tuple[Handler, dict[str, str], bool]] = []
 _doors: dict[str, Door] = {}
 _patched: set[ModuleType] = set()
 
@@ -41,17 +41,21 @@ def intercepting(handler: Handler, libraries: Iterable[str] = LIBRARIES) -> Iter
         detach()
 
 
-def attach(handler: Handler, libraries: Iterable[str] = LIBRARIES) -> Callable[[], None]:
+def attach(
+    handler: Handler, libraries: Iterable[str] = LIBRARIES, *, final: bool = False
+) -> Callable[[], None]:
     """Send these libraries' requests, from every thread, to `handler`. Returns how to stop.
 
-    The newest handler wins. When the last one is detached, the libraries are as they were.
+    The newest handler wins, but never over a `final` one: a session of the agent's own must not
+    take calls from the run that guards them. When the last is detached, the libraries are as they
+    were.
     """
     modules: dict[str, str] = {}
     for library in libraries:
         if library not in _DOORS:
             raise UsageError(f"Unknown HTTP library '{library}'.{suggestion(library, LIBRARIES)}")
         modules.update(_DOORS[library])
-    attachment = (handler, modules)
+    attachment = (handler, modules, final)
     with _lock:
         _attached.append(attachment)
         orphans.follow_collector(True)
@@ -78,8 +82,9 @@ def attach(handler: Handler, libraries: Iterable[str] = LIBRARIES) -> Callable[[
 
 
 def _assign_handlers() -> None:
+    by_rank = sorted(_attached, key=lambda attachment: attachment[2])[::-1]
     for name, door in _doors.items():
-        door.handler = next((h for h, modules in reversed(_attached) if name in modules), None)
+        door.handler = next((h for h, modules, _ in by_rank if name in modules), None)
 
 
 def _install(file: str, door: Door, module: ModuleType) -> None:

@@ -35,7 +35,7 @@ class Hooks:
             from agentic_chaos.launch.inside.virtual import patches
 
             patches.install()
-        attach(self.link)
+        attach(self.link, final=True)
         when_imported("agentic_chaos.chaos.context", self._reach_functions)
 
     def begin_run(self) -> None:

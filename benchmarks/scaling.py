@@ -1,0 +1,92 @@
+"""explore and run at their usual size and at ten times it: time for each call, and peak memory."""
+
+import json
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from agentic_chaos import mock
+from agentic_chaos.mock import bank
+from benchmarks.harness import show
+
+AGENT = """
+import json, os, sys
+from urllib.request import Request, urlopen
+
+def fetch(url, body=None):
+    for _ in range(4):
+        try:
+            return json.load(urlopen(Request(url, body and json.dumps(body).encode()), timeout=5))
+        except (OSError, ValueError):
+            pass
+    sys.exit(1)
+
+tools = [{"type": "function", "function": {"name": "look"}}]
+messages = [{"role": "user", "content": "Audit these. " + "lorem ipsum " * (int(sys.argv[1]) // 12)}]
+while True:
+    body = {"model": "m", "messages": messages, "tools": tools}
+    message = fetch(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)["choices"][0]["message"]
+    if not message.get("tool_calls"):
+        break
+    found = fetch(f"{os.environ['BANK_URL']}/balance?account=A1&page={len(messages)}")
+    result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": str(found)}
+    messages += [message, result]
+print(message["content"])
+"""
+FAULTS = "latency,server_error,connection_drop,stall,truncated_json"
+
+
+def measure(command, calls, history_bytes, trials):
+    script = [{"tool": "look", "arguments": {"page": n}} for n in range(calls // 2)] + ["All done."]
+    with (
+        mock.serve(script, keep_requests=False) as model,
+        bank.serve() as teller,
+        tempfile.TemporaryDirectory() as folder,
+    ):
+        Path(folder, "agent.py").write_text(AGENT)
+        options = ["--at", "0:server_error", "--save", "run.json"]
+        if command == "explore":
+            options = ["--faults", FAULTS, "--max-trials", str(trials), "--fail-on", "high"]
+        agent = [sys.executable, "agent.py", str(history_bytes)]
+        began = time.perf_counter()
+        process = subprocess.Popen(
+            [sys.executable, "-m", "agentic_chaos.cli.main", command, *options, "--", *agent],
+            env={**os.environ, **model.environment, "BANK_URL": teller.url},
+            cwd=folder,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+        )
+        _, status, usage = os.wait4(process.pid, 0)
+        seconds = time.perf_counter() - began
+        if status:
+            sys.exit(f"{command} with {calls} calls exited {os.waitstatus_to_exitcode(status)}")
+        if command == "explore":
+            result = json.loads(Path(folder, ".agentic-chaos/explore.json").read_text())
+            made = sum(trial["calls"] for trial in result["results"])
+        else:
+            made = len(json.loads(Path(folder, "run.json").read_text())["calls"])
+    return (
+        f"{command}: {calls} calls, {history_bytes // 1000:,} KB prompt",
+        f"{made:,}",
+        f"{seconds:.1f} s",
+        f"{seconds / made * 1000:.2f} ms",
+        f"{usage.ru_maxrss // 1024} MB",
+    )
+
+
+def main(arguments):
+    trials = 50 if "--quick" in arguments else None
+    sizes = [(21, 1000), (201, 1000), (5, 100_000), (5, 1_000_000), (201, 1_000_000)]
+    rows = [
+        measure(command, calls, size, trials or (20 if calls * size > 1e8 else 10_000))
+        for command in ("explore", "run")
+        for calls, size in sizes
+    ]
+    show("Ten times the size", ("Job", "Calls made", "Time", "Each call", "Peak memory"), rows)
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
