@@ -20,7 +20,7 @@ print("a banner", flush=True)
 print("a warning", file=sys.stderr)
 for line in sys.stdin.buffer:
     if b'"id"' in line:
-        answer = {"jsonrpc": "2.0", "id": json.loads(line)["id"], "result": {"heard": line.decode()}}
+        answer = {"jsonrpc": "2.0", "id": json.loads(line)["id"], "result": {"got": line.decode()}}
         line = json.dumps(answer).encode() + b"\\n"
     sys.stdout.buffer.write(line)
     sys.stdout.flush()

@@ -104,6 +104,22 @@ def test_errors_and_unchanged_results_are_not_edited():
     assert mcp.edit_result(plain({"result": {"content": [{"text": "OK"}]}}), str.upper) is None
 
 
+@pytest.mark.parametrize(
+    ("name", "arguments", "more", "complaint"),
+    [
+        ("pay", {"amount": 1}, {}, None),
+        ("pay", {}, {}, "Error: missing required arguments: amount"),
+        ("pay_v2", {}, {}, "Unknown tool: pay_v2"),
+        ("pay_v2", {}, {"nextCursor": "page 2"}, None),
+    ],
+)
+def test_a_listing_tells_which_calls_are_refused(name, arguments, more, complaint):
+    tools = [{"name": "pay", "inputSchema": {"required": ["amount"]}}]
+    call = request("tools/call", name=name, arguments=arguments)
+    refusal = mcp.rejection(call, plain({"result": {"tools": tools, **more}}))
+    assert refusal == (complaint and mcp.tool_error(call, complaint))
+
+
 FIELDS = "id method params name arguments result error content text tools structuredContent"
 any_json = st.recursive(
     st.none() | st.integers() | st.sampled_from(["tools/call", "[1]", "\ud800"]),

@@ -79,6 +79,7 @@ async def meet_every_fault(client, log):
             if f"paid {number}" in logged(log):
                 return True
             await asyncio.sleep(0.05)
+        return False
 
     assert (await pay(100)).structured_content == {"sent": 100}
     assert (await pay(101)).is_error

@@ -6,8 +6,6 @@ not JSON pass untouched.
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
-from math import inf
 
 from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.traffic import driver
@@ -76,32 +74,24 @@ class Bridge:
 
     async def _call(self, port: "_StdioPort", message: Json) -> None:
         try:
-            reply = await self._exchange(port)
-        except Exception as error:
-            if isinstance(error, Dropped) and not port.deserted:
+            await self._exchange(port, message)
+        except Dropped:
+            if not port.deserted:
                 self._drop()
-            elif not isinstance(error, ConnectionError):
-                # Such as the breaker's abort, which has no caller to be raised in.
-                self._show(mcp.error(message, message=str(error)).body + b"\n")
-            return
-        if not port.sent and message["method"] in _SETS_STATE:
-            self.upstream.catch_up(port.line, port.request_id)
-        line = reply.body if reply.body == port.answer else _as_line(reply, message)
-        self._show(line)
-        if line is not port.answer and not mcp.is_answer(envelope(line)):
-            # The client is still waiting, and virtual time should skip to its timeout.
-            with suppress(Dropped):
-                await port.sleep(inf)
+        except ConnectionError:
+            pass  # The server has gone, and the client is about to see that.
+        except Exception as error:  # Such as the breaker's abort, which has no caller to reach.
+            self._show(mcp.error(message, message=str(error)).body + b"\n")
 
-    async def _exchange(self, port: "_StdioPort") -> Response:
+    async def _exchange(self, port: "_StdioPort", message: Json) -> None:
         handler = self._handler()
         request = Request("POST", self._url, list(_HEADERS), port.line, lane=id(self))
         exchange = handler and driver.start(handler, request, port)
         head = await (exchange.answer() if exchange else port.send(None))
-        chunks = []
-        while chunk := await (exchange or port).read():
-            chunks.append(chunk)
-        return Response(head.status, head.headers, b"".join(chunks))
+        if not port.sent and message["method"] in _SETS_STATE:
+            self.upstream.catch_up(port.line, port.request_id)
+        while body := await (exchange or port).read():
+            self._show(body if body == port.answer else _as_line(Response(*head, body), message))
 
     def _show(self, data: bytes) -> None:
         if self.connected:

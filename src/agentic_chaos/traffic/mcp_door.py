@@ -50,7 +50,7 @@ def install(module: ModuleType, door: Door) -> None:
 
         return create_process
 
-    door.patch(module, "_create_platform_compatible_process", wrap)  # type: ignore[arg-type]
+    door.patch(module, "_create_platform_compatible_process", wrap)
 
 
 class _RealServer:

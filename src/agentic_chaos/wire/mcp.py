@@ -11,7 +11,7 @@ from typing import Any, NamedTuple
 from agentic_chaos.wire import sse
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.http import Request, Response, header, is_event_stream
-from agentic_chaos.wire.shapes import as_object, json_response, loads, objects
+from agentic_chaos.wire.shapes import as_list, as_object, json_response, loads, objects
 
 RequestId = str | int
 
@@ -163,6 +163,20 @@ def tool_error(call: Json, text: str) -> Response:
     """The reply of a tool that ran and failed. Older clients tolerate `resultType`."""
     content = [{"type": "text", "text": text}]
     return _reply(call, result={"resultType": "complete", "isError": True, "content": content})
+
+
+def rejection(call: Json, listing: Response) -> Response | None:
+    """How a server that gave this `tools/list` reply refuses `call`, if it surely does."""
+    request, listed = message(call), as_object(read_result(listing))
+    if request is None or request.method != "tools/call" or "tools" not in listed:
+        return None
+    tool = next((t for t in objects(listed["tools"]) if t.get("name") == request.tool), None)
+    if tool is None:
+        whole = not listed.get("nextCursor")
+        return tool_error(call, f"Unknown tool: {request.tool}") if whole else None
+    required = map(str, as_list(as_object(tool.get("inputSchema")).get("required")))
+    missing = ", ".join(name for name in required if name not in request.arguments)
+    return tool_error(call, f"Error: missing required arguments: {missing}") if missing else None
 
 
 def readdress(response: Response, request_id: RequestId | None) -> Response:
