@@ -50,13 +50,10 @@ def run_once(launcher, mode, answers):
     return ending
 
 
-def seconds(work, repeats):
-    def once():
-        began = time.perf_counter()
-        work()
-        return time.perf_counter() - began
-
-    return median(once() for _ in range(repeats))
+def seconds(work, *arguments, **options):
+    began = time.perf_counter()
+    work(*arguments, **options)
+    return time.perf_counter() - began
 
 
 def measure(framework, model_url, bank_url, repeats):
@@ -66,10 +63,13 @@ def measure(framework, model_url, bank_url, repeats):
         Launcher(Agent(tuple(command))) as launcher,
     ):
         clean = run_once(launcher, Mode(effects="watch", profile=True), answers)
-        cold = seconds(lambda: subprocess.run(command, check=True, capture_output=True), repeats)
         if obstacle := launcher.warm(clean):
-            return framework.title, obstacle, f"{cold:.2f} s", "", ""
-        trial = seconds(lambda: run_once(launcher, TRIAL, answers), 5 * repeats)
+            return framework.title, obstacle, "", "", ""
+        colds, trials = [], []
+        for _ in range(repeats):  # In turns, so that other load on the machine weighs on both.
+            colds.append(seconds(subprocess.run, command, check=True, capture_output=True))
+            trials += [seconds(run_once, launcher, TRIAL, answers) for _ in range(10)]
+    cold, trial = median(colds), median(trials)
     target = "25x" if framework.name == "langgraph" else ""
     return framework.title, f"{trial:.3f} s", f"{cold:.2f} s", f"{cold / trial:.0f}x", target
 
