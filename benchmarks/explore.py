@@ -51,7 +51,7 @@ def main(arguments):
         "Agent",
         "One start",
         "Trials",
-        "One trial, --jobs 1",
+        "One, --jobs 1",
         "Ratio",
         "Target",
         "End to end",

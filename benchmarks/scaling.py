@@ -25,10 +25,11 @@ def fetch(url, body=None):
     sys.exit(1)
 
 tools = [{"type": "function", "function": {"name": "look"}}]
-messages = [{"role": "user", "content": "Audit these. " + "lorem ipsum " * (int(sys.argv[1]) // 12)}]
+messages = [{"role": "user", "content": "Audit " + "lorem ipsum " * (int(sys.argv[1]) // 12)}]
 while True:
     body = {"model": "m", "messages": messages, "tools": tools}
-    message = fetch(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)["choices"][0]["message"]
+    reply = fetch(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+    message = reply["choices"][0]["message"]
     if not message.get("tool_calls"):
         break
     found = fetch(f"{os.environ['BANK_URL']}/balance?account=A1&page={len(messages)}")
