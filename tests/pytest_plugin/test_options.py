@@ -82,9 +82,9 @@ def test_reports_and_summary(run, pytester, monkeypatch, how):
         ]
     )
     files = {path.name: path.read_text() for path in folder.iterdir()}
-    assert len(files) == 3 * 3 + 2 + 1
+    assert len(files) == (3 * 3 + 2 + 1) + (5 + 1)  # JSON, then pages and their index
     assert max(map(len, files)) == 120 + len("-123456789012.contracts.json")
-    assert [name for name in files if name.startswith(plain)] == [f"{plain}.chaos.json"]
+    assert {name.removeprefix(plain) for name in files if plain in name} == {".chaos.json", ".html"}
     assert not any(SECRET in text for text in files.values())
     report = load_report(folder / f"{spaced}.chaos.json")
     baseline = load_report(folder / f"{spaced}.baseline.json")

@@ -1,6 +1,6 @@
 """The data that the page's script draws: the grid of call by fault, and each trial's timeline."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from os.path import commonprefix
 from typing import Any
@@ -25,18 +25,18 @@ def page_data(overview: Overview) -> Json:
         "calls": [pack.row(row) for row in overview.calls],
         "stdout": overview.clean_stdout,
         "replay": overview.replay,
-        "trials": [pack.trial(trial, mark_of(trial, severities)) for trial in overview.trials],
+        "trials": [pack.trial(trial, _mark(trial, severities)) for trial in overview.trials],
         **_grid(overview),
         "shared": pack.shared,
     }
 
 
-def mark_of(trial: Trial, severities: dict[str, Any]) -> str:
+def _mark(trial: Trial, severities: Mapping[str, str]) -> str:
     """Its outcome, or for a failure, its worst severity."""
     if trial.outcome != "failed":
         return trial.outcome
     found = (severities.get(symptom.kind, "high") for symptom in trial.findings)
-    return str(min(found, key=SEVERITIES.index, default="high"))
+    return min(found, key=SEVERITIES.index, default="high")
 
 
 def fault_summary(fault: str) -> str:
@@ -150,6 +150,10 @@ def diff(before: str, after: str) -> list[Sequence[str]]:
 
 
 def _parts(line: str, other: str) -> tuple[str, str, str]:
-    start = len(commonprefix([line, other]))
-    end = len(line) - len(commonprefix([line[start:][::-1], other[start:][::-1]]))
+    start = _alike(line, other)
+    end = len(line) - _alike(line[start:][::-1], other[start:][::-1])
     return line[:start], line[start:end], line[end:]
+
+
+def _alike(one: str, other: str) -> int:
+    return len(commonprefix([one, other]))  # noqa: RUF071 (these are not paths)

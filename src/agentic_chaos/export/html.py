@@ -22,11 +22,11 @@ _WORST_FIRST = ("failed", "inconclusive", "passed")
 
 class IndexEntry(NamedTuple):
     name: str
-    link: str
     verdict: str
     reason: str
-    calls: int
-    faults: int
+    link: str = ""
+    calls: int = 0
+    faults: int = 0
 
 
 def render_html(document: Document) -> str:

@@ -1,5 +1,6 @@
 """One view of a search, a run or a session, so that every export tells the same story."""
 
+import shlex
 from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -89,7 +90,7 @@ def _of_search(found: stored.Exploration) -> Overview:
     ]
     return Overview(
         "explore",
-        " ".join(found.command),
+        shlex.join(found.command),
         found.verdict,
         found.reason,
         figures if found.calls else [],
@@ -107,7 +108,8 @@ def _of_search(found: stored.Exploration) -> Overview:
 
 def _of_session(session: stored.Session) -> Overview:
     run = session.run
-    contracts = [*(run.contracts if run else ()), *session.contracts]
+    kept = run.contracts if run else []
+    contracts = [*kept, *(each for each in session.contracts if each not in kept)]
     seconds = ((session.end_time or session.start_time) - session.start_time).total_seconds()
     caveats = []
     if session.dry_run:
@@ -197,7 +199,7 @@ def _logged_rows(session: stored.Session) -> list[Row]:
     rows = []
     for number, call in enumerate(session.calls):
         start = ((call.started_at or session.start_time) - session.start_time).total_seconds()
-        row = Row.model_construct(
+        row = Row(
             index=number,
             kind=call.role,
             label=str(call.step_name or call.step_id or "unnamed call"),

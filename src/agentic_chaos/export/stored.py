@@ -3,6 +3,7 @@
 Reading checks every type, and spells out the controls in every text, so no export has to.
 """
 
+from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
 from typing import Annotated, Literal, TypeVar
@@ -43,8 +44,9 @@ class Usage(Stored):
     output_tokens: Count | None = None
 
 
-class Row(Stored):
-    """One call of a timeline."""
+@dataclass(slots=True)
+class Row:
+    """One call of a timeline. A search has many, and as models they take ten times the memory."""
 
     index: Count
     kind: Text = ""
@@ -65,7 +67,7 @@ class Row(Stored):
     @property
     def errored(self) -> bool:
         """Anything but a whole reply with a status of success."""
-        return not (self.got == "ok" or (self.got.isdigit() and self.got < "400"))
+        return not (self.got in ("ok", "running", "") or (self.got.isdigit() and self.got < "400"))
 
 
 class Symptom(Stored):
@@ -130,6 +132,13 @@ class Contract(Stored):
     contract: Text
     status: Verdict
     message: Text = ""
+
+
+class Verdicts(Stored):
+    """What `--save-contracts` writes."""
+
+    report_id: str
+    results: list[Contract]
 
 
 class Rate(Stored):
@@ -242,4 +251,4 @@ def read(model: type[Model], data: object, source: str) -> Model:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = ".".join(map(str, first["loc"]))
-        raise UsageError(f"{source} is damaged ({field}: {first['msg']}).") from None
+        raise UsageError(f"{source} is damaged ({field or 'top level'}: {first['msg']}).") from None

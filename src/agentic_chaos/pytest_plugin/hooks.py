@@ -14,7 +14,7 @@ from agentic_chaos.pytest_plugin.fixture import CHAOS, Chaos
 from agentic_chaos.pytest_plugin.marker import Experiment, read_marker
 from agentic_chaos.pytest_plugin.report_files import save_reports, stem_of
 from agentic_chaos.pytest_plugin.runs import Runs
-from agentic_chaos.pytest_plugin.summary import CARRIER, ChaosResult, Summary
+from agentic_chaos.pytest_plugin.summary import CARRIER, FAILED_IN, ChaosResult, Summary
 from agentic_chaos.text import printable
 
 
@@ -66,6 +66,8 @@ class MarkedTests:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         chaos = item.stash.get(CHAOS, None)
+        if chaos is not None and report.failed:
+            setattr(report, FAILED_IN, call.when)
         if chaos is not None and call.when == "call":
             _annotate(report, call, chaos)
         elif chaos is not None and call.when == "teardown":

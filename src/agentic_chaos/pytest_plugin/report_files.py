@@ -23,6 +23,7 @@ def save_reports(folder: Path, nodeid: str, chaos: Chaos) -> None:
             path.unlink(missing_ok=True)
         else:
             report.save(path)
+    (folder / f"{stem}.html").unlink(missing_ok=True)
     path = folder / f"{stem}.contracts.json"
     if chaos.contract_report is None:
         path.unlink(missing_ok=True)

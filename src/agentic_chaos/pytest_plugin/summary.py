@@ -11,6 +11,8 @@ from agentic_chaos.text import printable
 
 # The attribute of pytest's test report that carries a result from a worker to the controller.
 CARRIER = "chaos_result"
+# Marks a failed chaos test, which may not have come as far as a result.
+FAILED_IN = "chaos_failed_in"
 NO_CALL = "no call was seen: wrap calls with chaos_call, or use intercept=True"
 
 
@@ -29,6 +31,7 @@ class Summary:
     def __init__(self, report_dir: Path | None) -> None:
         self.report_dir = report_dir
         self.results: dict[str, ChaosResult] = {}  # by node id
+        self.failed_in: dict[str, str] = {}  # the phase, by node id
 
     def pytest_report_header(self) -> str:
         return "agentic-chaos: chaos markers enabled"
@@ -36,6 +39,14 @@ class Summary:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if result := getattr(report, CARRIER, None):
             self.results[report.nodeid] = result
+        if phase := getattr(report, FAILED_IN, None):
+            self.failed_in.setdefault(report.nodeid, phase)
+
+    def pytest_sessionfinish(self, session: pytest.Session) -> None:
+        if self.report_dir and not session.config.option.collectonly:
+            from agentic_chaos.pytest_plugin.pages import write_pages
+
+            write_pages(self.report_dir, self.results, self.failed_in)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.section("agentic-chaos")

@@ -49,9 +49,10 @@ function diffView(lines, open) {
     make({ "-": "del", "+": "ins", " ": "span" }[sign], {},
       `${sign} `, head, changed && make("mark", {}, changed), tail));
   const edited = lines.some(([sign]) => sign !== "+");
-  const title = edited ? "The reply: − as it was, + as the agent got it" : "The reply that the agent got";
+  const title = edited ? "The reply: - as it was, + as the agent got it" : "The reply that the agent got";
+  const shown = edited ? drawn : lines.map(([, text]) => make("span", {}, text || " "));
   return make("details", open ? { open: "" } : {},
-    make("summary", {}, title), make("pre.diff", { tabindex: 0 }, drawn));
+    make("summary", {}, title), make("pre.diff", { tabindex: 0 }, shown));
 }
 
 function callView(call, scale, open) {
@@ -84,7 +85,8 @@ function callViews(calls, scale = scaleOf(calls)) {
   return calls.map((call) => {
     const wait = idleSince === null ? 0 : call.start - idleSince;
     if (!call.same) idleSince = Math.max(idleSince ?? call.end, call.end);
-    const waited = wait >= SHORTEST_WAIT && aside(`${duration(wait)} with no call`, "wait");
+    const then = call.retryOf === null ? "the next call" : "the retry";
+    const waited = wait >= SHORTEST_WAIT && aside(`${duration(wait)} until ${then}`, "wait");
     return [waited, callView(call, scale, call === firstEdit)];
   });
 }
