@@ -1,0 +1,192 @@
+import re
+
+import pytest
+
+from agentic_chaos.export.html import render_html
+from tests.support import reports
+from tests.support.explorations import exploration, finding, large_exploration, row, trial
+
+CUT = {"before": 'call pay({"amount": 100})\nusage', "after": 'call pay({"amount": 1})\nusage'}
+RETRIED = [row(0, 0.0, fault="rate_limit", got="429"), row(1, 2.05, retry_of=0)]
+SEARCH = exploration(
+    "failed",
+    [
+        trial("0:rate_limit", timeline=RETRIED, calls=30),
+        trial("0:auth_error", "stopped"),
+        trial("1:stall", "failed", "slow_recovery"),
+        trial("1:outage", "failed", "crash"),
+        trial(
+            "2:output_truncated",
+            "failed",
+            "wrong_side_effect",
+            timeline=[row(2, fault="output_truncated", **CUT)],
+            stdout="Paid 1.\n",
+        ),
+        trial("0-2:overloaded", "stopped"),
+        trial("0:rate_limit,1:stall", timeline=[RETRIED[0], row(1, label="again", fault="stall")]),
+    ],
+    findings=[
+        finding("wrong_side_effect", "high", "2:output_truncated"),
+        finding("slow_recovery", "low", "1:stall"),
+    ],
+    inconclusive=[{"schedule": "1:outage", "reason": "It did not recur."}],
+    clean_stdout="Paid 100.\n",
+)
+CELLS = """() => [...document.querySelectorAll("#grid button")].map((button) => [
+    button.closest("tr").cells[0].textContent,
+    document.querySelectorAll("#grid [scope=col]")[button.parentElement.cellIndex - 1].textContent,
+    button.textContent,
+])"""
+# Each element's text and the nearest background behind it.
+COLOURS = """() => [...document.querySelectorAll("main *")]
+    .filter((each) => [...each.childNodes].some((node) => node.data?.trim()))
+    .map((each) => {
+        let under = each;
+        while (getComputedStyle(under).backgroundColor.endsWith(", 0)")) under = under.parentNode;
+        return [getComputedStyle(each).color, getComputedStyle(under).backgroundColor];
+    })"""
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    def show(document, fragment="", **settings):
+        path = tmp_path / "report.html"
+        path.write_text(render_html(document), encoding="utf-8")
+        return visit(path, fragment, **settings)
+
+    return show
+
+
+def chosen(page):
+    schedule = page.inner_text("#trial h3 code")
+    assert page.get_attribute("[aria-selected] button", "aria-label").startswith(f"{schedule}: ")
+    return schedule
+
+
+def test_every_outcome_has_its_cell_and_a_sign_besides_its_colour(show):
+    assert show(SEARCH).evaluate(CELLS) == [
+        ["0chat gpt-4o", "rate_limit", "✓"],
+        ["0chat gpt-4o", "auth_error", "■"],
+        ["0chat gpt-4o", "overloaded \N{MULTIPLICATION SIGN}3", "■"],
+        ["1GET /balance", "stall", "L"],
+        ["1GET /balance", "outage", "?"],
+        ["2chat gpt-4o", "output_truncated", "H"],
+        ["1again", "stall", "✓"],
+    ]
+
+
+def test_concurrent_calls_are_placed_by_their_site(show):
+    document = exploration("passed", [trial("@0123abcd.0-2:overloaded"), trial("@0123abcd:stall")])
+    document["calls"][1]["site"] = "@0123abcd"
+    page = show(document)
+    assert [cell[0] for cell in page.evaluate(CELLS)] == ["1GET /balance"] * 2
+
+
+def test_the_worst_finding_is_open_with_its_diff_output_and_command(show):
+    page = show(SEARCH, permissions=["clipboard-read", "clipboard-write"])
+    assert chosen(page) == "2:output_truncated"
+    assert page.inner_text("#trial del") == '- call pay({"amount": 100})'
+    assert page.inner_text("#trial del mark") == "00"
+    assert page.inner_text("#trial ins") == '+ call pay({"amount": 1})'
+    assert page.locator(".sides > div > pre").all_inner_texts() == ["Paid 100.", "Paid 1."]
+    page.click("#trial .copy")
+    page.wait_for_selector("#trial .copy:text('Copied')")
+    copied = page.evaluate("navigator.clipboard.readText()")
+    assert copied == "agentic-chaos replay 2:output_truncated -- python agent.py"
+
+
+def test_a_cell_shows_its_waits_and_retries_beside_the_clean_run(show):
+    page = show(SEARCH)
+    page.get_by_label("0:rate_limit: Right answer").click()
+    clean, tried = page.locator(".sides ol").all()
+    assert clean.locator(".got").all_inner_texts() == ["200"] * 3
+    assert tried.locator(".got").all_inner_texts() == ["429", "200"]
+    assert tried.locator(".tag").all_inner_texts() == ["retry of 0"]
+    assert tried.locator(".aside").all_inner_texts() == [
+        "2.0 s until the retry",
+        "28 more calls",
+        "The agent exited 0 after 1.0 s",
+    ]
+    page.reload()
+    assert chosen(page) == "0:rate_limit"
+
+
+def test_the_keyboard_reaches_every_trial(show):
+    page = show(SEARCH)
+
+    def press(*keys):
+        for key in keys:
+            page.keyboard.press(key)
+        return page.evaluate("document.activeElement.title").split(": ")[0]
+
+    page.locator("#findings summary").last.focus()
+    assert press("Tab") == "2:output_truncated"
+    assert press("ArrowDown") == press("ArrowDown") == "0:rate_limit,1:stall"
+    assert press("ArrowUp", "ArrowUp", "Home") == "1:stall"
+    assert press("ArrowRight") == "1:outage"
+    assert press("ArrowUp", "End") == "0-2:overloaded"
+    assert press("ArrowLeft") == "0:auth_error"
+    press("Enter")
+    assert chosen(page) == "0:auth_error"
+    assert page.evaluate("document.activeElement.id") == "trial"
+    assert press("Escape") == "0:auth_error"
+
+
+def luminance(colour):
+    shares = (int(part) / 255 for part in re.findall(r"\d+", colour))
+    red, green, blue = (s / 12.92 if s <= 0.04045 else ((s + 0.055) / 1.055) ** 2.4 for s in shares)
+    return 0.2126 * red + 0.7152 * green + 0.0722 * blue
+
+
+def test_both_themes_have_the_contrast_that_wcag_asks(show):
+    document = SEARCH | {"findings": [*SEARCH["findings"], finding("crash", "medium", "0:outage")]}
+    page = show(document, color_scheme="dark")
+    for dark in (True, False):
+        background = page.evaluate("getComputedStyle(document.body).backgroundColor")
+        assert (luminance(background) < 0.5) == dark
+        for pair in page.evaluate(COLOURS):
+            low, high = sorted(map(luminance, pair))
+            assert (high + 0.05) / (low + 0.05) >= 4.5, pair
+        page.click("#theme")
+
+
+def test_the_verdict_and_findings_come_first_and_need_no_script(show):
+    page = show(SEARCH, java_script_enabled=False)
+    headings = page.locator("h1, h2").all_inner_texts()
+    assert headings == ["Failed", "Findings", "Every trial", "Could not be judged"]
+    assert "agentic-chaos replay 2:output_truncated" in page.inner_text("#findings")
+
+
+def test_a_phone_needs_no_sideways_scrolling(show):
+    page = show(SEARCH, viewport={"width": 375, "height": 700})
+    assert page.evaluate("document.documentElement.scrollWidth") == 375
+
+
+def test_the_policy_lets_no_other_script_run(visit, tmp_path):
+    path = tmp_path / "altered.html"
+    path.write_text(render_html(SEARCH) + "<script>window.ran = true</script>", encoding="utf-8")
+    page = visit(path)
+    assert page.evaluate("window.ran") is None
+    assert "Content Security Policy" in page.trouble.pop()
+
+
+def test_a_large_search_is_drawn_a_page_at_a_time(show):
+    document = large_exploration(1200)
+    last = document["results"][-1]["schedule"]
+    page = show(document, f"#trial={last}")
+    assert chosen(page) == last
+    assert page.locator("#grid button").count() == 200
+    page.click("#earlier")
+    assert page.locator("#grid button").count() == 1000
+    page.check("#troubled")
+    failures = sum(each["outcome"] == "failed" for each in document["results"])
+    assert page.locator("#grid .medium").count() == page.locator("tbody tr").count() == failures
+
+
+def test_a_session_shows_its_calls_and_faults(show):
+    calls = [reports.hit("pay", error_type="TimeoutError"), *[reports.ok("pay", 1)] * 300]
+    page = show(reports.report(*calls, chaos_events=[reports.event("pay", message="Broke it.")]))
+    assert page.inner_text(".call.hit .got") == "TimeoutError"
+    assert "Broke it." in page.inner_text("#events")
+    page.get_by_text("Show more of the 301 calls").click()
+    assert page.locator(".call").count() == 301
