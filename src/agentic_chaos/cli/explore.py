@@ -18,6 +18,7 @@ class SearchOptions(NamedTuple):
     depth: Annotated[int, option("Search", "2 also tries pairs of faults.", "N")] = 1
     max_trials: Annotated[int | None, option("Search", "Stop after this many trials.", "N")] = None
     jobs: options.Jobs = None
+    cluster: Annotated[str | None, option("Search", options.CLUSTER_HELP, "ADDRESS")] = None
     fail_on: Annotated[
         str, option("Judging", "The severity that fails: high, medium or low.", "SEVERITY")
     ] = "medium"

@@ -40,6 +40,7 @@ AllowWrites = Annotated[
     list[str] | None, option("Safety", "Writes to matching URLs are safe to send freely.", "GLOB")
 ]
 Jobs = Annotated[int | None, option("Search", "Trials at once. Default: all cores.", "N")]
+CLUSTER_HELP = "Run the trials on this Dask scheduler's workers."
 Save = Annotated[Path | None, option("Output", "Save the report as JSON.", "FILE")]
 Html = Annotated[Path | None, option("Output", "Write the report as one HTML page.", "FILE")]
 

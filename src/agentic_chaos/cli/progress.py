@@ -50,6 +50,9 @@ class SearchProgress(Observer):
         self._bar.start()
 
     def ended(self, trial: Trial) -> None:
-        self._failed += trial.outcome == "failed"
+        self.advance(failed=trial.outcome == "failed")
+
+    def advance(self, *, failed: bool) -> None:
+        self._failed += failed
         if self._bar:
             self._bar.update(self._bar.task_ids[0], advance=1, failed=self._failed)

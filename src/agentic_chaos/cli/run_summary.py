@@ -1,5 +1,6 @@
 """What `run` says when the agent has ended: each call, what hit it, and what came next."""
 
+import shlex
 from collections.abc import Sequence
 
 from agentic_chaos.cli.terminal import say, table
@@ -20,9 +21,16 @@ def print_summary(result: RunResult) -> None:
     for event in planned[:_MAX_ROWS]:
         label = result.session.redactor.text(event["step_name"])
         say(f"  would inject {event['fault_type']} into {label}", err=True)
-    for description in result.uncovered:
-        say(f"Not covered: {description}", err=True)
+    for remark in result.remarks:
+        say(remark, err=True)
     print_symptoms(result.symptoms)
+
+
+def how_to_repeat(schedule: str, seed: int, profile: str | None) -> str:
+    if profile is None:
+        return f"Repeat it with: --at {schedule}"
+    # `--at` would build the faults with their defaults, not as the profile has them.
+    return f"Repeat it with: --profile {shlex.quote(profile)} --seed {seed} (it hit {schedule})"
 
 
 def print_symptoms(symptoms: Sequence[Symptom]) -> None:

@@ -4,12 +4,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from agentic_chaos.cli.options import ContractOptions
+from agentic_chaos.cli.script_options import check_outputs
 from agentic_chaos.errors import UsageError
-from agentic_chaos.files import check_writable, write_whole
+from agentic_chaos.files import write_whole
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.context import ChaosSession
     from agentic_chaos.contracts.base import Contract
+    from agentic_chaos.contracts.results import ContractReport
     from agentic_chaos.models.report import ChaosReport
 
 
@@ -21,10 +23,11 @@ class Deliverables(NamedTuple):
     html: Path | None
 
     @classmethod
-    def of(cls, save: Path | None, options: ContractOptions, html: Path | None = None) -> "Deliverables":
+    def of(
+        cls, save: Path | None, options: ContractOptions, html: Path | None = None
+    ) -> "Deliverables":
         """Refuses bad specs, baselines and paths before anything runs."""
-        for path in filter(None, (save, options.save_contracts, html)):
-            check_writable(path)
+        check_outputs([save, options.save_contracts, html], [options.baseline])
         if not options.contract:
             if options.baseline or options.save_contracts:
                 raise UsageError("--baseline and --save-contracts need a --contract.")
@@ -42,35 +45,44 @@ class Deliverables(NamedTuple):
     def wanted(self) -> bool:
         return bool(self.save or self.contracts or self.html)
 
-    def report(self, session: "ChaosSession", name: str, **fields: Any) -> "ChaosReport":
-        return session.to_report(name).model_copy(update=fields)
-
-    def deliver(self, session: "ChaosSession", name: str, stream: TextIO, **fields: Any) -> bool:
-        """Whether every contract passed. `fields` replace the report's own."""
+    def deliver(self, session: "ChaosSession", name: str, stream: TextIO) -> bool:
+        """Whether every contract passed."""
         if not self.wanted:
             return True
-        from agentic_chaos.cli.contract_output import print_contracts
+        report = session.to_report(name)
+        self.write(report)
+        verdicts = self.check(report)
+        self.show(verdicts, stream)
+        return verdicts is None or verdicts.passed
+
+    def check(self, report: "ChaosReport") -> "ContractReport | None":
+        if not self.contracts:
+            return None
         from agentic_chaos.contracts import check_contracts
+
+        return check_contracts(report, self.contracts, baseline=self.baseline)
+
+    def show(self, verdicts: "ContractReport | None", stream: TextIO) -> None:
+        if verdicts is None:
+            return
+        from agentic_chaos.cli.contract_output import print_contracts
         from agentic_chaos.contracts.loading import save_json
 
-        report = self.report(session, name, **fields)
-        if not self.contracts:
-            self._write(report)
-            return True
-        try:
-            verdicts = check_contracts(report, self.contracts, baseline=self.baseline)
-            if report.run:
-                report.run["contracts"] = [result.as_json() for result in verdicts.results]
-                if not verdicts.passed and report.run["verdict"] == "passed":
-                    report.run |= {"verdict": "failed", "reason": "A contract was not met."}
-        finally:
-            self._write(report)
         print_contracts(verdicts, stream)
         if self.save_contracts:
             save_json(verdicts.as_json(), self.save_contracts)
-        return verdicts.passed
 
-    def _write(self, report: "ChaosReport") -> None:
+    def conclude(
+        self, report: "ChaosReport", verdicts: "ContractReport | None", stream: TextIO, **run: Any
+    ) -> None:
+        """For `run`. The keywords join what its report says of the program."""
+        if verdicts:
+            run["contracts"] = [result.as_json() for result in verdicts.results]
+        report.run = {**(report.run or {}), **run}
+        self.write(report)
+        self.show(verdicts, stream)
+
+    def write(self, report: "ChaosReport") -> None:
         if self.save:
             report.save(self.save)
         if self.html:

@@ -1,6 +1,7 @@
 """Keeps a real run's faults from doing harm: no write twice, and none with damaged arguments."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.identity import fingerprint
@@ -9,71 +10,106 @@ from agentic_chaos.runs.damage import damaged_source
 from agentic_chaos.runs.watch import Watch
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.call import Call
-from agentic_chaos.wire.classify import url_matches
+from agentic_chaos.wire.classify import Classifier, url_matches
 from agentic_chaos.wire.http import Request, Response
 
+SENT = "sent"
 HELD_BACK = "held back"
 REFUSED = "refused"
+BARRED = "not sent"
 
 _POLL = Wait(0.02)
 # How long a repeat waits for a client that has the first reply's head to read its body.
 _BODY_SECONDS = 1.0
 
 
+class Write(NamedTuple):
+    """What became of a write that `--allow-writes` does not cover."""
+
+    fate: str
+    attempt: Attempt
+    call: Call
+    cause: Attempt | None = None
+    """The write that it repeats, or the damaged reply that it came from."""
+
+
 class WriteGuard(Watch):
-    def __init__(self, allowed: Sequence[str], on_stall: Callable[[Attempt], None]) -> None:
+    """`untargeted` finds the writes outside `--target`, which a fault can provoke just as well.
+
+    When `sealed`, no guarded write goes out at all.
+    """
+
+    def __init__(self, allowed: Sequence[str], untargeted: Classifier, *, sealed: bool) -> None:
         super().__init__()
-        self.refused: list[tuple[Attempt, Attempt]] = []
-        """Each write that was not sent, and the damaged reply that it came from."""
+        self.stalls: list[Attempt] = []
+        self._writes: list[Write] = []
         self._allowed = allowed
-        self._on_stall = on_stall
+        self._untargeted = untargeted
+        self._sealed = sealed
         self._sent: dict[str, Attempt] = {}
         self._last_sent_to: dict[str, Attempt] = {}
-        self._waited: dict[int, float] = {}
+        self._waited: dict[Attempt, float] = {}
 
-    def guards(self, call: Call) -> bool:
-        return call.write and not url_matches(call.request.url, self._allowed)
+    def writes(self, fate: str) -> list[Write]:
+        return [write for write in self._writes if write.fate == fate]
 
     def stalling(self, attempt: Attempt) -> None:
-        self._on_stall(attempt)
+        self.stalls.append(attempt)
+
+    def ended(self, attempt: Attempt) -> None:
+        if attempt.call.kind == "other" and attempt.served:
+            self._untargeted.learn(self._as_seen(attempt), attempt.served)
 
     def answer(self, attempt: Attempt, request: Request) -> Response | Wait | None:
-        call = attempt.call
-        if not self.guards(call):
+        call = self._as_seen(attempt)
+        if not call.write or url_matches(call.request.url, self._allowed):
             return None
         identity = fingerprint(call)
         with self.lock:
-            earlier = self.attempts[: attempt.index]
+            earlier = self.attempts[: attempt.index if attempt.index >= 0 else None]
             if any(other.fault for other in (*earlier, attempt)):
                 first = self._sent.get(identity)
                 # Putting a value back after another write to the same place is not a repeat.
                 undone = call.idempotent and self._last_sent_to.get(_place(call)) is not first
                 if first and not undone and (first.landed or first.ended is None):
-                    return self._repeat(attempt, first)
+                    return self._repeat(attempt, call, first)
                 if source := damaged_source(call, earlier, differs=False):
-                    self.refused.append((attempt, source))
-                    self.notes[attempt.index] = REFUSED
-                    why = "agentic-chaos refused this write: its arguments are from a damaged reply"
-                    return call.error("bad_request", message=why)
+                    self._note(Write(REFUSED, attempt, call, source))
+                    return _refusal(call, "refused this write: its arguments are from a bad reply")
+            if self._sealed:
+                self._note(Write(BARRED, attempt, call))
+                return _refusal(call, "did not send this write: trials would repeat it")
             self._sent[identity] = self._last_sent_to[_place(call)] = attempt
+            self._writes.append(Write(SENT, attempt, call))
             return None
 
-    def _repeat(self, attempt: Attempt, first: Attempt) -> Response | Wait:
+    def _as_seen(self, attempt: Attempt) -> Call:
+        call = attempt.call
+        return self._untargeted.classify(call.request) if call.kind == "other" else call
+
+    def _note(self, write: Write) -> None:
+        self._writes.append(write)
+        self.notes[write.attempt.index] = write.fate
+
+    def _repeat(self, attempt: Attempt, call: Call, first: Attempt) -> Response | Wait:
         if first.ended is None and first.raw is None:
-            waited = self._waited.get(attempt.index, 0.0)
+            waited = self._waited.get(attempt, 0.0)
             if waited < _BODY_SECONDS:
-                self._waited[attempt.index] = waited + (_POLL.seconds if first.head else 0.0)
+                self._waited[attempt] = waited + (_POLL.seconds if first.head else 0.0)
                 return _POLL
-        self.notes[attempt.index] = HELD_BACK
+        self._note(Write(HELD_BACK, attempt, call, first))
         if first.served is None:
-            why = "agentic-chaos held this write back: an earlier attempt may have landed"
-            return attempt.call.error("bad_request", message=why)
-        return addressed_to(attempt.call, first.served)
+            return _refusal(call, "held this write back: an earlier attempt may have landed")
+        return addressed_to(call, first.served)
 
 
 def addressed_to(call: Call, response: Response) -> Response:
     """An earlier reply, as the answer to `call`."""
     return mcp.readdress(response, call.mcp_request.id) if call.mcp_request else response
+
+
+def _refusal(call: Call, what_we_did: str) -> Response:
+    return call.error("bad_request", message=f"agentic-chaos {what_we_did}")
 
 
 def _place(call: Call) -> str:

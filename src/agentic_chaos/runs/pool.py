@@ -1,4 +1,4 @@
-"""Runs jobs in parallel on this machine. One that is only waiting lends its place to the next."""
+"""Runs jobs in parallel. One that is only waiting lends its place to the next."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -18,14 +18,17 @@ def all_cores() -> int:
 
 
 class Pool(Generic[Job, Result]):
-    """`work` gets a job, and a function to call when that job is only waiting."""
+    """`work` gets a job, and a function to call when that job is only waiting.
+
+    `places` may be changed while jobs run.
+    """
 
     def __init__(
         self, work: Callable[[Job, Callable[[], None]], Result], places: int, *, lend: bool
     ) -> None:
         self._work = work
-        self._places = places
-        self._most = places * (WAITING_PER_PLACE if lend else 1)
+        self.places = places
+        self._jobs_per_place = WAITING_PER_PLACE if lend else 1
 
     def run(self, orders: Iterable[Job]) -> Iterator[Result]:
         news: SimpleQueue[tuple[int, list[Result] | BaseException]] = SimpleQueue()
@@ -33,9 +36,8 @@ class Pool(Generic[Job, Result]):
         busy: set[int] = set()
         running = 0
         while True:
-            while (
-                len(busy) < self._places and running < self._most and (job := next(pending, None))
-            ):
+            most = self.places * self._jobs_per_place
+            while len(busy) < self.places and running < most and (job := next(pending, None)):
                 busy.add(job[0])
                 running += 1
                 Thread(target=self._do, args=(*job, news), daemon=True).start()

@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 from agentic_chaos.chaos.choosing import explored_by_default, parse_fault_names
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.cluster.connecting import connect
 from agentic_chaos.errors import UsageError, require_positive
 from agentic_chaos.files import StrPath, check_writable, write_whole
 from agentic_chaos.redact import Redactor
@@ -57,6 +58,7 @@ def explore(
     depth: int = 1,
     max_trials: int | None = None,
     jobs: int | None = None,
+    cluster: str | None = None,
     fail_on: str = "medium",
     accept: StrPath | None = None,
     out: StrPath = DEFAULT_OUT,
@@ -95,7 +97,11 @@ def explore(
     if recording and not (folder / RECORDING_NAME).exists():
         save_to.append(folder / RECORDING_NAME)
     try:
-        with workbench(agent, settings, kept, save_to, observer) as work, ExitStack() as stack:
+        with ExitStack() as stack:
+            remote = None
+            if cluster is not None:
+                remote = stack.enter_context(connect(cluster, agent, observer.note))
+            work = stack.enter_context(workbench(agent, settings, kept, save_to, observer))
             redactor = work.bench.stage.launcher.redactor
             where = ["--recording", os.fspath(recording)] if recording else []
             if not recording and os.fspath(out) != DEFAULT_OUT:
@@ -108,8 +114,15 @@ def explore(
 
             calibrated = work.calibrated
             sites = openings(calibrated.played, extent.faults, work.bench.anchored, {})
-            _announce(work, len(singles(sites)[:max_trials]), places, observer)
-            search = Search(_runner(work, places, stack), sites, extent, accepted, observer)
+            # Trials that really write files must not overlap beyond what --jobs allows.
+            lend = not (settings.allow_effects and places == 1)
+            runner: Runner = Pool(work.bench.run, places, lend=lend)
+            if remote:
+                from agentic_chaos.search.remote import cluster_runner
+
+                runner = stack.enter_context(cluster_runner(remote, work, settings, jobs, lend))
+            _announce(work, len(singles(sites)[:max_trials]), runner.places, observer)
+            search = Search(runner, sites, extent, accepted, observer)
             try:
                 search.run()
             except KeyboardInterrupt:
@@ -191,12 +204,6 @@ def output_folder(out: StrPath) -> Path:
     if not folder.exists() or not any(folder.iterdir()):
         write_whole(folder / ".gitignore", "*\n")
     return folder
-
-
-def _runner(work: Workbench, places: int, stack: ExitStack) -> Runner:
-    # Trials that really write files must not overlap beyond what --jobs allows.
-    shared_state = work.bench.stage.settings.allow_effects and places == 1
-    return Pool(work.bench.run, places, lend=not shared_state)
 
 
 def _announce(work: Workbench, trials: int, places: int, observer: Observer) -> None:

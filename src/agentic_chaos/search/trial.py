@@ -55,6 +55,10 @@ class Trial(NamedTuple):
 
 
 class Runner(Protocol):
+    @property
+    def places(self) -> int:
+        """How many trials run at once."""
+
     def run(self, orders: Iterable[Order]) -> Iterator[Trial]:
         """The orders' trials, started in order and given as they end."""
 
