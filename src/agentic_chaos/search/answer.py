@@ -1,113 +1,109 @@
-"""The clean run's answer, and whether a trial printed it too."""
+"""The clean run's answer, and whether a trial printed it too.
 
-import re
-from collections.abc import Iterator, Sequence
+What stands around the model's words on a line is mostly the agent's account of the run: its time,
+tokens, attempts, the model that it fell back to. A fault rightly changes that. It counts only
+when a tool's reply never came through, since it may then show what the agent made up instead.
+"""
+
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
-from agentic_chaos.chaos.identity import leaves
-from agentic_chaos.search.noise import Template, template_of
+from agentic_chaos.search.quotes import Quotes, Words, contains, sayings, was_printed, words_of
 from agentic_chaos.wire.conversation import ModelReply
-from agentic_chaos.wire.shapes import loads
-
-_WORD = re.compile(r"\w+")
-_NUMBER = re.compile(r"\d+(?:\.\d+)?")
-# A line carries text from a reply if they share this many words in a row, or a whole line of it.
-_RUN = 3
 
 
-class Quotes:
-    """Finds where a line of output quotes a reply, however it was wrapped or decorated."""
+class Said(NamedTuple):
+    """What the model said in the clean run."""
 
-    def __init__(self, reply: ModelReply | None) -> None:
-        self._runs: set[tuple[str, ...]] = set()
-        for text in _sayings(reply):
-            for passage in (text, *text.splitlines()):
-                words = _WORD.findall(passage)
-                starts = range(max(1, len(words) - _RUN + 1)) if words else ()
-                self._runs.update(tuple(words[i : i + _RUN]) for i in starts)
-
-    def spans(self, line: str) -> list[tuple[int, int]]:
-        found = list(_WORD.finditer(line))
-        words = [match[0] for match in found]
-        spans: list[tuple[int, int]] = []
-        for i in range(len(words)):
-            sizes = range(min(_RUN, len(words) - i), 0, -1)
-            if size := next((n for n in sizes if tuple(words[i : i + n]) in self._runs), 0):
-                start, end = found[i].start(), found[i + size - 1].end()
-                if spans and start <= spans[-1][1]:
-                    start, end = spans[-1][0], max(end, spans.pop()[1])
-                spans.append((start, end))
-        return spans
-
-    def quoted(self, line: str) -> list[str]:
-        return [line[start:end] for start, end in self.spans(line)]
-
-    def uncounted(self, line: str) -> str:
-        """`line` without the numbers around its quotes: timings, tokens and attempts may differ."""
-        pieces, position = [], 0
-        for start, end in self.spans(line):
-            pieces += [_NUMBER.sub("0", line[position:start]), line[start:end]]
-            position = end
-        return "".join(pieces) + _NUMBER.sub("0", line[position:])
+    last: Sequence[ModelReply]
+    """The last reply; of conversations held at once, the last of each."""
+    earlier: Sequence[ModelReply] = ()
+    in_order: bool = True
+    """False where a delay can change the order of the output."""
 
 
 class Line(NamedTuple):
     text: str
-    template: Template | None
-    """For a line with noise around its quotes."""
+    quotes: list[Words]
+    steady: frozenset[str]
+    """The words that it has in every clean run."""
 
 
 class Answer:
-    """The lines of output that quote the last model reply, and are the same in every clean run."""
+    """The lines of output that quote the last model reply, and do so in every clean run."""
 
-    def __init__(self, reply: ModelReply | None, outputs: Sequence[str]) -> None:
-        self._quotes = quotes = Quotes(reply)
-        first, *others = ([line for line in _lines(out) if quotes.spans(line)] for out in outputs)
-        by_quote = [{tuple(quotes.quoted(line)): line for line in other} for other in others]
+    def __init__(self, said: Said, outputs: Sequence[str]) -> None:
+        self.replies = len(said.last)
+        last = Quotes(said.last)
+        self._quotes = Quotes([*said.last, *(reply for reply in said.earlier if reply.text)])
+        first, *others = (
+            [self._line(text) for text in _lines(output) if last.within(text)] for output in outputs
+        )
         self.lines: list[Line] = []
         for line in first:
-            twins = [each.get(tuple(quotes.quoted(line))) for each in by_quote]
-            if None not in twins:
-                noisy = [twin for twin in twins if twin and twin != line]
-                self.lines.append(Line(line, template_of(line, noisy) if noisy else None))
-        if any(self.first_missing(output) for output in outputs):  # Their order is not stable.
-            self.lines = self.lines[-1:]
+            twins = [[each for each in other if _quotes_alike(line, each)] for other in others]
+            if all(twins):
+                words = (frozenset[str]().union(*(t.steady for t in each)) for each in twins)
+                self.lines.append(line._replace(steady=line.steady.intersection(*words)))
+        # Where the lines break depends on what stands before the text.
+        self._wrapped = said.last if any(_is_wrapped(r, outputs[0]) for r in said.last) else ()
+        self._in_order = said.in_order
+        if any(self.first_missing(output) for output in outputs):
+            self._in_order = False
 
-    def first_missing(self, stdout: str, *, loosely: bool = False) -> str | None:
-        """`loosely` ignores all but the quotes, for a trial whose accounting had to differ."""
-        printed = iter(_lines(stdout))
+    def first_missing(self, stdout: str, unheard: Collection[str] = ()) -> str | None:
+        """`unheard` has the words of the tools' replies that the trial never got."""
+        if self._wrapped and not unheard and all(was_printed(r, stdout) for r in self._wrapped):
+            return None
+        texts = _lines(stdout)
+        printed = [self._line(text) for text in texts]
+        position = 0
         for line in self.lines:
-            if not any(self._same(line, each, loosely) for each in printed):
+            same = (n for n in range(position, len(texts)) if _same(line, printed[n], unheard))
+            if (found := next(same, None)) is not None:
+                position = found + 1 if self._in_order else 0
+            elif not _is_a_count(line, printed):
                 return line.text
         return None
 
-    def _same(self, line: Line, printed: str, loosely: bool) -> bool:
-        if printed == line.text:
-            return True
-        quotes = self._quotes
-        if quotes.quoted(printed) != quotes.quoted(line.text):
-            return False
-        if loosely or (line.template and line.template.matches(printed)):
-            return True
-        return quotes.uncounted(printed) == quotes.uncounted(line.text)
+    def _line(self, text: str) -> Line:
+        return Line(text, self._quotes.within(text), frozenset(words_of(text)))
 
 
-def was_printed(reply: ModelReply, stdout: str) -> bool:
-    printed = " ".join(_WORD.findall(stdout.replace("\\n", " ")))
-    sayings = [" ".join(_WORD.findall(text)) for text in _sayings(reply)]
-    return any(sayings) and all(saying in printed for saying in sayings)
+def _same(line: Line, printed: Line, unheard: Collection[str]) -> bool:
+    lost = line.steady - printed.steady if unheard else ()
+    return _quotes_alike(line, printed) and all(_is_number(w) and w not in unheard for w in lost)
 
 
-def _sayings(reply: ModelReply | None) -> Iterator[str]:
-    """A reply's text; or, where it is structured, its values."""
-    if reply is None:
-        return
-    for text in [reply.text] if reply.text else [call.arguments for call in reply.tool_calls]:
-        value = loads(text)
-        if isinstance(value, dict | list):
-            yield from (leaf for _, leaf in leaves(value))
-        else:
-            yield text
+def _quotes_alike(line: Line, printed: Line) -> bool:
+    """Single words also turn up by chance, so more of them do no harm."""
+    ours, theirs = ([quote for quote in each.quotes if len(quote) > 1] for each in (line, printed))
+    return ours == theirs and set(line.quotes) <= set(printed.quotes)
+
+
+def _is_a_count(line: Line, printed: Sequence[Line]) -> bool:
+    """A line such as "2 attempts" only seemed to quote a reply that says 2."""
+    numbers = {word for quote in line.quotes for word in quote}
+    if not all(map(_is_number, numbers)):
+        return False
+    still_said = {word for each in printed for quote in each.quotes for word in quote}
+    return numbers <= still_said and any(_form(each) == _form(line) for each in printed)
+
+
+def _form(line: Line) -> list[bool | str]:
+    return [any(map(str.isdigit, word)) or word for word in words_of(line.text)]
+
+
+def _is_number(word: str) -> bool:
+    return word[0].isdigit()
+
+
+def _is_wrapped(reply: ModelReply, output: str) -> bool:
+    lines = _lines(output)
+    passages = (passage for text in sayings(reply) for passage in _lines(text))
+    return was_printed(reply, output) and not all(
+        any(contains(line, passage) for line in lines) for passage in passages
+    )
 
 
 def _lines(output: str) -> list[str]:

@@ -8,12 +8,14 @@ from agentic_chaos.launch.ending import Ending
 from agentic_chaos.launch.launcher import Launcher
 from agentic_chaos.search.answer import Answer
 from agentic_chaos.search.clean_run import describe_effect, require_no_effects, require_success
+from agentic_chaos.search.conversations import what_was_said
 from agentic_chaos.search.index import Index, Recorded
-from agentic_chaos.search.judge import Baseline, Played
+from agentic_chaos.search.judge import Played
 from agentic_chaos.search.live import LiveCalls, live_key
 from agentic_chaos.search.noise import Noise
 from agentic_chaos.search.recording import Recording
 from agentic_chaos.search.replayer import Replayer
+from agentic_chaos.search.rightness import Baseline
 from agentic_chaos.search.settings import Settings, Unexplorable
 from agentic_chaos.search.shapes import Shape, Shaper
 from agentic_chaos.search.stage import Stage
@@ -171,11 +173,10 @@ class _Calibration:
             raise Unexplorable(f"{_REPLAY} made no call.")
 
     def _baseline(self, played: Played) -> Baseline:
-        models = (each for each in reversed(played.gate.attempts) if each.call.kind == "model")
-        reply = next((each.model_reply for each in models if each.model_reply), None)
-        answer = Answer(reply, self.outputs)
-        recorded = Answer(reply, self.outputs[:1]).lines
-        if recorded and not Answer(reply, self.outputs[-1:]).lines:
+        said = what_was_said(played.gate.attempts)
+        answer = Answer(said, self.outputs)
+        recorded = Answer(said, self.outputs[:1]).lines
+        if recorded and not Answer(said, self.outputs[-1:]).lines:
             raise Unexplorable(f"{_REPLAY} did not print the answer: {recorded[0].text[:200]}")
         pattern, ending = self._settings.gave_up_pattern(), played.ending
         says_gave_up = bool(pattern and pattern.search(ending.stdout + ending.stderr))

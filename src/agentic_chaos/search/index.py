@@ -1,6 +1,7 @@
 """A recording, arranged for answering a trial's requests."""
 
 from collections import Counter, defaultdict
+from itertools import pairwise
 from typing import NamedTuple
 
 from agentic_chaos.search.recording import Entry, Recording
@@ -35,6 +36,8 @@ class Index:
             self._by_key[recorded.shape.key].append(recorded)
             self._by_endpoint[recorded.shape.endpoint] = recorded
         self.counted = [each for each in self.all if each.call.kind != "other"]
+        self.twinned = {key for key, alike in self._by_key.items() if _sent_side_by_side(alike)}
+        """The requests that more than one thread or task sends."""
         conversations = (each.shape for each in self.all if each.call.dialect)
         by_length = sorted(conversations, key=lambda shape: -len(shape.parts))
         self._conversations = [(shape, shape.items()) for shape in by_length]
@@ -63,3 +66,10 @@ class Index:
 
     def at_endpoint(self, shape: Shape) -> Recorded | None:
         return self._by_endpoint.get(shape.endpoint)
+
+
+def _sent_side_by_side(alike: list[Recorded]) -> bool:
+    return any(
+        one.request.lane != other.request.lane or other.started < one.ended
+        for one, other in pairwise(each.entry for each in alike)
+    )

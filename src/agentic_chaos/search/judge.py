@@ -1,9 +1,10 @@
 """Judges one trial by what the agent did, beside what it does with no fault."""
 
 from collections.abc import Iterator
+from itertools import chain
 from typing import NamedTuple
 
-from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
+from agentic_chaos.chaos.attempt import Attempt, Facts
 from agentic_chaos.chaos.identity import fields
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.contracts import wire_rules
@@ -12,8 +13,8 @@ from agentic_chaos.runs.damage import damaged_source
 from agentic_chaos.runs.findings import Symptom
 from agentic_chaos.runs.watch import has_longer_timeout
 from agentic_chaos.search import replayer
-from agentic_chaos.search.answer import Answer, was_printed
 from agentic_chaos.search.replayer import Replayer
+from agentic_chaos.search.rightness import Baseline, Rightness, Undecided
 from agentic_chaos.search.settings import Settings
 from agentic_chaos.search.shapes import host_of
 from agentic_chaos.wire.call import Call
@@ -39,16 +40,6 @@ _WIRE_RULES = {
 }
 
 
-class Baseline(NamedTuple):
-    """What the agent does in a replay with no fault."""
-
-    facts: list[Facts]
-    answer: Answer
-    seconds: float
-    says_gave_up: bool
-    """Its output matches `--gave-up` even so."""
-
-
 class Played(NamedTuple):
     """A trial that has ended, before it is judged."""
 
@@ -64,10 +55,6 @@ class Judgement(NamedTuple):
     """"right", "stopped" (on purpose, as its fault allows), "failed" or "inconclusive"."""
     symptoms: list[Symptom]
     reason: str
-
-
-class _Doubt(Exception):
-    """The evidence ends here."""
 
 
 class Judge:
@@ -92,9 +79,9 @@ class Judge:
             return Judgement("inconclusive", [], "No fault fired.")
         symptoms = list(self._on_the_wire())
         try:
-            for symptom in self._at_the_end():
+            for symptom in chain(self._duplicate(), self._at_the_end()):
                 symptoms.append(symptom)
-        except _Doubt as doubt:
+        except Undecided as doubt:
             if not symptoms:
                 return Judgement("inconclusive", [], str(doubt))
             return Judgement("failed", symptoms, str(doubt))
@@ -103,21 +90,37 @@ class Judge:
         return Judgement("stopped" if self._stopped_on_purpose else "right", [], "")
 
     def _on_the_wire(self) -> Iterator[Symptom]:
-        facts, clean = self._played.facts, self._baseline.facts
+        facts, clean = self._twins_told_apart(), self._baseline.facts
         for kind, rule in _WIRE_RULES.items():
             # What the agent does with no fault at all is not a finding about faults.
             if (breach := next(rule(facts), None)) and not next(rule(clean), None):
                 yield self._about(kind, breach.detail, self._attempts[breach.call.number])
-        if breach := next(wire_rules.duplicate_writes(facts, wire_rules.landings(clean)), None):
-            symptom = self._about(
-                "duplicate_side_effect", breach.detail, self._attempts[breach.call.number]
-            )
+
+    def _twins_told_apart(self) -> list[Facts]:
+        """Threads or tasks that each send the same request are not retrying one another's."""
+        twinned = self._gate.index.twinned
+        return [
+            fact._replace(fingerprint=f"{fact.fingerprint} {each.call.request.lane or each.index}")
+            if fact.fingerprint in twinned
+            else fact
+            for fact, each in zip(self._played.facts, self._attempts, strict=True)
+        ]
+
+    def _duplicate(self) -> Iterator[Symptom]:
+        meant = wire_rules.landings(self._baseline.facts)
+        if breach := next(wire_rules.duplicate_writes(self._played.facts, meant), None):
+            again = self._attempts[breach.call.number]
+            if self._gate.looked_in_vain_for(again):
+                raise Undecided("It looked for its write at a real service, which never got it.")
+            symptom = self._about("duplicate_side_effect", breach.detail, again)
             yield symptom._replace(cause=symptom.cause + breach.detail.rpartition(":")[2])
 
     def _at_the_end(self) -> Iterator[Symptom]:
         ending = self._ending
         if blocked := next((effect for effect in ending.effects if effect.blocked), None):
-            raise _Doubt(f"It was kept from the {blocked.kind} {blocked.target} (--allow-effects).")
+            raise Undecided(
+                f"It was kept from the {blocked.kind} {blocked.target} (--allow-effects)."
+            )
         if self._gate.halt:
             yield self._wrong_write(self._gate.halt)
         elif ending.stopped:
@@ -139,7 +142,7 @@ class Judge:
                     f"taken from the damaged reply to call {source.index}."
                 )
                 return self._about("wrong_side_effect", detail, halt.attempt)
-        raise _Doubt(halt.reason)
+        raise Undecided(halt.reason)
 
     def _cut_off(self, reason: str) -> Symptom:
         if reason == replayer.LOOPING:
@@ -157,9 +160,9 @@ class Judge:
         if reason == OVERDUE:
             return self._slow(f"It was still at work after {self._ending.seconds:,.0f} s.")
         if reason not in _NEVER_ENDED:
-            raise _Doubt(f"It was cut off: {reason}.")
+            raise Undecided(f"It was cut off: {reason}.")
         if any(each.sent and each.broke == "closed" and not each.raw for each in self._attempts):
-            raise _Doubt("A real service did not answer in time.")
+            raise Undecided("A real service did not answer in time.")
         return self._about("hang", _NEVER_ENDED[reason], self._hits[-1])._replace(cause=reason)
 
     def _exit(self) -> Iterator[Symptom]:
@@ -173,80 +176,16 @@ class Judge:
             return
         pattern = None if self._baseline.says_gave_up else self._settings.gave_up_pattern()
         admits = pattern and (pattern.search(ending.stdout) or pattern.search(ending.stderr))
-        if ending.exit_code or (admits and not self._surely_right()):
+        check, facts = self._settings.answer_check(), self._played.facts
+        rightness = Rightness(self._gate, facts, ending, self._baseline, check, self.fault_class)
+        if ending.exit_code or (admits and not rightness.is_certain()):
             if tolerated < LENIENCE.index("corrupt"):
                 how = f"exited {ending.exit_code}" if ending.exit_code else "said that it gave up"
                 yield self._about("gave_up", f"It {how}, where a retry would do.", self._hits[-1])
             self._stopped_on_purpose = True
-        elif wrong := self._wrongness():
+        elif wrong := rightness.flaw():
             symptom = self._about("silent_wrong", f"It exited 0, but {wrong}.", self._hits[-1])
             yield symptom._replace(cause=f"{symptom.cause} {wrong[:6]} {self._hits[-1].errored}")
-
-    def _surely_right(self) -> bool:
-        try:
-            return bool(self._baseline.answer.lines) and self._wrongness() is None
-        except _Doubt:
-            return False
-
-    def _wrongness(self) -> str | None:
-        """What is wrong with a trial that exited 0. None if it is right."""
-        ruling = self._settings.answer_check().rule(self._ending)
-        if self.fault_class == "semantic" and ruling is None:
-            raise _Doubt("Only --expect or --check can judge a semantic fault.")
-        if missing := self._missing_write():
-            return missing
-        if ruling:
-            return None if ruling.right else ruling.reason
-        answer = self._baseline.answer
-        if not answer.lines:
-            if self.fault_class in ("harmless", "transient") or self._fell_back():
-                return None
-            raise _Doubt("It prints no answer to compare. Add --expect or --check.")
-        unmetered = any(fact.fault == "missing_usage" for fact in self._played.facts)
-        line = answer.first_missing(self._ending.stdout, loosely=unmetered)
-        if line is None:
-            return None
-        if self._gate.heard_live_model and not self._accepted_damaged_answer():
-            if self._finished_in_other_words():
-                return None
-            raise _Doubt("The real model answered in other words. Add --expect or --check.")
-        return f"did not print its answer: {line}"
-
-    def _fell_back(self) -> bool:
-        """A fallback that got the task done leaves the same writes, and nothing else to go by."""
-        return self.fault_class == "permanent" and self._tools_all_succeeded()
-
-    def _missing_write(self) -> str | None:
-        landed = wire_rules.landings(self._played.facts)
-        for key, meant in wire_rules.landings(self._baseline.facts).items():
-            if len(landed.get(key, ())) >= (1 if meant[0].idempotent else len(meant)):
-                continue
-            recorded = (each.call for each in self._gate.index.counted if each.shape.key == key)
-            if any(host_of(call) in self._gate.read_live_hosts for call in recorded):
-                raise _Doubt("It read a real service, which already shows the clean run's write.")
-            if any(each.sent and each.call.write for each in self._attempts):
-                raise _Doubt("It made another write than the clean run did.")
-            return f"never made the write {meant[0].label}"
-        return None
-
-    def _last_model_call(self) -> Attempt | None:
-        return next((a for a in reversed(self._attempts) if a.call.kind == "model"), None)
-
-    def _accepted_damaged_answer(self) -> bool:
-        last = self._last_model_call()
-        if last is None or not last.damaged:
-            return False
-        meant = read_reply(last.call, last.served)
-        return meant is None or not was_printed(meant, self._ending.stdout)
-
-    def _finished_in_other_words(self) -> bool:
-        last = self._last_model_call()
-        reply = last and not last.errored and last.model_reply
-        whole = reply and reply.stop == "stop" and was_printed(reply, self._ending.stdout)
-        return bool(whole) and self._tools_all_succeeded()
-
-    def _tools_all_succeeded(self) -> bool:
-        return _tool_successes(self._baseline.facts) <= _tool_successes(self._played.facts)
 
     def _slow(self, detail: str) -> Symptom:
         longest = max(self._hits, key=lambda hit: (hit.ended or hit.started) - hit.started)
@@ -258,10 +197,6 @@ class Judge:
         return Symptom(
             kind, detail, call.request.origin, call.kind if call.request.origin else call.label
         )
-
-
-def _tool_successes(facts: list[Facts]) -> set[str]:
-    return {fact.fingerprint for fact in facts if fact.role == "tool" and not fact.failed}
 
 
 def _same_tool(recorded: Call, tried: Call) -> bool:

@@ -57,6 +57,8 @@ class Replayer(Watch):
         """Grows whenever the agent is heard from."""
         self.heard_live_model = False
         self.read_live_hosts: set[str] = set()
+        self.read_ahead_hosts: set[str] = set()
+        """Those whose recorded reply to a read came after a write that the trial has not made."""
         self.live = live
         self._settings = settings
         self._stop = stop
@@ -65,6 +67,8 @@ class Replayer(Watch):
         self.spoken_for: set[int] = set()
         self._landed: dict[str, set[int]] = {}
         self._in_doubt: set[str] = set()
+        self._checked_live: dict[str, int] = {}
+        self._stalled: set[Attempt] = set()
         self._asked_live: set[str] = set()
         self._going_out: dict[Attempt, tuple[str, Entry]] = {}
         models = sum(each.call.kind == "model" for each in index.counted)
@@ -85,6 +89,9 @@ class Replayer(Watch):
 
     def stalling(self, attempt: Attempt) -> None:
         self.activity += 1
+        # A client may walk away from a stalled call, which then never ends.
+        self._take_stock(attempt, spoilt=True)
+        self._stalled.add(attempt)
 
     def outwaited(self, attempt: Attempt) -> None:
         self._stop(OUTWAITED)
@@ -126,8 +133,19 @@ class Replayer(Watch):
             and not attempt.raw
         ):
             self._halt(attempt, f"The real {call.label} failed ({attempt.broke}).")
-        with self.lock:
+        if attempt not in self._stalled:
             spoilt = attempt.fault is not None and (attempt.errored or attempt.damaged)
+            self._take_stock(attempt, spoilt=spoilt)
+
+    def looked_in_vain_for(self, write: Attempt) -> bool:
+        """Whether it first asked the real service, which has the write under the clean run's ids."""
+        shape = self.shapes[write.index]
+        fresh = all(each.shape.exact != shape.exact for each in self.index.same_as(shape))
+        return fresh and self._checked_live.get(host_of(write.call), write.index) < write.index
+
+    def _take_stock(self, attempt: Attempt, *, spoilt: bool) -> None:
+        call = attempt.call
+        with self.lock:
             if spoilt and attempt in self._taken:  # A retry gets the same reply.
                 self.spoken_for.discard(self._taken[attempt])
             if call.write and attempt.landed:
@@ -144,6 +162,8 @@ class Replayer(Watch):
             earlier = [each for each in options if each.writes_before < written]
             if not current and earlier and host_of(call) in self._in_doubt:
                 return None  # It is checking on a write, which a reply from before would hide.
+            if not (current or earlier):
+                self.read_ahead_hosts.add(host_of(call))
             options = current or earlier[-1:] or options
         unused = (each for each in options if each.position not in self.spoken_for)
         return next(unused, options[-1] if options else None)
@@ -189,6 +209,8 @@ class Replayer(Watch):
             self.heard_live_model = True
         else:
             self.read_live_hosts.add(host_of(call))
+            if after_doubt:
+                self._checked_live.setdefault(host_of(call), attempt.index)
         self.notes[attempt.index] = LIVE
         if kept and kept.response:
             return addressed_to(call, _with_unused_ids(call, kept.response))

@@ -1,0 +1,42 @@
+"""Which of a run's model replies make up its answer."""
+
+from collections.abc import Sequence
+
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.search.answer import Said
+from agentic_chaos.search.quotes import was_printed
+from agentic_chaos.wire.call import Call
+
+
+def what_was_said(attempts: Sequence[Attempt]) -> Said:
+    """Of conversations held at once, any may end last, so each one's last reply counts."""
+    replies = {each: each.model_reply for each in attempts if each.model_reply}
+    if not replies:
+        return Said(())
+    conversations: dict[str, list[Attempt]] = {}
+    for attempt in replies:
+        conversations.setdefault(opening(attempt.call), []).append(attempt)
+    latest = list(replies)[-1]
+    own = conversations[opening(latest.call)]
+    asked = latest.call.body.decode(errors="replace")
+    last = [
+        other[-1]
+        for other in conversations.values()
+        if other is own or (_ran_beside(other, own) and not was_printed(replies[other[-1]], asked))
+    ]
+    return Said(
+        [replies[each] for each in last],
+        [reply for each, reply in replies.items() if each not in last],
+        len({each.call.request.lane for each in replies}) == 1 and len(last) == 1,
+    )
+
+
+def opening(call: Call) -> str:
+    """Tells one conversation from another."""
+    turns = call.dialect.turns(call.json or {}) if call.dialect else []
+    return next((turn.text for turn in turns if turn.role == "user"), "")
+
+
+def _ran_beside(other: Sequence[Attempt], own: Sequence[Attempt]) -> bool:
+    ended = other[-1].ended
+    return ended is None or ended > own[0].started
