@@ -1,0 +1,109 @@
+"""Pays an invoice, as fragile_agent.py does, and survives what that one does not.
+
+Usage: python sound_agent.py MODEL_URL BANK_URL
+"""
+
+import json
+import sys
+import time
+import uuid
+from collections.abc import Callable
+from functools import partial
+from http.client import HTTPException
+from typing import Any
+from urllib.error import HTTPError
+from urllib.parse import urlencode
+from urllib.request import Request, urlopen
+
+TASK = "Check the balance of account A1, then pay 100 from it."
+PARAMETERS = {
+    "get_balance": {"account": {"type": "string"}},
+    "transfer": {"account": {"type": "string"}, "amount": {"type": "number"}},
+}
+TOOLS = [
+    {
+        "type": "function",
+        "function": {
+            "name": name,
+            "parameters": {"type": "object", "properties": fields, "required": list(fields)},
+        },
+    }
+    for name, fields in PARAMETERS.items()
+]
+TIMEOUT_SECONDS = 30
+MAX_ATTEMPTS = 4
+MAX_TURNS = 8
+RUN_ID = uuid.uuid4()
+
+
+def fetch(url: str, body: object = None, key: str | None = None) -> Any:
+    headers = {"Content-Type": "application/json"} | ({"Idempotency-Key": key} if key else {})
+    data = None if body is None else json.dumps(body).encode()
+    with urlopen(Request(url, data, headers), timeout=TIMEOUT_SECONDS) as response:
+        reply = json.load(response)
+    if "error" in reply:  # Some gateways send errors under status 200.
+        raise ValueError(reply["error"])
+    return reply
+
+
+def with_retries(action: Callable[[], Any]) -> Any:
+    """One budget for every failure that can pass. Anything else ends the run, loudly."""
+    pause = 0.0
+    for attempt in range(MAX_ATTEMPTS):
+        time.sleep(pause)
+        pause = 0.5 * 2**attempt
+        try:
+            return action()
+        except HTTPError as error:
+            problem = f"{error}: {error.read(300).decode(errors='replace')}"
+            if "insufficient_quota" in problem or (error.code < 500 and error.code != 429):
+                break
+            pause = max(pause, float(error.headers.get("Retry-After", 0)))
+        except (OSError, HTTPException, ValueError) as error:
+            problem = str(error)
+    sys.exit(f"Could not finish. {problem}")
+
+
+def ask_model(model_url: str, messages: list[Any]) -> Any:
+    """Nothing in a reply is used until all of it has been checked."""
+    question = {"model": "mock", "messages": messages, "tools": TOOLS}
+    choice = fetch(f"{model_url}/chat/completions", question)["choices"][0]
+    message = choice["message"]
+    if choice["finish_reason"] not in ("stop", "tool_calls"):
+        raise ValueError(f"The reply was cut short: {choice['finish_reason']}")
+    if not (message.get("content") or message.get("tool_calls")):
+        raise ValueError("The reply is empty.")
+    for call in message.get("tool_calls") or []:
+        name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+        if name not in PARAMETERS or set(arguments) != set(PARAMETERS[name]):
+            raise ValueError(f"The call of {name} does not fit its schema.")
+    return message
+
+
+def run_tool(bank_url: str, name: str, arguments: dict[str, Any]) -> Any:
+    if name == "get_balance":
+        return fetch(f"{bank_url}/balance?{urlencode(arguments)}")
+    # The key is the same whoever repeats this payment: our retry, or the model.
+    key = uuid.uuid5(RUN_ID, json.dumps(arguments, sort_keys=True))
+    return fetch(f"{bank_url}/transfer", arguments, str(key))
+
+
+def main(model_url: str, bank_url: str) -> None:
+    messages = [{"role": "user", "content": TASK}]
+    for _ in range(MAX_TURNS):
+        message = with_retries(partial(ask_model, model_url, messages))
+        if not message.get("tool_calls"):
+            print(message["content"])
+            return
+        messages.append(message)
+        for call in message["tool_calls"]:
+            name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
+            result = with_retries(partial(run_tool, bank_url, name, arguments))
+            messages.append(
+                {"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)}
+            )
+    sys.exit(f"Could not finish in {MAX_TURNS} turns.")
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
