@@ -39,21 +39,24 @@ class Answer:
         first, *others = (
             [self._line(text) for text in _lines(output) if last.within(text)] for output in outputs
         )
+        shown = min(_count_printed(said.last, output) for output in outputs)
+        picks = 0 < shown < len(said.last)
         self.lines: list[Line] = []
         for line in first:
-            twins = [[each for each in other if _quotes_alike(line, each)] for other in others]
+            twins = [[t for t in other if picks or _quotes_alike(line, t)] for other in others]
             if all(twins):
                 words = (frozenset[str]().union(*(t.steady for t in each)) for each in twins)
                 self.lines.append(line._replace(steady=line.steady.intersection(*words)))
-        # Where the lines break depends on what stands before the text.
-        self._wrapped = said.last if any(_is_wrapped(r, outputs[0]) for r in said.last) else ()
+        # Timing may decide which of several replies is picked, and decoration where lines break.
+        loose = picks or any(_is_wrapped(reply, outputs[0]) for reply in said.last)
+        self._last, self._enough = said.last, shown if loose else 0
         self._in_order = said.in_order
         if any(self.first_missing(output) for output in outputs):
             self._in_order = False
 
     def first_missing(self, stdout: str, unheard: Collection[str] = ()) -> str | None:
         """`unheard` has the words of the tools' replies that the trial never got."""
-        if self._wrapped and not unheard and all(was_printed(r, stdout) for r in self._wrapped):
+        if self._enough and not unheard and _count_printed(self._last, stdout) >= self._enough:
             return None
         texts = _lines(stdout)
         printed = [self._line(text) for text in texts]
@@ -96,6 +99,10 @@ def _form(line: Line) -> list[bool | str]:
 
 def _is_number(word: str) -> bool:
     return word[0].isdigit()
+
+
+def _count_printed(replies: Sequence[ModelReply], output: str) -> int:
+    return sum(was_printed(reply, output) for reply in replies)
 
 
 def _is_wrapped(reply: ModelReply, output: str) -> bool:

@@ -9,7 +9,10 @@ from agentic_chaos.wire.call import Call
 
 
 def what_was_said(attempts: Sequence[Attempt]) -> Said:
-    """Of conversations held at once, any may end last, so each one's last reply counts."""
+    """Of conversations held at once, any may end last, so each one's last reply counts.
+
+    So does each reply to a last request that was sent several times.
+    """
     replies = {each: each.model_reply for each in attempts if each.model_reply}
     if not replies:
         return Said(())
@@ -19,11 +22,12 @@ def what_was_said(attempts: Sequence[Attempt]) -> Said:
     latest = list(replies)[-1]
     own = conversations[opening(latest.call)]
     asked = latest.call.body.decode(errors="replace")
-    last = [
-        other[-1]
+    endings = {
+        other[-1].call.body
         for other in conversations.values()
         if other is own or (_ran_beside(other, own) and not was_printed(replies[other[-1]], asked))
-    ]
+    }
+    last = [each for each in replies if each.call.body in endings]
     return Said(
         [replies[each] for each in last],
         [reply for each, reply in replies.items() if each not in last],
@@ -38,5 +42,6 @@ def opening(call: Call) -> str:
 
 
 def _ran_beside(other: Sequence[Attempt], own: Sequence[Attempt]) -> bool:
-    ended = other[-1].ended
-    return ended is None or ended > own[0].started
+    last = other[-1]
+    overlaps = last.ended is None or last.ended > own[0].started
+    return overlaps or last.call.request.lane != own[-1].call.request.lane

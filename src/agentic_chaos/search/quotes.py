@@ -17,9 +17,9 @@ _RUN = 3
 
 
 def words_of(text: str) -> Words:
-    """JSON's escapes and a terminal's colours make no difference."""
+    """Letter case, JSON's escapes and a terminal's colours make no difference."""
     plain = _ESCAPE.sub(_unescaped, _COLOUR.sub("", text))
-    return tuple(_WORD.findall(plain))
+    return tuple(_WORD.findall(plain.casefold()))
 
 
 def _unescaped(escape: re.Match[str]) -> str:

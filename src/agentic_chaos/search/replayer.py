@@ -138,7 +138,7 @@ class Replayer(Watch):
             self._take_stock(attempt, spoilt=spoilt)
 
     def looked_in_vain_for(self, write: Attempt) -> bool:
-        """Whether it first asked the real service, which has the write under the clean run's ids."""
+        """Whether it first asked the real service, which knows the write by other ids."""
         shape = self.shapes[write.index]
         fresh = all(each.shape.exact != shape.exact for each in self.index.same_as(shape))
         return fresh and self._checked_live.get(host_of(write.call), write.index) < write.index

@@ -58,11 +58,11 @@ class Rightness(NamedTuple):
         line = answer.first_missing(self.ending.stdout, self._unheard_words())
         if line is None:
             return None
-        if self.gate.heard_live_model and not self._accepted_damaged_answer():
+        if self.gate.heard_live_model and not self._ended_on_a_spoilt_reply():
             if self._finished_in_other_words():
                 return None
             raise Undecided("The real model answered in other words. Add --expect or --check.")
-        return f'did not print its answer, "{line}"'
+        return f"did not print its answer: {line.rstrip('.')}"
 
     def _fell_back(self) -> bool:
         """A fallback that got the task done leaves the same writes, and nothing else to go by."""
@@ -94,8 +94,9 @@ class Rightness(NamedTuple):
         latest = sorted(by_conversation.values(), key=lambda each: each.index)
         return latest[-self.baseline.answer.replies :]
 
-    def _accepted_damaged_answer(self) -> bool:
-        meant = (read_reply(a.call, a.served) for a in self._last_model_calls() if a.damaged)
+    def _ended_on_a_spoilt_reply(self) -> bool:
+        hit = (a for a in self._last_model_calls() if a.fault and (a.damaged or a.errored))
+        meant = (read_reply(attempt.call, attempt.served) for attempt in hit)
         return any(reply is None or not was_printed(reply, self.ending.stdout) for reply in meant)
 
     def _finished_in_other_words(self) -> bool:

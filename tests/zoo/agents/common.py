@@ -1,0 +1,60 @@
+"""What the zoo's agents share: the task, its tools, and how to read a failure."""
+
+import json
+import os
+import uuid
+
+TASK = "Check the balance of account A1, then pay 100 from it."
+BANK = os.environ["BANK_URL"]
+TIMEOUT = float(os.environ.get("ZOO_TIMEOUT", 20))
+ATTEMPTS = 4
+MAX_TURNS = 8
+
+_FIELDS = {
+    "get_balance": {"account": {"type": "string"}},
+    "transfer": {"account": {"type": "string"}, "amount": {"type": "number"}},
+}
+SCHEMAS = {
+    name: {"type": "object", "properties": fields, "required": list(fields)}
+    for name, fields in _FIELDS.items()
+}
+FUNCTIONS = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]
+CHAT_TOOLS = [{"type": "function", "function": function} for function in FUNCTIONS]
+RESPONSES_TOOLS = [{"type": "function", **function} for function in FUNCTIONS]
+ANTHROPIC_TOOLS = [{"name": name, "input_schema": schema} for name, schema in SCHEMAS.items()]
+
+_RUN = uuid.uuid4()
+_OUT_OF_CREDIT = ("insufficient_quota", "spend_limit", "PerDay")
+
+
+def checked(name, arguments):
+    """The arguments of a tool call that can be run. Otherwise ValueError."""
+    if name not in SCHEMAS:
+        raise ValueError(f"unknown tool {name}; there are {', '.join(SCHEMAS)}")
+    parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
+    if missing := set(SCHEMAS[name]["required"]) - set(parsed):
+        raise ValueError(f"invalid arguments: {', '.join(missing)} is required")
+    return parsed
+
+
+def key_for(order):
+    return str(uuid.uuid5(_RUN, json.dumps(order, sort_keys=True)))
+
+
+def without_error(reply):
+    if "error" in reply:
+        raise ValueError(f"the service said {reply['error']}")
+    return reply
+
+
+def is_permanent(error):
+    response = getattr(error, "response", None)
+    status = getattr(response, "status_code", None) or getattr(error, "code", None)
+    if status == 429:
+        return any(sign in f"{error} {getattr(error, 'body', None)}" for sign in _OUT_OF_CREDIT)
+    return isinstance(status, int) and 400 <= status < 500
+
+
+def pause_after(error, attempt):
+    headers = getattr(getattr(error, "response", error), "headers", None) or {}
+    return max(float(headers.get("retry-after", 0)), 0.1 * 2**attempt)

@@ -1,0 +1,122 @@
+"""The services that the zoo's agents talk to, and a search of one agent among them."""
+
+import itertools
+import os
+import sys
+import threading
+from contextlib import contextmanager
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+from unittest.mock import patch
+
+from agentic_chaos.mock import bank
+from agentic_chaos.mock.provider import Provider
+from agentic_chaos.mock.script import load_script
+from agentic_chaos.mock.server import Server
+from agentic_chaos.search import api
+from agentic_chaos.wire.classify import Classifier
+from agentic_chaos.wire.http import Request
+
+AGENTS = Path(__file__).parent / "agents"
+PAYMENT = {"account": "A1", "amount": 100}
+
+_BALANCE = {"tool": "get_balance", "arguments": {"account": "A1"}}
+_TRANSFER = {"tool": "transfer", "arguments": PAYMENT}
+_ANSWER = "Account A1 held {results[0].balance} this morning. I have paid {result.amount} from it."
+SCRIPTS = {
+    "one by one": [_BALANCE, _TRANSFER, _ANSWER],
+    "at once": [
+        {"calls": [_BALANCE, {"tool": "get_balance", "arguments": {"account": "B2"}}]},
+        _TRANSFER,
+        _ANSWER,
+    ],
+    "unscripted": None,
+}
+_OPENINGS = ("Right", "Very well", "As you asked", "Here we are", "All set", "Good news", "Done")
+
+
+class Specimen(NamedTuple):
+    command: str
+    script: str = "one by one"
+    rewording: bool = False
+    """The model never says a thing in the same words twice."""
+    pending_reads: int = 0
+    """After a payment, the bank calls the balance pending this many times."""
+    gave_up: str | None = None
+    payments: tuple = (PAYMENT,)
+
+
+def search(specimen, out, *, timeout=20, **options):
+    """What `explore` finds, and the bank's ledger afterwards."""
+    with habitat(specimen, timeout) as ledger:
+        found = api.explore(
+            command_of(specimen), out=out, cwd=AGENTS, gave_up=specimen.gave_up, **options
+        )
+    return found, sorted(ledger, key=str)
+
+
+def command_of(specimen):
+    return [sys.executable, *specimen.command.split()]
+
+
+@contextmanager
+def habitat(specimen, timeout=20):
+    with _model(specimen) as model, bank.serve() as service:
+        _delay_clearing(service, specimen.pending_reads)
+        variables = {"BANK_URL": service.url, "ZOO_TIMEOUT": str(timeout), "no_proxy": "*"}
+        with patch.dict(os.environ, model.environment | variables):
+            yield service.ledger
+
+
+def _delay_clearing(service, reads):
+    balance, counter = service.balance, itertools.count()
+
+    def slow_balance(account):
+        status, answer = balance(account)
+        pending = service.ledger and next(counter) < reads
+        return status, answer | ({"pending": True} if pending else {})
+
+    service.balance = slow_balance
+
+
+@contextmanager
+def _model(specimen):
+    """The offline model, which also carries on from a begun answer, and can reword."""
+    script = SCRIPTS[specimen.script]
+    provider, serial = Provider(load_script(script) if script else ()), itertools.count()
+
+    def respond(request):
+        call, response = Classifier().classify(request), provider.respond(request)
+        reply = call.dialect.read(response)
+        if reply is None:
+            return response
+        text, last = reply.text, call.dialect.turns(call.json)[-1]
+        if last.role == "assistant":
+            text = text.removeprefix(last.text.partition(": ")[2] or last.text)
+        elif specimen.rewording:
+            number = next(serial)
+            opening = _OPENINGS[number % len(_OPENINGS)] + "!" * (number // len(_OPENINGS))
+            text = f"{opening}: {text or 'one moment.'}"
+        return call.dialect.rewrite(response, reply._replace(text=text))
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_POST(self):
+            body = self.rfile.read(int(self.headers["content-length"]))
+            response = respond(Request("POST", url + self.path, self.headers.items(), body))
+            self.send_response(response.status)
+            for header in (*response.headers, ("content-length", len(response.body))):
+                self.send_header(*header)
+            self.end_headers()
+            self.wfile.write(response.body)
+
+        def log_message(self, *_):
+            pass
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        url = f"http://127.0.0.1:{server.server_port}"
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield Server(url, [])
+        finally:
+            server.shutdown()
