@@ -102,6 +102,13 @@ def test_a_saved_report_passes_only_on_evidence(report, fields, verdict, result)
     assert junit(report, document)[-1][1] == result
 
 
+def test_a_pass_rate_that_was_met_outweighs_the_trials_that_failed(report):
+    trials = {"ran": 100, "passed": 99, "failed": 1, "min_pass_rate": 0.9}
+    run = {"verdict": "passed", "findings": [CRASH], "contracts": [contract("failed")]}
+    cases = junit(report, reports.report(run=run | {"trials": trials}))
+    assert [result for _, result in cases] == ["skipped", "skipped", "passed"]
+
+
 def test_contract_verdicts_must_be_of_the_same_report(report):
     document, options = reports.report(**FIRED), ("--contracts", "c.json")
     Path("c.json").write_text(json.dumps({"report_id": "r", "results": [contract("failed")]}))
@@ -155,8 +162,8 @@ def test_a_bad_file_gets_one_line_and_replaces_nothing(report, document, cause):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        (["--html", "./result.json"], "it is also an input"),
-        (["--junit", "r.xml", "--html", "r.xml"], "it is also another output"),
+        (["--html", "./result.json"], "also uses it"),
+        (["--junit", "r.xml", "--html", "r.xml"], "also uses it"),
         (["--html", "r.xml", "--junit", "."], "it is a folder"),
     ],
 )

@@ -29,7 +29,7 @@ def cli(folder, *words):
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
-    """Holds the results of a search, a run and a run of several trials."""
+    """Holds the results of a search and of a run."""
     folder = tmp_path_factory.mktemp("courier")
     shutil.copy(Path(__file__).with_name("courier.py"), folder)
     (folder / "note.json").write_text(json.dumps(NOTE))
@@ -115,6 +115,20 @@ def test_a_search_that_cannot_start_still_leaves_a_page_that_says_why(tmp_path, 
     page = visit(tmp_path / ".agentic-chaos/report.html")
     assert page.inner_text("h1") == "Inconclusive"
     assert "made no call" in page.inner_text(".reason")
+
+
+def test_trials_show_their_rate_and_how_to_repeat_each_failure(tmp_path, visit):
+    with account_service() as service:
+        agent = f"import urllib.request; urllib.request.urlopen('{service.url}')"
+        options = ("--trials", "2", "--inject", "server_error", "--save", "t.json")
+        cli(tmp_path, "run", *options, "--html", "t.html", "--", sys.executable, "-c", agent)
+    page = visit(tmp_path / "t.html")
+    cells = page.locator("#rates tbody tr").last.locator("td").all_inner_texts()
+    assert cells[:4] == ["server_error", "0 of 2", "0%", "0% to 65.8%"]
+    assert page.locator("#troubled-trials code").all_inner_texts() == ["--at 0:server_error"] * 2
+    summary = cli(tmp_path, "report", "t.json").stdout.decode()
+    assert "- `server_error`: 0 of 2 passed (0% to 65.8%)" in summary
+    assert "- Trial 2 failed with `--at 0:server_error`: " in summary
 
 
 def test_a_saved_run_does_not_pass_when_its_contract_failed(tmp_path):

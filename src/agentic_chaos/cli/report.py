@@ -10,6 +10,7 @@ import typer
 
 from agentic_chaos import files
 from agentic_chaos.cli.options import option
+from agentic_chaos.cli.script_options import check_outputs
 from agentic_chaos.cli.terminal import say
 from agentic_chaos.errors import UsageError
 from agentic_chaos.text import counted
@@ -43,7 +44,7 @@ def report(
     from agentic_chaos.export.overview import overview_of
 
     outputs = [path for path in (html, junit, markdown, aios) if path]
-    _check_outputs(outputs, [file, *filter(None, [contracts])])
+    check_outputs([*outputs], [file, contracts])
     if otlp is not None:
         from agentic_chaos.export.otlp import send_spans, traces_endpoint
 
@@ -65,15 +66,6 @@ def report(
         say(f"Sent {counted(send_spans(overview, otlp, saved), 'span')}.", err=True)
     elif not outputs:
         typer.echo(render_markdown(overview).encode(), nl=False)
-
-
-def _check_outputs(outputs: list[Path], inputs: list[Path]) -> None:
-    taken = {os.path.realpath(path): "an input" for path in inputs}
-    for path in outputs:
-        files.check_writable(path)
-        if use := taken.get(os.path.realpath(path)):
-            raise UsageError(f"Cannot write {path}: it is also {use}.")
-        taken[os.path.realpath(path)] = "another output"
 
 
 def _load(file: Path) -> dict[str, Any]:

@@ -60,7 +60,9 @@ def _cases(overview: Overview) -> Iterator[_Case]:
             _explanation(finding),
         )
     for each in overview.contracts:
-        yield _Case("contracts", each.contract, _RESULTS[each.status], each.message)
+        within_pass_rate = overview.verdict == "passed" and each.status != "passed"
+        result = "skipped" if within_pass_rate else _RESULTS[each.status]
+        yield _Case("contracts", each.contract, result, each.message)
     for doubt in overview.doubts:
         result = "skipped" if doubt.accepted else "error"
         yield _Case("trials", doubt.schedule, result, f"Inconclusive: {doubt.reason}")

@@ -139,7 +139,8 @@ def _of_session(session: stored.Session) -> Overview:
 
 def _verdict(session: stored.Session, contracts: Sequence[Contract]) -> tuple[Verdict, str]:
     run, error = session.run, session.unhandled_error
-    if run and run.verdict != "passed":
+    # Over many trials, a contract that failed in some is already part of the pass rate.
+    if run and (run.verdict != "passed" or run.trials):
         return run.verdict, run.reason
     if session.aborted and not run:
         return "failed", "The circuit breaker stopped the session."
@@ -183,7 +184,8 @@ def _figures(session: stored.Session, seconds: float) -> list[tuple[str, str]]:
         if session.cost_usd:
             figures.append(("Cost", f"${session.cost_usd:,.4f}"))
     if run and run.seed is not None:
-        figures.append(("Seed", str(run.seed)))
+        whose = f" of trial {run.trials.shown}" if run.trials else ""
+        figures.append((f"Seed{whose}", str(run.seed)))
     return figures
 
 
