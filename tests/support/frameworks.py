@@ -120,7 +120,9 @@ FRAMEWORKS = {
     )
 }
 
-PYTHON_LIBRARIES = [each for each in FRAMEWORKS.values() if each.example.endswith(".py")]
+# The rest are whole runtimes, started from a shell script.
+LIBRARIES = [each for each in FRAMEWORKS.values() if not each.example.endswith(".sh")]
+PYTHON_LIBRARIES = [each for each in LIBRARIES if not each.npm]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or FRAMEWORKS:
