@@ -145,7 +145,7 @@ def test_old_reports_and_files_as_editors_save_them_are_read(report):
         (reports.report(format=2), "has format 2"),
         (SEARCH | {"verdict": "fine"}, "is damaged (verdict: "),
         (SEARCH | {"seconds": float("nan")}, "is damaged (seconds: "),
-        (SEARCH | {"results": [trial("soon")]}, "is damaged (results.0.schedule: "),
+        (SEARCH | {"results": [trial("so\n\ud800on")]}, "is damaged (results.0.schedule: "),
         (reports.report(run={"verdict": "passed", "timeline": [3]}), "is damaged (run.timeline.0"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -12,7 +12,7 @@ from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationErr
 
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.errors import UsageError
-from agentic_chaos.text import printable
+from agentic_chaos.text import excerpt, printable
 from agentic_chaos.times import as_utc
 
 SEVERITIES = ("high", "medium", "low")
@@ -30,7 +30,7 @@ Count = Annotated[int, Field(ge=0, lt=2**53)]
 Seconds = Annotated[float, Field(gt=-1e9, lt=1e9)]
 Share = Annotated[float, Field(ge=0, le=1)]
 Time = Annotated[datetime, AfterValidator(_plain_time)]
-ScheduleText = Annotated[str, AfterValidator(lambda text: str(Schedule.parse(text)))]
+ScheduleText = Annotated[Text, AfterValidator(lambda text: str(Schedule.parse(text)))]
 Verdict = Literal["passed", "failed", "inconclusive"]
 Severity = Literal["high", "medium", "low"]
 
@@ -251,4 +251,5 @@ def read(model: type[Model], data: object, source: str) -> Model:
     except ValidationError as error:
         first = error.errors(include_input=False)[0]
         field = ".".join(map(str, first["loc"]))
-        raise UsageError(f"{source} is damaged ({field or 'top level'}: {first['msg']}).") from None
+        problem = excerpt(f"{field or 'top level'}: {first['msg']}", 250)
+        raise UsageError(f"{source} is damaged ({problem}).") from None
