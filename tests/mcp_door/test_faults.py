@@ -2,13 +2,10 @@
 
 import asyncio
 import json
-import socket
-import threading
 import time
 from contextlib import contextmanager
 
 import pytest
-import uvicorn
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
@@ -18,31 +15,12 @@ from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.traffic.proxy import ProxyThread
-from tests.mcp_door.helpers import GENERATIONS, logged, teller
-from tests.mcp_door.teller import build
+from tests.mcp_door.helpers import GENERATIONS, logged, over_http, teller
 
 FAULTS = (
     "1:tool_failure,2:rpc_error,3:latency,4:stall,5:timeout_after_commit,"
     "6:truncated_json,7:mutator,9:connection_drop"
 )
-
-
-@contextmanager
-def over_http(log):
-    def note(line):
-        with open(log, "a") as file:
-            print(line, file=file)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        app = build(note).streamable_http_app()
-        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
-        thread = threading.Thread(target=server.run, args=([listener],))
-        thread.start()
-        try:
-            yield f"http://127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            server.should_exit = True
-            thread.join()
 
 
 @contextmanager

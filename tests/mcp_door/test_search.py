@@ -1,0 +1,72 @@
+"""MCP under `run` and `explore`: its calls are sites, and its writes happen once."""
+
+import json
+import subprocess
+import sys
+
+import pytest
+
+from tests.mcp_door.helpers import CLI, HERE, TELLER, logged, over_http
+from tests.support.environments import environment
+
+PAYER = str(HERE / "payer.py")
+
+OVER_HTTP = """
+import asyncio, sys
+from mcp import Client
+
+async def main(url, mode):
+    async with Client(url, mode=mode, read_timeout_seconds=20) as client:
+        for _ in range(2):
+            try:
+                return print((await client.call_tool("transfer", {"amount": 100})).content[0].text)
+            except Exception:
+                pass
+
+asyncio.run(main(*sys.argv[1:]))
+"""
+
+
+def explore(folder, faults, *agent):
+    command = [*CLI, "explore", "--faults", faults, "--expect", "sent.*100", "--", *agent]
+    done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 1, done.stdout + done.stderr
+    found = json.loads((folder / ".agentic-chaos" / "explore.json").read_text())
+    assert [call["label"] for call in found["calls"]] == ["mcp transfer"]
+    return {
+        trial["schedule"]: [finding["kind"] for finding in trial["findings"]] or trial["outcome"]
+        for trial in found["results"]
+    }
+
+
+@pytest.mark.parametrize("version", [2, pytest.param(1, marks=pytest.mark.frameworks)])
+def test_the_official_client_needs_no_configuration(version, tmp_path):
+    python = sys.executable if version == 2 else environment("mcp1", "mcp==1.30.0")
+    log = tmp_path / "log"
+    faults = "rpc_error,stall,timeout_after_commit,truncated_json"
+    assert explore(tmp_path, faults, python, PAYER, "official", python, TELLER, log) == {
+        "0:rpc_error": "right",
+        "0:stall": "right",
+        "0:timeout_after_commit": ["duplicate_side_effect"],
+        "0:truncated_json": ["duplicate_side_effect"],
+    }
+    assert logged(log) == ["started", "paid 100"]
+
+
+def test_a_wrapper_finds_the_search_with_its_environment_stripped(tmp_path):
+    log = tmp_path / "log"
+    server = [*CLI, "mcp", "--inject", "rpc_error", "--", sys.executable, TELLER, log]
+    outcomes = explore(tmp_path, "latency,tool_failure", sys.executable, PAYER, "by-hand", *server)
+    assert outcomes == {"0:latency": "right", "0:tool_failure": ["silent_wrong"]}
+    assert logged(log) == ["started", "paid 100"]
+
+
+@pytest.mark.parametrize("mode", ["auto", "legacy"])
+def test_streamable_http_is_replayed(mode, tmp_path):
+    log, agent = tmp_path / "log", tmp_path / "agent.py"
+    agent.write_text(OVER_HTTP)
+    with over_http(log) as url:
+        faults = "rpc_error,timeout_after_commit"
+        outcomes = explore(tmp_path, faults, sys.executable, agent, f"{url}/mcp", mode)
+    assert outcomes == {"0:rpc_error": "right", "0:timeout_after_commit": ["duplicate_side_effect"]}
+    assert logged(log) == ["paid 100"]
