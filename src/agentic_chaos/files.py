@@ -66,12 +66,15 @@ def check_writable(path: StrPath) -> None:
 def write_whole(path: StrPath, text: str | Iterable[str], *, private: bool = False) -> None:
     """Replace `path` atomically, making its folder. A failure leaves the earlier file as it was."""
     # Renaming over a device or pipe, such as /dev/stdout, would destroy it.
-    special = os.path.exists(path) and not os.path.isfile(path)
+    descriptor_alias = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
+    special = descriptor_alias or (os.path.exists(path) and not os.path.isfile(path))
     target = os.fspath(path) if special else os.path.realpath(path)
     draft = target if special else f"{target}.{os.urandom(6).hex()}.tmp"
     try:
         os.makedirs(os.path.dirname(os.path.abspath(target)), exist_ok=True)
-        descriptor = os.open(draft, os.O_WRONLY | os.O_CREAT, 0o600 if private else 0o666)
+        descriptor = os.open(
+            draft, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600 if private else 0o666
+        )
         # Agents' text can hold lone surrogates; escaped, they are still valid inside JSON.
         with open(descriptor, "w", encoding="utf-8", errors="backslashreplace") as file:
             file.writelines([text] if isinstance(text, str) else text)

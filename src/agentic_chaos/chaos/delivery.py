@@ -32,7 +32,7 @@ from agentic_chaos.chaos.steps import (
     Step,
     Wait,
 )
-from agentic_chaos.wire import sse
+from agentic_chaos.wire import mcp, sse
 from agentic_chaos.wire.encoding import Decoder, decodable_only
 from agentic_chaos.wire.http import Head, Request, Response, header, is_event_stream, unframed
 
@@ -162,9 +162,17 @@ class Delivery:
             if edited is not None and edited != served:
                 attempt.replacement = edited
                 yield self._fire("edit", None)
-                yield Respond(edited)
+                yield from self._respond(edited)
                 return
         yield from self._pass_on()
+
+    def _respond(self, response: Response) -> Steps:
+        if self._attempt.call.request.url.startswith("stdio:") and not mcp.read_answer(response):
+            # A client skips a line that it cannot read, and goes on waiting for its answer.
+            yield Begin(Head(response.status, response.headers))
+            yield Emit(response.body)
+            yield from self._break_off(Stall())
+        yield Respond(response)
 
     def _edit_stream(self, editor: StreamEditor) -> Steps:
         attempt = self._attempt

@@ -9,6 +9,7 @@ from agentic_chaos.search.grouping import Case, in_order
 from agentic_chaos.search.results import Exploration, Finding
 from agentic_chaos.search.search import Search
 from agentic_chaos.search.sites import Opening
+from agentic_chaos.search.trial import MAX_OUTPUT_CHARACTERS
 from agentic_chaos.search.workbench import Workbench
 from agentic_chaos.text import counted
 
@@ -24,6 +25,7 @@ def conclude(
     findings = tuple(
         _finding(cases, confirmed, work, replay_line) for cases, confirmed in search.groups()
     )
+    redactor = work.bench.stage.launcher.redactor
     found = blank._replace(
         exhausted=search.exhausted,
         trials=len(search.trials),
@@ -34,6 +36,7 @@ def conclude(
         inconclusive=tuple(search.doubts()),
         unseen=tuple(_unseen(work)),
         replay=replay_line("SCHEDULE"),
+        clean_stdout=redactor.text(work.recording.stdout)[-MAX_OUTPUT_CHARACTERS:],
         results=tuple(search.trials[each] for each in sorted(search.trials, key=in_order)),
     )
     verdict, reason = _verdict(found)

@@ -55,6 +55,8 @@ class Exploration(NamedTuple):
     fail_on: str = "medium"
     replay: str = ""
     """The command that repeats a trial, with SCHEDULE in its schedule's place."""
+    clean_stdout: str = ""
+    """Its end."""
     results: tuple[Trial, ...] = ()
 
     @property

@@ -16,12 +16,28 @@ from agentic_chaos.search.judge import OVERDUE, SILENT, SPINNING, Played
 from agentic_chaos.search.live import Live
 from agentic_chaos.search.replayer import Replayer
 from agentic_chaos.search.settings import Settings
+from agentic_chaos.wire.call import Call
+from agentic_chaos.wire.classify import Classifier
+from agentic_chaos.wire.http import Request
 
 # Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
 VIRTUAL_STALL_SECONDS = 3600.0
 
 _TICK = 0.1
 _MIN_SPIN_SECONDS = 10.0
+
+
+class _SharingBodies(Classifier):
+    """A trial keeps its requests until it is judged, and most are the recording's over again."""
+
+    def __init__(self, settings: Settings, index: Index) -> None:
+        super().__init__(
+            target=settings.target, ignore=settings.ignore, read_only=settings.read_only
+        )
+        self._bodies = {each.call.request.body: each.call.request.body for each in index.all}
+
+    def classify(self, request: Request) -> Call:
+        return super().classify(request._replace(body=self._bodies.get(request.body, request.body)))
 
 
 class Stage:
@@ -33,6 +49,7 @@ class Stage:
         self.index = index
         self.live = live
         self._clean_seconds = clean_seconds
+        self._classifier = _SharingBodies(settings, index)
 
     def play(
         self,
@@ -56,17 +73,16 @@ class Stage:
         )
         run = self.launcher.prepare(mode)
         gate = gate_type(self.index, self.live, settings, run.stop)
+        longest_stall = max(VIRTUAL_STALL_SECONDS if virtual else 0, settings.patience)
         session = ChaosSession([])
         session.redactor = self.launcher.redactor
         engine = WireEngine(
             session,
             Scheduled(schedule),
-            settings.classifier(),
+            self._classifier,
             gate=gate,
             evidence=False,
-            stall_limit=max(VIRTUAL_STALL_SECONDS, settings.patience)
-            if virtual
-            else settings.patience,
+            stall_limit=longest_stall,
             clock=run.now,
         )
         run.start(engine)

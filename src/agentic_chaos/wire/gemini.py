@@ -43,6 +43,7 @@ from agentic_chaos.wire.sse import Event
 _FILTERS = ("SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII")
 _STOPS: dict[str, Stop | None] = {"": None, "MAX_TOKENS": "length"}
 _STOPS.update(dict.fromkeys(_FILTERS, "filter"))
+_UNSIGNED = {"thoughtSignature": "skip_thought_signature_validator"}
 _REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
 _EXHAUSTED = "You exceeded your current quota, please check your plan and billing details."
 _ERRORS = {
@@ -219,7 +220,9 @@ class Gemini(Dialect):
                 named = {"id": call.id} if with_ids and call.id != call.name else {}
                 function = without(_function_call(old), "id") | named
                 function |= {"name": call.name, "args": arguments}
-                parts.append(without(old, "function_call") | {"functionCall": function})
+                # Gemini rejects a history whose call has no signature, unless it has this one.
+                rest = without(old, "function_call") if earlier or parts else _UNSIGNED
+                parts.append(rest | {"functionCall": function})
         _set_parts(message, replace_among(_said(message), _is_call, parts))
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
