@@ -1,5 +1,8 @@
 """The `agentic-chaos` command. Only the module of the command that was asked for is loaded."""
 
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from importlib import import_module
 from typing import Annotated, Any
 
@@ -38,12 +41,38 @@ class _LazyCommands(TyperGroup):
         command.name = cmd_name
         return command
 
+    def main(self, args: Any = None, *rest: Any, **options: Any) -> Any:
+        if args is None and sys.argv[1:2] == ["run"]:
+            _run_directly(sys.argv[2:])
+        return super().main(args, *rest, **options)
+
     def invoke(self, ctx: Any) -> Any:
-        try:
+        with _refusing_bad_input():
             return super().invoke(ctx)
-        except UsageError as error:
-            typer.echo(f"Error: {printable(str(error))}", err=True)
-            raise typer.Exit(2) from error
+
+
+@contextmanager
+def _refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        typer.echo(f"Error: {printable(str(error))}", err=True)
+        raise typer.Exit(2) from error
+
+
+def _run_directly(words: list[str]) -> None:
+    """Exits, unless the words are for Typer to read."""
+    from agentic_chaos.cli.run import run
+    from agentic_chaos.cli.shortcut import read_arguments
+
+    if given := read_arguments(run, words):
+        try:
+            with _refusing_bad_input():
+                run(**given)
+        except typer.Exit as ending:
+            sys.exit(ending.exit_code)
+        except KeyboardInterrupt:
+            sys.exit(130)
 
 
 app = typer.Typer(

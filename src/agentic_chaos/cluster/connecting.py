@@ -1,10 +1,11 @@
 """Reaching a cluster, and making sure that it can run the agent, before anything real happens."""
 
+import logging
 import os
 import pickle
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -67,6 +68,14 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
         cwd=os.path.abspath(agent.cwd or ""),
         env=(("PYTHONHASHSEED", hash_seed),) if hash_seed else (),
     )
+    # Dask logs a traceback for every connection that breaks. We say what matters in one line.
+    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), _client(address) as client:
+        _check_workers(client, address, shipped)
+        yield Cluster(client, shipped, note)
+
+
+def _client(address: str) -> AbstractContextManager[Any]:
+    distributed = import_module("distributed")
     try:
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of versions of packages that trials never use.
@@ -76,11 +85,7 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
             f"Cannot reach a Dask scheduler at '{address}' ({error}). "
             "Start one with `dask scheduler`."
         ) from None
-    try:
-        _check_workers(client, address, shipped)
-        yield Cluster(client, shipped, note)
-    finally:
-        client.close()
+    return closing(client)
 
 
 def _check_workers(client: Any, address: str, agent: Agent) -> None:

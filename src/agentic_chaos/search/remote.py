@@ -1,5 +1,6 @@
 """A search on a cluster. Each worker calibrates for itself, from the redacted recording."""
 
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
@@ -16,6 +17,7 @@ from agentic_chaos.search.search import Observer
 from agentic_chaos.search.settings import Settings, Unexplorable
 from agentic_chaos.search.trial import Runner
 from agentic_chaos.search.workbench import Workbench, with_stand_in_keys, workbench
+from agentic_chaos.text import counted
 from agentic_chaos.wire.classify import Classifier
 
 
@@ -32,7 +34,9 @@ def cluster_runner(
         "keep": lambda key, entry: _redacted(live.keep(key, entry), redactor),
         "lack": cluster.note,
     }
-    remote = _RemoteBench(settings, recording, work.bench.anchored, bool(live.limit))
+    remote = _RemoteBench(
+        settings, recording, work.bench.anchored, _endpoints(work), bool(live.limit)
+    )
     return cluster.pool(remote.open, services, jobs, lend=lend)
 
 
@@ -40,6 +44,7 @@ class _RemoteBench(NamedTuple):
     settings: Settings
     recording: Recording
     anchored: frozenset[str]
+    endpoints: Counter[str]
     goes_live: bool
 
     @contextmanager
@@ -48,6 +53,12 @@ class _RemoteBench(NamedTuple):
         settings = self.settings._replace(offline=True)  # Until the coordinator keeps count.
         try:
             with workbench(agent, settings, self.recording, [], Observer()) as work:
+                if (made := _endpoints(work)) != self.endpoints:
+                    odd = min((made - self.endpoints) + (self.endpoints - made))
+                    raise UsageError(
+                        f"Its replay makes {counted(made[odd], 'call')} to {odd}, and the "
+                        f"coordinator's makes {self.endpoints[odd]}. Is it set up alike?"
+                    )
                 bench = work.bench
                 bench.anchored = self.anchored
                 redactor = bench.stage.launcher.redactor
@@ -81,6 +92,14 @@ class _RemoteLive:
         self._redactor.learn_carried(entry.request.url)
         first = self._ask("keep", key, _redacted(entry, self._redactor))
         return self._known.keep(key, first or entry)
+
+
+def _endpoints(work: Workbench) -> Counter[str]:
+    """Schedules count calls, so they mean the same only where the agent makes the same calls."""
+    redactor = work.bench.stage.launcher.redactor
+    return Counter(
+        redactor.text(each.endpoint) for each in work.calibrated.played.gate.shapes.values()
+    )
 
 
 def _redacted(entry: Entry | None, redactor: Redactor) -> Entry | None:
