@@ -12,7 +12,8 @@ _OPENING_CHARACTERS = 200
 _ERROR_WORDS = re.compile(
     r"(?:(?<!no )\berror|(?-i:Error)|exception|timeout)\b(?!['\"]?: (?:none|null|false))"
     r"|\b(?:traceback|failed|failure|invalid|malformed|timed out|not found|unknown tool"
-    r"|no such tool|not a valid|bad gateway|unavailable|too many requests|try again)\b",
+    r"|no such tool|not a valid|bad gateway|unavailable|too many requests|try again"
+    r"|connection (?:aborted|closed|refused|reset)|(?:answered|http|status(?: code)?):? [45]\d\d)\b",
     re.IGNORECASE,
 )
 
