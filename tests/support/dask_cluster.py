@@ -28,11 +28,14 @@ class DaskCluster:
         for process in self._processes:
             self.kill(process)
 
-    def add_workers(self, *environments, nanny=False):
+    def add_workers(self, *environments, nanny=False, core=None):
         """One worker of one thread for each environment. Returns once they have all joined."""
         options = ["--nthreads", "1", "--local-directory", self.folder]
         options += [] if nanny else ["--no-nanny"]
-        workers = [self._start("worker", self.address, *options, env=env) for env in environments]
+        workers = [
+            self._start("worker", self.address, *options, env=env, core=core)
+            for env in environments
+        ]
         for worker in workers:
             wait_until(lambda: "Registered to" in worker.log.read_text())  # noqa: B023
         return workers
@@ -43,11 +46,12 @@ class DaskCluster:
                 os.killpg(process.pid, signal.SIGKILL)
             process.wait()
 
-    def _start(self, role, *options, env=None):
+    def _start(self, role, *options, env=None, core=None):
         log = self.folder / f"{role}-{len(self._processes)}.log"
+        pinned = [] if core is None else ["taskset", "-c", str(core)]
         with log.open("w") as output:
             process = subprocess.Popen(
-                [sys.executable, "-m", "dask", role, *map(str, options), *_LOOPBACK],
+                [*pinned, sys.executable, "-m", "dask", role, *map(str, options), *_LOOPBACK],
                 cwd=self.folder,
                 env=env,
                 stdin=subprocess.DEVNULL,

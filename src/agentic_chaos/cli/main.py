@@ -1,5 +1,6 @@
 """The `agentic-chaos` command. Only the module of the command that was asked for is loaded."""
 
+import gc
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -62,9 +63,13 @@ def _refusing_bad_input() -> Iterator[None]:
 
 def _run_directly(words: list[str]) -> None:
     """Exits, unless the words are for Typer to read."""
+    gc.disable()  # Imports leave no garbage, so looking for it, now or at exit, only takes time.
     from agentic_chaos.cli.run import run
     from agentic_chaos.cli.shortcut import read_arguments
 
+    import_module("agentic_chaos.runs.single")
+    gc.freeze()
+    gc.enable()
     if given := read_arguments(run, words):
         try:
             with _refusing_bad_input():
