@@ -91,6 +91,13 @@ def test_a_recording_of_format_1_replays_on_other_ports(world, text):
     assert (world.model.requests, world.bank.ledger) == ([], [])
 
 
+def test_a_recording_with_a_broken_url_only_fails_to_match(world):
+    Path("kept.jsonl").write_text(SAMPLE.replace("//127.0.0.1:18002/transfer", "//[127/transfer"))
+    trial = agentic_chaos.replay("4:empty_reply", world.agent(), recording="kept.jsonl")
+    assert (trial.verdict, world.bank.ledger) == ("inconclusive", [])
+    assert "call 3, POST /transfer" in trial.reason
+
+
 def test_a_result_of_format_1_is_accepted(world):
     found = agentic_chaos.explore(
         world.agent(), faults="empty_reply", accept=FORMATS / "explore-1.json"

@@ -4,7 +4,7 @@ import json
 import re
 from collections.abc import Iterator
 from typing import Any
-from urllib.parse import parse_qsl, unquote, urlsplit
+from urllib.parse import parse_qsl, unquote
 
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.call import Call
@@ -55,9 +55,8 @@ def leaves(value: Any, path: str = "") -> Iterator[Field]:
 
 def fields(call: Call) -> list[Field]:
     """What a tool call says: the segments of its path, then its query and its body."""
-    url = urlsplit(call.request.url)
-    said = [("/", unquote(segment)) for segment in url.path.split("/") if segment]
-    said += sorted(parse_qsl(url.query, keep_blank_values=True))
+    said = [("/", unquote(segment)) for segment in call.route.path.split("/") if segment]
+    said += sorted(parse_qsl(call.request.url.partition("?")[2], keep_blank_values=True))
     said += _body_fields(call)
     return [(path, text) for path, text in said if not _PER_ATTEMPT.search(path)]
 

@@ -36,7 +36,7 @@ def rows(
             "write": fact.write,
             "start": round(fact.started_s, 3),
             "end": round(fact.ended_s, 3),
-            "got": _got(attempt),
+            "got": "no reply" if attempt.index in notes and not attempt.status else _got(attempt),
             "fault": fact.fault,
             "retry_of": failed_before.get(fact.fingerprint),
             "note": notes.get(attempt.index),
