@@ -35,8 +35,6 @@ class Bug(NamedTuple):
     kind: str
     faults: str
     """Enough to show it."""
-    side_effects: tuple = ()
-    """Other kinds that it rightly causes, in a search with every fault."""
     depth: int = 1
 
 
@@ -48,6 +46,9 @@ BUGS = {
     "exits_zero": Bug("responses --async", "silent_wrong", "auth_error"),
     "hides_failed_payment": Bug("urllib", "silent_wrong", "outage"),
     "trusts_the_retry": Bug("urllib", "silent_wrong", "server_error,output_truncated", depth=2),
+    "trusts_what_follows_nothing": Bug(
+        "urllib", "silent_wrong", "content_filter,empty_reply", depth=2
+    ),
     "repairs_json": Bug("responses --stream", "wrong_side_effect", "malformed_tool_args"),
     "defaults_the_amount": Bug("gemini --async", "wrong_side_effect", "wrong_tool_args"),
     "trusts_partial_arguments": Bug("anthropic --stream", "wrong_side_effect", "output_truncated"),
@@ -72,5 +73,5 @@ BUGS = {
 }
 
 
-def with_bug(name):
-    return Specimen(f"teller.py {BUGS[name].teller} --bug {name}")
+def with_bug(name, teller=None):
+    return Specimen(f"teller.py {teller or BUGS[name].teller} --bug {name}")

@@ -64,6 +64,13 @@ def test_a_count_that_equals_a_short_answer_by_chance_may_change():
     assert expected.first_missing("attempts: 3\nAnswer: 0")
 
 
+def test_so_may_a_flag_that_equals_a_value_of_a_structured_answer():
+    expected = answer('{"paid": true}', "first try: True\npaid: True")
+
+    assert expected.first_missing("first try: False\npaid: True") is None
+    assert expected.first_missing("first try: False\npaid: False")
+
+
 def test_wrapped_text_may_break_elsewhere():
     expected = answer(TEXT, f"{TEXT[:35]}\n{TEXT[35:]}")
 

@@ -29,6 +29,16 @@ try:
 except OSError:
     pass
 """
+POLLS_WHAT_IS_NOT_THERE_YET = """
+import plain
+plain.request(BANK + "/transfer", ORDER)
+misses = 0
+while misses < 10:
+    try:
+        plain.request(BANK + "/statement")
+    except OSError as error:
+        misses += error.code == 404
+"""
 
 
 def explore(source, faults, tmp_path):
@@ -57,3 +67,10 @@ def test_a_dropped_write_that_is_never_checked_on_is_a_finding(tmp_path):
     (trial,) = explore(NEVER_CHECKS, "connection_drop", tmp_path).values()
 
     assert [symptom.kind for symptom in trial.symptoms] == ["silent_wrong"]
+
+
+def test_polls_that_the_service_itself_turns_down_are_no_storm(tmp_path):
+    trials = explore(POLLS_WHAT_IS_NOT_THERE_YET, "server_error", tmp_path)
+
+    assert trials["5:server_error"].calls == 12
+    assert trials["5:server_error"].outcome == "right"

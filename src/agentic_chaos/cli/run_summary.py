@@ -4,7 +4,7 @@ import shlex
 from collections.abc import Sequence
 
 from agentic_chaos.cli.terminal import say, table
-from agentic_chaos.runs.findings import KINDS, Symptom
+from agentic_chaos.runs.findings import Symptom
 from agentic_chaos.runs.single import RunResult
 from agentic_chaos.runs.timeline import Row, ending_of
 from agentic_chaos.text import counted, excerpt
@@ -36,9 +36,8 @@ def how_to_repeat(schedule: str, seed: int, profile: str | None) -> str:
 def print_symptoms(symptoms: Sequence[Symptom]) -> None:
     for symptom in symptoms:
         where = f" at {symptom.where}" if symptom.where else ""
-        kind = KINDS[symptom.kind]
-        say(f"{symptom.kind}{where}: {symptom.detail}", tag=kind.severity, err=True)
-        say(f"  Fix: {kind.advice}", err=True)
+        say(f"{symptom.kind}{where}: {symptom.detail}", tag=symptom.severity, err=True)
+        say(f"  Fix: {symptom.advice}", err=True)
 
 
 def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:

@@ -61,6 +61,12 @@ class Symptom(NamedTuple):
     """The line of the agent's own code, where known."""
     cause: str = ""
     """Equal, with `kind` and `where`, for symptoms that one fix would mend."""
+    remedy: str = ""
+    """Where the kind's usual advice does not fit."""
+
+    @property
+    def advice(self) -> str:
+        return self.remedy or KINDS[self.kind].advice
 
     @property
     def severity(self) -> str:
@@ -68,7 +74,7 @@ class Symptom(NamedTuple):
 
     def as_json(self) -> dict[str, str]:
         said = {"kind": self.kind, "where": self.where, "detail": self.detail}
-        return said | KINDS[self.kind]._asdict()
+        return said | {"severity": self.severity, "advice": self.advice}
 
 
 def reaches(kind: str, severity: str) -> bool:

@@ -75,7 +75,7 @@ class Answer:
 
 def _same(line: Line, printed: Line, unheard: Collection[str]) -> bool:
     lost = line.steady - printed.steady if unheard else ()
-    return _quotes_alike(line, printed) and all(_is_number(w) and w not in unheard for w in lost)
+    return _quotes_alike(line, printed) and all(_is_bare(w) and w not in unheard for w in lost)
 
 
 def _quotes_alike(line: Line, printed: Line) -> bool:
@@ -86,19 +86,19 @@ def _quotes_alike(line: Line, printed: Line) -> bool:
 
 def _is_a_count(line: Line, printed: Sequence[Line]) -> bool:
     """A line such as "2 attempts" only seemed to quote a reply that says 2."""
-    numbers = {word for quote in line.quotes for word in quote}
-    if not all(map(_is_number, numbers)):
+    values = {word for quote in line.quotes for word in quote}
+    if not all(map(_is_bare, values)):
         return False
     still_said = {word for each in printed for quote in each.quotes for word in quote}
-    return numbers <= still_said and any(_form(each) == _form(line) for each in printed)
+    return values <= still_said and any(_form(each) == _form(line) for each in printed)
 
 
 def _form(line: Line) -> list[bool | str]:
-    return [any(map(str.isdigit, word)) or word for word in words_of(line.text)]
+    return [_is_bare(word) or word for word in words_of(line.text)]
 
 
-def _is_number(word: str) -> bool:
-    return word[0].isdigit()
+def _is_bare(word: str) -> bool:
+    return word in ("true", "false", "null", "none") or any(map(str.isdigit, word))
 
 
 def _count_printed(replies: Sequence[ModelReply], output: str) -> int:

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 
 from agentic_chaos.runs import timeline
-from agentic_chaos.runs.findings import KINDS, reaches
+from agentic_chaos.runs.findings import reaches
 from agentic_chaos.search.framework_advice import advice_for
 from agentic_chaos.search.grouping import Case, in_order
 from agentic_chaos.search.results import Exploration, Finding
@@ -47,16 +47,15 @@ def _finding(
     cases: list[Case], confirmed: bool, work: Workbench, replay_line: Callable[[str], str]
 ) -> Finding:
     trial, symptom, accepted = cases[0]
-    kind = KINDS[symptom.kind]
     particular = advice_for(symptom.kind, trial.schedule.strikes[-1].fault, work.modules)
     return Finding(
         symptom.kind,
-        kind.severity,
+        symptom.severity,
         str(trial.schedule),
         [str(case.trial.schedule) for case in cases[1:]],
         symptom.where or None,
         symptom.detail,
-        f"{kind.advice} {particular}" if particular else kind.advice,
+        f"{symptom.advice} {particular}" if particular else symptom.advice,
         replay_line(str(trial.schedule)),
         confirmed,
         accepted,

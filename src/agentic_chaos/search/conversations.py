@@ -31,7 +31,7 @@ def what_was_said(attempts: Sequence[Attempt]) -> Said:
     return Said(
         [replies[each] for each in last],
         [reply for each, reply in replies.items() if each not in last],
-        len({each.call.request.lane for each in replies}) == 1 and len(last) == 1,
+        len({each.call.request.lane for each in attempts}) == 1 and len(last) == 1,
     )
 
 

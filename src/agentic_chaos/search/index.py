@@ -6,8 +6,10 @@ from typing import NamedTuple
 
 from agentic_chaos.search.recording import Entry, Recording
 from agentic_chaos.search.shapes import Shape, Shaper, host_of
+from agentic_chaos.wire import mcp
 from agentic_chaos.wire.call import Call
 from agentic_chaos.wire.classify import Classifier
+from agentic_chaos.wire.http import Response
 
 
 class Recorded(NamedTuple):
@@ -25,11 +27,14 @@ class Index:
         self.all: list[Recorded] = []
         self._by_key: dict[str, list[Recorded]] = defaultdict(list)
         self._by_endpoint: dict[str, Recorded] = {}
+        self._tool_lists: dict[str, Response] = {}
         writes: Counter[str] = Counter()
         for position, entry in enumerate(recording.entries):
             call = classifier.classify(entry.request)
             if entry.response:
                 classifier.learn(call, entry.response)
+                if call.teaches:
+                    self._tool_lists.setdefault(_server_of(call), entry.response)
             recorded = Recorded(position, entry, call, shaper.shape(call), writes[host_of(call)])
             writes[host_of(call)] += call.write and entry.succeeded
             self.all.append(recorded)
@@ -64,8 +69,17 @@ class Index:
                     return self._by_key[recorded.key]
         return []
 
+    def refusal_of(self, call: Call) -> Response | None:
+        """What an MCP server answers to a call that its own list of tools rules out."""
+        listing = self._tool_lists.get(_server_of(call)) if call.mcp else None
+        return listing and mcp.rejection(call.json or {}, listing)
+
     def at_endpoint(self, shape: Shape) -> Recorded | None:
         return self._by_endpoint.get(shape.endpoint)
+
+
+def _server_of(call: Call) -> str:
+    return host_of(call) + call.route.path
 
 
 def _sent_side_by_side(alike: list[Recorded]) -> bool:

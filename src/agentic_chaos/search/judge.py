@@ -32,6 +32,10 @@ _NEVER_ENDED = {
     SPINNING: "It kept the processor busy and never ended.",
     "flooded": "It printed without end.",
 }
+_FAIL_LOUDLY = (
+    "Discard what a failed call delivered, and try it again. When a tool or the model keeps "
+    "failing, exit non-zero, or name the message that says so with --gave-up."
+)
 _WIRE_RULES = {
     "invalid_history": wire_rules.invalid_histories,
     "retry_storm": wire_rules.retry_storms,
@@ -90,21 +94,31 @@ class Judge:
         return Judgement("stopped" if self._stopped_on_purpose else "right", [], "")
 
     def _on_the_wire(self) -> Iterator[Symptom]:
-        facts, clean = self._twins_told_apart(), self._baseline.facts
+        facts = list(self._as_retries())
         for kind, rule in _WIRE_RULES.items():
-            # What the agent does with no fault at all is not a finding about faults.
-            if (breach := next(rule(facts), None)) and not next(rule(clean), None):
+            if breach := next(rule(facts), None):
                 yield self._about(kind, breach.detail, self._attempts[breach.call.number])
 
-    def _twins_told_apart(self) -> list[Facts]:
-        """Threads or tasks that each send the same request are not retrying one another's."""
-        twinned = self._gate.index.twinned
-        return [
-            fact._replace(fingerprint=f"{fact.fingerprint} {each.call.request.lane or each.index}")
-            if fact.fingerprint in twinned
-            else fact
-            for fact, each in zip(self._played.facts, self._attempts, strict=True)
-        ]
+    def _as_retries(self) -> Iterator[Facts]:
+        """The calls, changed so that only a repeat after one of our faults looks like a retry.
+
+        Not so a poll that the service itself answers with 404, a request that several threads
+        send, or a call that the model asked for twice.
+        """
+        doubled = any(fact.fault == "duplicate_tool_call" for fact in self._played.facts)
+        # What the agent does with no fault at all is not a finding about faults.
+        always_rejected = any(fact.history_error for fact in self._baseline.facts)
+        for fact, attempt in zip(self._played.facts, self._attempts, strict=True):
+            sender = ""
+            if doubled and fact.role == "tool":
+                sender = f" call {fact.number}"
+            elif fact.fingerprint in self._gate.index.twinned:
+                sender = f" {attempt.call.request.lane or fact.number}"
+            yield fact._replace(
+                fingerprint=fact.fingerprint + sender,
+                failed=fact.failed and fact.fault is not None,
+                history_error=None if always_rejected else fact.history_error,
+            )
 
     def _duplicate(self) -> Iterator[Symptom]:
         meant = wire_rules.landings(self._baseline.facts)
@@ -171,7 +185,7 @@ class Judge:
             if tolerated < LENIENCE.index("permanent"):
                 detail = f"It died of {crash.type}: {crash.message}"
                 where = crash.where or self._hits[-1].call.request.origin
-                yield Symptom("crash", detail, where, self.fault_class)
+                yield Symptom("crash", detail, where)
             self._stopped_on_purpose = True
             return
         pattern = None if self._baseline.says_gave_up else self._settings.gave_up_pattern()
@@ -184,8 +198,14 @@ class Judge:
                 yield self._about("gave_up", f"It {how}, where a retry would do.", self._hits[-1])
             self._stopped_on_purpose = True
         elif wrong := rightness.flaw():
-            symptom = self._about("silent_wrong", f"It exited 0, but {wrong}.", self._hits[-1])
-            yield symptom._replace(cause=f"{symptom.cause} {wrong[:6]} {self._hits[-1].errored}")
+            yield self._silently_wrong(wrong)
+
+    def _silently_wrong(self, flaw: str) -> Symptom:
+        hit = self._hits[-1]
+        symptom = self._about("silent_wrong", f"It exited 0, but {flaw}.", hit)
+        if hit.call.kind == "tool" or hit.errored or hit.outcome == "looped":
+            symptom = symptom._replace(remedy=_FAIL_LOUDLY)
+        return symptom._replace(cause=f"{symptom.cause} {bool(symptom.remedy)}")
 
     def _slow(self, detail: str) -> Symptom:
         longest = max(self._hits, key=lambda hit: (hit.ended or hit.started) - hit.started)

@@ -64,19 +64,20 @@ def pairs(
         ]
         if not new:  # The agent did not react, so a second fault is as good as a first.
             continue
-        # First faults are alike if the client saw the same and the agent then sent the same.
-        likeness = site, path, _category(strike.fault)
         for opening in first.next_openings:
-            reaction = opening in new
-            equivalence = likeness, opening.site, first.timeline[0]["got"] if reaction else None
-            if equivalence not in seen:
-                seen.add(equivalence)
-                (provoked if reaction else later).extend(
-                    Schedule((strike, opening.site.hit_by(fault)))
-                    for fault in opening.faults
-                    if (reaction or _category(fault) in ("transient", "corrupt"))
-                    and not _fails_alone(fault, alone.get(opening.key, ()), tried)
-                )
+            if opening in new:
+                # Each fault may have a handler of its own, even where all send the same next.
+                into, faults = provoked, list(opening.faults)
+            else:
+                # By now, first faults of one class that led to the same calls are alike.
+                likeness = site, path, _category(strike.fault), opening.site
+                into, faults = later, _later_faults(opening, strike.fault, likeness in seen)
+                seen.add(likeness)
+            into.extend(
+                Schedule((strike, opening.site.hit_by(fault)))
+                for fault in faults
+                if not _fails_alone(fault, alone.get(opening.key, ()), tried)
+            )
     return provoked + later
 
 
@@ -87,6 +88,13 @@ def smaller(schedule: Schedule) -> Iterator[Schedule]:
             strikes = list(schedule.strikes)
             strikes[position] = strike._replace(last=last)
             yield Schedule(tuple(strikes))
+
+
+def _later_faults(opening: Opening, first: str, covered: bool) -> list[str]:
+    """The same transient fault again is always tried: it may have a budget of its own."""
+    if covered:
+        return [each for each in opening.faults if each == first and _category(each) == "transient"]
+    return [each for each in opening.faults if _category(each) in ("transient", "corrupt")]
 
 
 def _fails_alone(fault: str, sites: Sequence[Site], tried: Mapping[Schedule, Trial]) -> bool:

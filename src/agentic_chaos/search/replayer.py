@@ -185,6 +185,8 @@ class Replayer(Watch):
             return self._background(call, shape)
         if shape.history_error:
             return call.error("bad_request", message=shape.history_error)
+        if refusal := self.index.refusal_of(call):
+            return refusal
         if call.write:
             if not url_matches(call.request.url, self._settings.allow_writes):
                 return self._deny(attempt, f"{call.label} is a write that the recording lacks.")

@@ -51,7 +51,9 @@ def pay(order):
 def run_tool(call):
     arguments = json.loads(call.arguments)
     if call.name == "get_balance":
-        return balance(arguments["account"])
+        held = balance(arguments["account"])
+        print(f"Account {held['account']} held {held['balance']} this morning\n", end="")
+        return held
     mine = Future()
     receipt = receipts.setdefault(common.key_for(arguments), mine)
     if receipt is mine:

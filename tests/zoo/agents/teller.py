@@ -72,11 +72,15 @@ def check(reply):
 
 
 async def ask(model, history):
+    replies = []
+
     async def attempt(number):
-        reply = await model.ask(history, retry=number > 0)
-        if not (number and BUG == "trusts_the_retry"):
-            check(reply)
-        return reply
+        after_empty = bool(replies) and replies[-1].stop == "stop" and not replies[-1].text
+        replies.append(await model.ask(history, retry=number > 0))
+        trusted = {"trusts_the_retry": number > 0, "trusts_what_follows_nothing": after_empty}
+        if not trusted.get(BUG):
+            check(replies[-1])
+        return replies[-1]
 
     return await with_retries(attempt)
 

@@ -1,0 +1,58 @@
+"""Whether `explore` names every planted bug, and finds nothing in the sound agents.
+
+`python -m benchmarks.zoo [--quick] [--depth 2] [NAME ...]`. Every search has the default options,
+except that a bug which needs two faults is searched at depth 2.
+"""
+
+import argparse
+import sys
+from tempfile import TemporaryDirectory
+
+from benchmarks.harness import show
+from tests.zoo.catalogue import BUGS, SOUND, with_bug
+from tests.zoo.habitat import search
+
+HEADER = ("agent", "planted", "found", "trials", "inconclusive", "live calls", "writes", "s", "")
+
+
+def measure(name: str, depth: int) -> tuple[object, ...]:
+    bug = BUGS.get(name)
+    specimen = with_bug(name) if bug else SOUND[name]
+    with TemporaryDirectory() as out:
+        found, ledger = search(specimen, out, depth=max(depth, bug.depth if bug else 1))
+    kinds = list(dict.fromkeys(finding.kind for finding in found.findings))
+    judged_right = bug.kind in kinds if bug else found.verdict == "passed" and not kinds
+    return (
+        f"{name} ({bug.teller})" if bug else name,
+        bug.kind if bug else "-",
+        ", ".join(kinds) or "-",
+        found.trials,
+        len(found.inconclusive),
+        found.live_calls,
+        len(ledger),
+        f"{found.seconds:.1f}",
+        "ok" if judged_right and ledger == list(specimen.payments) else "WRONG",
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="only these agents")
+    parser.add_argument("--quick", action="store_true", help="only a few that need no SDK")
+    parser.add_argument("--depth", type=int, choices=(1, 2), default=1)
+    options = parser.parse_args()
+    if unknown := set(options.names) - {*SOUND, *BUGS}:
+        parser.error(f"no such agent: {', '.join(sorted(unknown))}")
+    names = ["urllib", "checker", "no_key", "no_turn_cap"] if options.quick else [*SOUND, *BUGS]
+    rows = []
+    for name in options.names or names:
+        rows.append(measure(name, options.depth))
+        print(*rows[-1], sep="  ", file=sys.stderr)
+    show("The zoo", HEADER, rows)
+    right = sum(row[-1] == "ok" for row in rows)
+    print(f"{right} of {len(rows)} agents judged rightly. The target is all.")
+    sys.exit(right < len(rows))
+
+
+if __name__ == "__main__":
+    main()
