@@ -205,7 +205,8 @@ class Judge:
         symptom = self._about("silent_wrong", f"It exited 0, but {flaw}.", hit)
         if hit.call.kind == "tool" or hit.errored or hit.outcome == "looped":
             symptom = symptom._replace(remedy=_FAIL_LOUDLY)
-        return symptom._replace(cause=f"{symptom.cause} {bool(symptom.remedy)}")
+        # A missing write and a missing answer are different harms, so each is shown.
+        return symptom._replace(cause=f"{symptom.cause} {flaw.split()[0]} {bool(symptom.remedy)}")
 
     def _slow(self, detail: str) -> Symptom:
         longest = max(self._hits, key=lambda hit: (hit.ended or hit.started) - hit.started)
