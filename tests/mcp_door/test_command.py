@@ -66,6 +66,15 @@ def test_a_stall_ends_when_the_client_leaves_and_the_report_is_saved(tmp_path):
     assert [each["url"] for each in json.loads(report.read_text())["calls"]] == ["stdio://echo"] * 2
 
 
+def test_a_batch_is_one_write(tmp_path):
+    answers = b'[{"id": 2, "result": {}}, {"id": 1, "result": {}}]\n'
+    server = [sys.executable, "-c", f"input(); print({answers.decode()!r}, end='')"]
+    command = [*CLI, "mcp", "--at", "9:stall", "--save", tmp_path / "report.json", "--", *server]
+    assert run(command, b"[%s,%s]\n" % (call(1).strip(), call(2).strip())).stdout == answers
+    (logged,) = json.loads((tmp_path / "report.json").read_text())["calls"]
+    assert (logged["write"], logged["landed"]) == (True, True)
+
+
 @pytest.mark.parametrize(("fault", "exit_code"), [("connection_drop", 1), ("stall", 0)])
 def test_it_ends_with_its_input_still_open(fault, exit_code):
     pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)

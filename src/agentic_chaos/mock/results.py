@@ -13,7 +13,8 @@ _ERROR_WORDS = re.compile(
     r"(?:(?<!no )\berror|(?-i:Error)|exception|timeout)\b(?!['\"]?: (?:none|null|false))"
     r"|\b(?:traceback|failed|failure|invalid|malformed|timed out|not found|unknown tool"
     r"|no such tool|not a valid|bad gateway|unavailable|too many requests|try again"
-    r"|connection (?:aborted|closed|refused|reset)|(?:answered|http|status(?: code)?):? [45]\d\d)\b",
+    r"|connection (?:aborted|closed|refused|reset)"
+    r"|(?:answered|http|status(?: code)?):? [45]\d\d)\b",
     re.IGNORECASE,
 )
 

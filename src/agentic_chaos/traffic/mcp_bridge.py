@@ -14,6 +14,7 @@ from agentic_chaos.traffic.port import Cause, Dropped, Port
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.http import Head, Request, Response
+from agentic_chaos.wire.shapes import as_object
 
 _HEADERS = (("content-type", "application/json"),)
 # A server that starts late must still hear these, though their answers came from elsewhere.
@@ -49,7 +50,7 @@ class Bridge:
         # One turn of the loop for each, as for a call's task, keeps the lines in order.
         loop = asyncio.get_running_loop()
         for line in self._lines.feed(data) if self.connected else ():
-            message = envelope(line)
+            message = as_object(envelope(line))
             request_id = id_of(message)
             if request_id is None or message.get("method") in (None, _ENDLESS):
                 loop.call_soon(self._pass, line, message)
@@ -61,13 +62,11 @@ class Bridge:
         if not data:
             loop.call_soon(self._hang_up)
 
-    def _pass(self, line: bytes, message: object) -> None:
+    def _pass(self, line: bytes, message: Json) -> None:
         self.upstream.tell(line)
-        if isinstance(message, list) and (handler := self._handler()):
-            handler.report_uncovered(f"a JSON-RPC batch to {self._url}")
-        elif isinstance(message, dict) and message.get("method") == _ENDLESS:
+        if message.get("method") == _ENDLESS:
             self.upstream.start()
-        elif isinstance(message, dict) and message.get("method") == "notifications/cancelled":
+        elif message.get("method") == "notifications/cancelled":
             for task, port in self._calls.items():
                 if port.request_id == id_of(message.get("params"), "requestId"):
                     task.cancel()

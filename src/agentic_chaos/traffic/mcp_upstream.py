@@ -39,11 +39,18 @@ class Lines:
 
 
 def envelope(line: bytes) -> Any:
-    """The JSON value of a line, however deeply nested or badly encoded, or None."""
+    """The JSON value of a line, however badly encoded, or None.
+
+    A batch is one call, and is known by its lowest id, since its answers may come in any order.
+    """
     try:
-        return json.loads(line.decode(errors="replace"))
+        value = json.loads(line.decode(errors="replace"))
     except (ValueError, RecursionError):
         return None
+    if not isinstance(value, list):
+        return value
+    addressed = [member for member in value if id_of(member) is not None]
+    return min(addressed, key=lambda member: str(member["id"]), default=None)
 
 
 def id_of(message: Any, field: str = "id") -> mcp.RequestId | None:
