@@ -1,4 +1,4 @@
-"""An agent for `run` and `explore`: payer.py CLIENT SERVER_COMMAND...
+"""An agent for `run` and `explore`: payer.py CLIENT (URL | SERVER_COMMAND...)
 
 It pays again whenever it hears no answer.
 """
@@ -17,12 +17,16 @@ PAYMENT = {"name": "transfer", "arguments": {"amount": 100}}
 
 async def with_official_client(command):
     from mcp import ClientSession, StdioServerParameters, stdio_client
+    from mcp.client.streamable_http import streamable_http_client
 
     timeout = timedelta(seconds=20) if version("mcp") < "2" else 20
     async with AsyncExitStack() as stack:
-        server = StdioServerParameters(command=command[0], args=command[1:])
-        streams = await stack.enter_async_context(stdio_client(server))
-        session = await stack.enter_async_context(ClientSession(*streams))
+        if command[0].startswith("http:"):
+            transport = streamable_http_client(command[0])
+        else:
+            transport = stdio_client(StdioServerParameters(command=command[0], args=command[1:]))
+        streams = await stack.enter_async_context(transport)
+        session = await stack.enter_async_context(ClientSession(*streams[:2]))
         await session.initialize()
         for _ in range(2):
             try:

@@ -15,7 +15,7 @@ OVER_HTTP = """
 import asyncio, sys
 from mcp import Client
 
-async def main(url, mode):
+async def main(mode, url):
     async with Client(url, mode=mode, read_timeout_seconds=20) as client:
         for _ in range(2):
             try:
@@ -25,6 +25,10 @@ async def main(url, mode):
 
 asyncio.run(main(*sys.argv[1:]))
 """
+
+
+def version_1():
+    return environment("mcp1", "mcp==1.30.0")
 
 
 def explore(folder, faults, *agent):
@@ -41,7 +45,7 @@ def explore(folder, faults, *agent):
 
 @pytest.mark.parametrize("version", [2, pytest.param(1, marks=pytest.mark.frameworks)])
 def test_the_official_client_needs_no_configuration(version, tmp_path):
-    python = sys.executable if version == 2 else environment("mcp1", "mcp==1.30.0")
+    python = sys.executable if version == 2 else version_1()
     log = tmp_path / "log"
     faults = "rpc_error,stall,timeout_after_commit,truncated_json"
     assert explore(tmp_path, faults, python, PAYER, "official", python, TELLER, log) == {
@@ -61,12 +65,14 @@ def test_a_wrapper_finds_the_search_with_its_environment_stripped(tmp_path):
     assert logged(log) == ["started", "paid 100"]
 
 
-@pytest.mark.parametrize("mode", ["auto", "legacy"])
-def test_streamable_http_is_replayed(mode, tmp_path):
-    log, agent = tmp_path / "log", tmp_path / "agent.py"
-    agent.write_text(OVER_HTTP)
+@pytest.mark.parametrize(
+    "client", ["auto", "legacy", pytest.param("version 1", marks=pytest.mark.frameworks)]
+)
+def test_streamable_http_is_replayed(client, tmp_path):
+    log, script = tmp_path / "log", tmp_path / "agent.py"
+    script.write_text(OVER_HTTP)
+    agent = [version_1(), PAYER, "official"] if " " in client else [sys.executable, script, client]
     with over_http(log) as url:
-        faults = "rpc_error,timeout_after_commit"
-        outcomes = explore(tmp_path, faults, sys.executable, agent, f"{url}/mcp", mode)
+        outcomes = explore(tmp_path, "rpc_error,timeout_after_commit", *agent, f"{url}/mcp")
     assert outcomes == {"0:rpc_error": "right", "0:timeout_after_commit": ["duplicate_side_effect"]}
     assert logged(log) == ["paid 100"]

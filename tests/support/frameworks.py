@@ -4,11 +4,11 @@
 """
 
 import os
-import shutil
 import sys
 from pathlib import Path
 from typing import NamedTuple
 
+from agentic_chaos.files import write_whole
 from tests.support.environments import ROOT, environment
 from tests.support.node import SDKS, node_project, path_in
 
@@ -53,7 +53,10 @@ class Framework(NamedTuple):
         if script.suffix == ".sh":
             return ["sh", str(script)]
         if self.npm:
-            return ["node", str(shutil.copy(script, installed))]
+            # Node looks for packages beside the script. Parallel tests may both be copying it.
+            copy = installed / script.relative_to(EXAMPLES)
+            write_whole(copy, script.read_text())
+            return ["node", str(copy)]
         return [str(installed), str(script)]
 
     def variables(self, model_url: str, bank_url: str) -> dict[str, str]:
