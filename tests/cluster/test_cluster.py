@@ -124,6 +124,16 @@ def test_a_search_finds_what_it_finds_locally(world, cluster, monkeypatch):
     assert calls_with(WORKER_KEY, world) - spent <= found.live_calls
     assert sum("is gone" in note for note in killer.notes) == 1
 
+    def replace_the_last():
+        cluster.kill(workers[1])
+        keyless = {name: v for name, v in world.environment.items() if name != "OPENAI_API_KEY"}
+        cluster.add_workers(keyless)
+
+    killer = Killer(replace_the_last)
+    found = agentic_chaos.explore(AGENT, observer=killer, **options)
+    assert (found.exhausted, found.trials) == (True, local["trials"])
+    assert any("OPENAI_API_KEY is not set on a worker" in note for note in killer.notes)
+
 
 def test_trials_come_out_as_they_do_locally(world, cluster):
     workers = cluster.add_workers(with_own_key(world), with_own_key(world), nanny=True)

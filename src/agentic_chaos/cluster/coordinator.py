@@ -1,9 +1,11 @@
 """The coordinator's side: hands jobs to the workers that are ready, and answers their questions."""
 
+import asyncio
 import pickle
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from concurrent.futures import wait
 from contextlib import contextmanager, suppress
 from itertools import count
 from typing import Any, NamedTuple
@@ -117,7 +119,7 @@ class ClusterPool:
         except distributed.KilledWorker:
             raise ClusterLost("One trial has killed several workers in a row.") from None
         except (distributed.CancelledError, OSError) as error:
-            raise ClusterLost(f"The cluster was lost ({type(error).__name__}).") from None
+            raise ClusterLost(f"The cluster failed: {str(error) or 'no reason given'}") from None
         finally:
             del self._idle_callbacks[ticket]
 
@@ -130,9 +132,15 @@ class ClusterPool:
         return self._client.submit(*task, key=key, workers=list(workers), priority=priority)
 
     def _result(self, future: Any, still_possible: Callable[[], object]) -> Any:
+        async def gather() -> Any:
+            return await future
+
+        # A timeout on Dask's own `result` would cancel a transfer that is under way.
+        gathered = asyncio.run_coroutine_threadsafe(gather(), self._client.loop.asyncio_loop)
         while still_possible() and not self._closed.is_set():
-            with suppress(distributed.TimeoutError):
-                return future.result(timeout=_TICK)
+            if wait([gathered], _TICK).done or gathered.cancelled():
+                return gathered.result()
+        gathered.cancel()
         future.release()
         raise host.HostClosed
 
