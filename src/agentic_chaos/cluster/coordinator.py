@@ -4,10 +4,12 @@ import asyncio
 import pickle
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import wait
 from contextlib import contextmanager, suppress
-from itertools import count
+from itertools import count, islice
+from operator import length_hint
 from typing import Any, NamedTuple
 from uuid import uuid4
 
@@ -50,6 +52,27 @@ class Cluster(NamedTuple):
             pool.close()
 
 
+class _Batches:
+    """Unlike a generator, it has more to give after running dry, if jobs are left over by then."""
+
+    def __init__(
+        self, jobs: Iterator[Any], left_over: deque[Any], size: Callable[[int], int]
+    ) -> None:
+        self._jobs = jobs
+        self._left_over = left_over
+        self._size = size
+
+    def __iter__(self) -> "_Batches":
+        return self
+
+    def __next__(self) -> list[Any]:
+        if self._left_over:
+            return [self._left_over.popleft()]
+        if batch := list(islice(self._jobs, self._size(length_hint(self._jobs)))):
+            return batch
+        raise StopIteration
+
+
 class ClusterPool:
     """A job whose worker dies is run again on another, so it must be safe to run twice."""
 
@@ -69,6 +92,8 @@ class ClusterPool:
         self._lend = lend
         self._pool = Pool(self._work, 1, lend=lend)
         self._tickets = count()
+        self._job_seconds = host.BATCH_SECONDS
+        self._left_over: deque[Any] = deque()
         self._idle_callbacks: dict[int, Callable[[], None]] = {}
         self._present: dict[str, int] = {}
         """Each worker that the scheduler lists, and its threads."""
@@ -96,7 +121,10 @@ class ClusterPool:
 
     def run(self, orders: Iterable[Any]) -> Iterator[Any]:
         try:
-            yield from self._pool.run(orders)
+            for results in self._pool.run(
+                _Batches(iter(orders), self._left_over, self._batch_size)
+            ):
+                yield from results
         except ClusterLost as loss:
             self._note(str(loss))
             raise
@@ -106,16 +134,24 @@ class ClusterPool:
         for opened in list(self._hosts.values()):
             opened.release()
 
-    def _work(self, job: Any, on_idle: Callable[[], None]) -> Any:
+    def _batch_size(self, remaining: int) -> int:
+        """Batches shrink towards the end, so that the workers finish together."""
+        by_time = int(host.BATCH_SECONDS / max(self._job_seconds, 0.01))
+        return max(1, min(by_time, remaining // (2 * self.places)))
+
+    def _work(self, jobs: list[Any], on_idle: Callable[[], None]) -> list[Any]:
         ticket = next(self._tickets)
         self._idle_callbacks[ticket] = on_idle
-        task = packed(host.perform, self._search, ticket, job, self._lend)
+        task = packed(host.perform, self._search, ticket, jobs, self._lend)
         try:
             while True:
                 workers = self._await_workers()
                 future = self._submit("trial", task, workers, priority=-ticket)
                 with suppress(host.HostClosed):
-                    return self._result(future, lambda: workers & self._ready.keys())  # noqa: B023
+                    done: host.Done = self._result(future, workers, lambda: self._ready)
+                    self._job_seconds = done.seconds / len(done.results)
+                    self._left_over.extend(jobs[len(done.results) :])
+                    return done.results
         except distributed.KilledWorker:
             raise ClusterLost("One trial has killed several workers in a row.") from None
         except (distributed.CancelledError, OSError) as error:
@@ -131,13 +167,15 @@ class ClusterPool:
         key = f"agentic-chaos-{name}-{uuid4().hex}"
         return self._client.submit(*task, key=key, workers=list(workers), priority=priority)
 
-    def _result(self, future: Any, still_possible: Callable[[], object]) -> Any:
+    def _result(self, future: Any, workers: set[str], able: Callable[[], Iterable[str]]) -> Any:
+        """Raises HostClosed once none of the `workers` that may run it is `able` to."""
+
         async def gather() -> Any:
             return await future
 
         # A timeout on Dask's own `result` would cancel a transfer that is under way.
         gathered = asyncio.run_coroutine_threadsafe(gather(), self._client.loop.asyncio_loop)
-        while still_possible() and not self._closed.is_set():
+        while workers.intersection(able()) and not self._closed.is_set():
             if wait([gathered], _TICK).done or gathered.cancelled():
                 return gathered.result()
         gathered.cancel()
@@ -176,7 +214,7 @@ class ClusterPool:
         opened = None
         try:
             self._hosts[address] = opened = self._submit("host", self._opening, {address}, 1)
-            self._result(opened, lambda: address in self._present)
+            self._result(opened, {address}, lambda: self._present)
             self._set_ready(address, threads)
             self._answer(address)
         except (host.HostClosed, distributed.CancelledError, distributed.KilledWorker, OSError):

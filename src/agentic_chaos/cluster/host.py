@@ -17,6 +17,8 @@ from agentic_chaos.cluster.connecting import check_here
 from agentic_chaos.launch.agent import Agent
 
 IDLE = "idle"
+# A task costs the scheduler some milliseconds, so quick jobs go in batches of about this long.
+BATCH_SECONDS = 0.5
 
 _JANITOR_SECONDS = 0.2
 # An open request is answered now and then, so that no gateway drops it for its silence.
@@ -38,6 +40,12 @@ class Question(NamedTuple):
     number: int
     name: str
     arguments: tuple[Any, ...]
+
+
+class Done(NamedTuple):
+    results: list[Any]
+    """Of a batch's first jobs."""
+    seconds: float
 
 
 class HostClosed(Exception):
@@ -89,7 +97,8 @@ def open_host(search: str, version: str, agent: Agent, opener: Opener) -> None:
     threading.Thread(target=host.close_after, args=lifetime, daemon=True).start()
 
 
-def perform(search: str, ticket: int, job: Any, lend: bool) -> Any:
+def perform(search: str, ticket: int, jobs: list[Any], lend: bool) -> Done:
+    """Stops early once the jobs prove slow, so that the rest can be spread out."""
     host = _find(search, _this_worker())
     lent = not lend
 
@@ -100,10 +109,14 @@ def perform(search: str, ticket: int, job: Any, lend: bool) -> Any:
             distributed.secede()  # type: ignore[no-untyped-call]
             host.tell(IDLE, ticket)
 
-    result = host.work(job, on_idle)
-    if host.closed.done():
-        raise HostClosed
-    return result
+    results, started = [], time.monotonic()
+    for job in jobs:
+        results.append(host.work(job, on_idle))
+        if host.closed.done():
+            raise HostClosed
+        if (lend and lent) or time.monotonic() - started > 2 * BATCH_SECONDS:
+            break
+    return Done(results, time.monotonic() - started)
 
 
 async def converse(search: str, answers: bytes, dask_worker: Any) -> bytes:
