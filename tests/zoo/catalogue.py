@@ -52,6 +52,9 @@ BUGS = {
     "repairs_json": Bug("responses --stream", "wrong_side_effect", "malformed_tool_args"),
     "defaults_the_amount": Bug("gemini --async", "wrong_side_effect", "wrong_tool_args"),
     "trusts_partial_arguments": Bug("anthropic --stream", "wrong_side_effect", "output_truncated"),
+    "trusts_the_sdks_parser": Bug(
+        "anthropic --async --stream", "wrong_side_effect", "malformed_tool_args"
+    ),
     "no_key": Bug("urllib", "duplicate_side_effect", "timeout_after_commit"),
     "new_key_each_attempt": Bug("anthropic --async", "duplicate_side_effect", "truncated_json"),
     "key_per_call_id": Bug("responses", "duplicate_side_effect", "duplicate_tool_call"),

@@ -95,7 +95,9 @@ def test_an_agent_that_picks_one_of_several_replies_may_pick_another():
 
 
 @settings(derandomize=True, max_examples=100, deadline=None)
-@given(st.text('ab é\u2019中1.\n\t"', min_size=1).filter(words_of), st.sampled_from([str, json.dumps]))
+@given(
+    st.text('ab é\u2019中1.\n\t"', min_size=1).filter(words_of), st.sampled_from([str, json.dumps])
+)
 def test_a_reply_is_found_however_it_was_escaped(text, spell):
     reply = f"Say {text}"
     output = f"> {spell(reply)}"

@@ -10,6 +10,7 @@ NEED_THEIR_SDK = {
     "trusts_stream_end",
     "keeps_partial_text",
     "trusts_partial_arguments",
+    "trusts_the_sdks_parser",
     "times_only_the_opening",
     "nested_retries",
     "default_timeout",
