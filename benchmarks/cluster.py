@@ -18,6 +18,7 @@ from benchmarks.harness import show
 from tests.support.dask_cluster import DaskCluster
 
 TARGET = 1.7
+IDLE_SECONDS = 4
 AGENT = """
 from openai import OpenAI
 client, messages = OpenAI(), []
@@ -49,6 +50,13 @@ class Meter(Observer):
         return time.process_time(), *map(cpu_seconds, self._pids)
 
 
+def idle_share(process):
+    """A scheduler uses some processor time with no work at all, which is no cost of a trial."""
+    before = cpu_seconds(process.pid)
+    time.sleep(IDLE_SECONDS)
+    return (cpu_seconds(process.pid) - before) / IDLE_SECONDS
+
+
 def main():
     limit = 60 if "--quick" in sys.argv else None
     rows, seconds = [], []
@@ -58,7 +66,7 @@ def main():
         with DaskCluster(folder) as cluster:
             for count, core in enumerate(sorted(os.sched_getaffinity(0))[:2], 1):
                 [worker] = cluster.add_workers(os.environ, core=core)
-                meter = Meter(cluster.scheduler, worker)
+                meter, idle = Meter(cluster.scheduler, worker), idle_share(cluster.scheduler)
                 found = agentic_chaos.explore(
                     [sys.executable, "-c", AGENT],
                     cluster=cluster.address,
@@ -67,6 +75,7 @@ def main():
                     out=folder / "out",
                     observer=meter,
                 )
+                meter.spent[1] = max(0, meter.spent[1] - idle * found.trial_seconds)
                 ours, scheduler, working = (1000 * each / found.trials for each in meter.spent)
                 seconds.append(found.trial_seconds)
                 rows.append(

@@ -214,6 +214,11 @@ def test_an_unreachable_scheduler_is_named(world):
     assert f"Cannot reach a Dask scheduler at '{address}'" in refusal(done, world)
 
 
+def test_a_bad_address_is_named(world):
+    done = world.run("--trials 2 --cluster 127.0.0.1", *TELLER, "pays")
+    assert "missing port number" in refusal(done, world)
+
+
 def test_a_missing_extra_is_named(world):
     program = (
         "import sys; sys.modules['distributed'] = None; import agentic_chaos.cli.main as m; m.app()"

@@ -46,5 +46,5 @@ def test_a_plain_run_loads_nothing_heavy(world):
     command = [sys.executable, "-X", "importtime", "-m", "agentic_chaos.cli.main", "run", "--"]
     done = subprocess.run([*command, "true"], cwd=world.folder, capture_output=True, text=True)
     loaded = {line.rpartition("| ")[2].strip() for line in done.stderr.splitlines()}
-    assert "agentic_chaos.runs.single" in loaded
+    assert "agentic_chaos.runs.guard" in loaded
     assert not loaded & {"pydantic", "rich", "aiohttp", "asyncio", "jinja2", "distributed"}

@@ -77,6 +77,7 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
 def _client(address: str) -> AbstractContextManager[Any]:
     distributed = import_module("distributed")
     try:
+        distributed.comm.resolve_address(address)  # A client with a bad address cannot be closed.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of versions of packages that trials never use.
             client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)

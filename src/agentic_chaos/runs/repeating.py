@@ -29,7 +29,7 @@ _CLEAN_RUN_TRIES = 3
 
 class Effort(NamedTuple):
     seconds: float
-    """From the first call on, so that forks and fresh starts compare."""
+    """From the first call to the last, so that forks and fresh starts compare."""
     calls: float
     tokens: float
 
@@ -174,5 +174,6 @@ def _effort(result: RunResult) -> Effort:
     attempts = result.attempts
     replies = (read_reply(each.call, each.served) for each in attempts if each.sent)
     tokens = sum(sum(reply.usage) for reply in replies if reply and reply.usage)
-    seconds = result.ending.seconds - (attempts[0].started if attempts else 0.0)
+    ends = [result.ending.seconds if each.ended is None else each.ended for each in attempts]
+    seconds = max(ends) - attempts[0].started if attempts else 0.0
     return Effort(round(seconds, 3), len(attempts), tokens)
