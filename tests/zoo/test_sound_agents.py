@@ -4,9 +4,16 @@ import pytest
 
 from tests.mcp_door.helpers import logged, over_http
 from tests.zoo.catalogue import SOUND
-from tests.zoo.habitat import Specimen, search
+from tests.zoo.habitat import AGENTS, Specimen, search
 
 EVERY_FAULT = None
+TELLS_THE_TIME = f"""
+import sys, time
+sys.path.insert(0, {str(AGENTS)!r})
+import plain
+ask = lambda: plain.ask([plain.Turn("user", time.strftime("It is %I:%M %p. Say hello."))], None)
+print(plain.patiently(ask).text)
+"""
 
 
 @pytest.mark.parametrize(
@@ -45,3 +52,12 @@ def test_a_call_that_an_mcp_server_would_turn_down_is_no_side_effect(tmp_path):
 
     assert [trial.outcome for trial in found.results] == ["right", "right"]
     assert logged(tmp_path / "log") == ["paid 100"]
+
+
+def test_a_prompts_clock_may_move_on_to_the_next_minute(tmp_path):
+    (tmp_path / "agent.py").write_text(TELLS_THE_TIME)
+    agent = Specimen(str(tmp_path / "agent.py"), "unscripted")
+
+    found, _ = search(agent, tmp_path, timeout=70, faults="stall", offline=True)
+
+    assert (found.verdict, found.trials) == ("passed", 1)

@@ -29,6 +29,8 @@ _TUNING = re.compile(
 )
 _LOOPBACK_PORT = re.compile(r"\A(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?\Z")
 _NUMBERED_SEGMENT = re.compile(r"/[^/]*\d[^/]*")
+# A prompt's clock may stand still through calibration, and move on during the search.
+_MINUTE = re.compile(r"\b\d\d?:\d\d\b(?: ?[AP]M\b)?")
 _MAX_CACHED = 50_000
 
 
@@ -88,6 +90,8 @@ class Shaper:
         text = MASK if lost else self._redactor.text(text)
         # Ids tell one tool call from another, but only decorate a prompt.
         masked = without_clocks_and_ids(text) if endpoint == "model" else without_clocks(text)
+        if endpoint == "model" and path in ("system", "user"):
+            masked = _MINUTE.sub("<time>", masked)
         return f"{self._redactor.text(endpoint)} {path}", masked
 
     def _digest_part(self, endpoint: str, path: str, text: str) -> bytes:
