@@ -6,15 +6,14 @@ from agentic_chaos.runs.findings import KINDS
 from tests.zoo.catalogue import BUGS, with_bug
 from tests.zoo.habitat import PAYMENT, Specimen, search
 
-NEED_THEIR_SDK = {
+NEED_THEIR_SDK = {"keeps_partial_text", "trusts_partial_arguments", "default_timeout"}
+LEFT_TO_THE_BENCHMARK = {
     "trusts_stream_end",
-    "keeps_partial_text",
-    "trusts_partial_arguments",
     "trusts_the_sdks_parser",
     "times_only_the_opening",
     "nested_retries",
-    "default_timeout",
 }
+TESTED = [name for name in BUGS if name not in LEFT_TO_THE_BENCHMARK]
 READS_UNGUARDED = """
 import json, os, urllib.request
 print(json.load(urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?account=A1")))
@@ -22,10 +21,10 @@ print(json.load(urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?accoun
 
 
 def test_the_bugs_cover_every_kind():
-    assert {bug.kind for bug in BUGS.values()} == set(KINDS)
+    assert {BUGS[name].kind for name in TESTED} == set(KINDS)
 
 
-@pytest.mark.parametrize("name", BUGS)
+@pytest.mark.parametrize("name", TESTED)
 def test_the_bug_is_named(name, tmp_path):
     bug = BUGS[name]
     specimen = with_bug(name, None if name in NEED_THEIR_SDK else "urllib")
