@@ -14,7 +14,8 @@ from agentic_chaos.runs.findings import Symptom
 from agentic_chaos.runs.watch import has_longer_timeout
 from agentic_chaos.search import replayer
 from agentic_chaos.search.replayer import Replayer
-from agentic_chaos.search.rightness import Baseline, Rightness, Undecided
+from agentic_chaos.search.rightness import Baseline as Baseline
+from agentic_chaos.search.rightness import Rightness, Undecided
 from agentic_chaos.search.settings import Settings
 from agentic_chaos.search.shapes import host_of
 from agentic_chaos.wire.call import Call
