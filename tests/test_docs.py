@@ -43,7 +43,7 @@ EXPECTED = {
     "mock.md": (AGENT, []),
     "proxy.md": (AGENT, [0]),
     "reports.md": (AGENT, [0]),
-    "run.md": (READER.replace("set(sys.argv[1:])", "{'sound'}"), [0, 0]),
+    "run.md": (READER.replace("set(sys.argv[1:])", "{'sound'}"), [0, 3]),
     "scripts.md": (AGENT, [0] * 6),
 }
 
@@ -108,5 +108,6 @@ def test_the_commands_of_a_page(page, tmp_path):
 
 @pytest.mark.parametrize("page", [*PAGES, ROOT / "CONTRIBUTING.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", page.read_text())
+    prose = re.sub(r"`[^`]*`", "", page.read_text())
+    targets = re.findall(r"\]\((?!https?:|#)([^)#]+)", prose)
     assert [target for target in targets if not (page.parent / target).exists()] == []

@@ -11,7 +11,7 @@ def printable(text: str) -> str:
 
 
 def excerpt(text: str, limit: int = 120) -> str:
-    """One printable line of at most `limit` characters. Redact first: a cut hides a secret's end."""
+    """One printable line of at most `limit` characters. Redact first: a cut secret is missed."""
     line = printable(" ".join(text[: limit * 20].split()))
     return line if len(line) <= limit else line[: limit - 1] + "…"
 

@@ -71,7 +71,7 @@ def fingerprint(call: Call) -> str:
 
 
 def signature(call: Call) -> str:
-    """Names a call in a schedule. It leaves out ports, ids and clocks, which differ between runs."""
+    """Names a call in a schedule. It leaves out ports, ids and clocks, which vary."""
     if call.dialect:
         turns = call.dialect.turns(call.json or {})
         said = [turn.text for turn in turns if turn.role in ("system", "user")]

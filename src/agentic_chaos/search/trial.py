@@ -6,7 +6,8 @@ from typing import NamedTuple, Protocol
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.runs import timeline
 from agentic_chaos.runs.findings import Symptom
-from agentic_chaos.search.judge import Baseline, Judge, Played
+from agentic_chaos.search.judge import Judge, Played
+from agentic_chaos.search.rightness import Baseline
 from agentic_chaos.search.sites import Opening, openings
 from agentic_chaos.search.stage import Stage
 from agentic_chaos.text import excerpt

@@ -214,7 +214,7 @@ class Gemini(Dialect):
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
         earlier = list(filter(_is_call, _said(message)))
         with_ids = not earlier or any("id" in _function_call(part) for part in earlier)
-        parts = []
+        parts: list[Json] = []
         for call, old in zip(calls, chain(earlier, repeat({})), strict=False):
             if (arguments := load_object(call.arguments)) is not None:
                 named = {"id": call.id} if with_ids and call.id != call.name else {}
