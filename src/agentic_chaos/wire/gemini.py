@@ -11,18 +11,27 @@ from agentic_chaos.wire.conversation import (
     ModelReply,
     Stop,
     ToolCall,
-    ToolResult,
     ToolSpec,
     Turn,
     Usage,
 )
-from agentic_chaos.wire.cutting import pieces
 from agentic_chaos.wire.dialect import Dialect, Fragment
+from agentic_chaos.wire.gemini_parts import (
+    calls_in,
+    field,
+    function_call,
+    is_call,
+    is_text,
+    parts_of,
+    repeated,
+    split_part,
+    tool_result,
+)
+from agentic_chaos.wire.google_errors import google_error
 from agentic_chaos.wire.history import content_text
 from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.reply_format import payload_of
 from agentic_chaos.wire.request_format import Demands, SystemEdit
-from agentic_chaos.wire.service import retry_headers
 from agentic_chaos.wire.shapes import (
     append_text,
     as_int,
@@ -30,12 +39,10 @@ from agentic_chaos.wire.shapes import (
     as_object,
     as_text,
     first_object,
-    json_response,
     load_object,
     object_at,
     objects,
     replace_among,
-    spell,
     without,
 )
 from agentic_chaos.wire.sse import Event
@@ -45,29 +52,6 @@ _STOPS: dict[str, Stop | None] = {"": None, "MAX_TOKENS": "length"}
 _STOPS.update(dict.fromkeys(_FILTERS, "filter"))
 _UNSIGNED = {"thoughtSignature": "skip_thought_signature_validator"}
 _REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
-_EXHAUSTED = "You exceeded your current quota, please check your plan and billing details."
-_ERRORS = {
-    "rate_limit": (429, "RESOURCE_EXHAUSTED", _EXHAUSTED),
-    "quota": (429, "RESOURCE_EXHAUSTED", _EXHAUSTED),
-    "overloaded": (503, "UNAVAILABLE", "The model is overloaded. Please try again later."),
-    "server_error": (500, "INTERNAL", "An internal error has occurred."),
-    "auth": (400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
-    "forbidden": (403, "PERMISSION_DENIED", "The caller does not have permission."),
-    "context": (
-        400,
-        "INVALID_ARGUMENT",
-        "The input token count (1100000) exceeds the maximum number of tokens allowed (1048576).",
-    ),
-    "bad_request": (400, "INVALID_ARGUMENT", "Request contains an invalid argument."),
-    "bad_gateway": (502, "UNAVAILABLE", "Bad gateway."),
-    "unavailable": (503, "UNAVAILABLE", "The service is currently unavailable."),
-    "timeout": (504, "DEADLINE_EXCEEDED", "Deadline expired before operation could complete."),
-}
-_QUOTA_IDS = {
-    "rate_limit": "GenerateRequestsPerMinutePerProjectPerModel",
-    "quota": "GenerateRequestsPerDayPerProjectPerModel",
-}
-_RPC = "type.googleapis.com/google.rpc."
 
 
 class Gemini(Dialect):
@@ -87,32 +71,32 @@ class Gemini(Dialect):
         return "streamGenerateContent" in url and "alt=sse" in url
 
     def history(self, body: Json) -> list[Any]:
-        return _repeated(body.get("contents"))
+        return repeated(body.get("contents"))
 
     def tools(self, body: Json) -> list[ToolSpec]:
         return [
             ToolSpec(
                 as_text(function.get("name")),
-                as_object(_field(function, "parameters_json_schema") or function.get("parameters")),
+                as_object(field(function, "parameters_json_schema") or function.get("parameters")),
             )
-            for tool in _repeated(body.get("tools"))
-            for function in objects(_field(tool, "function_declarations"))
+            for tool in repeated(body.get("tools"))
+            for function in objects(field(tool, "function_declarations"))
         ]
 
     def demands(self, body: Json) -> Demands:
-        config = _field(body, "generation_config")
-        schema = _field(config, "response_json_schema") or _field(config, "response_schema")
-        is_json = schema or _field(config, "response_mime_type") == "application/json"
-        calling = _field(_field(body, "tool_config"), "function_calling_config")
-        mode = as_text(_field(calling, "mode")).upper()
+        config = field(body, "generation_config")
+        schema = field(config, "response_json_schema") or field(config, "response_schema")
+        is_json = schema or field(config, "response_mime_type") == "application/json"
+        calling = field(field(body, "tool_config"), "function_calling_config")
+        mode = as_text(field(calling, "mode")).upper()
         return Demands(
             "required" if mode == "ANY" else "none" if mode == "NONE" else "auto",
-            tuple(map(as_text, as_list(_field(calling, "allowed_function_names")))),
+            tuple(map(as_text, as_list(field(calling, "allowed_function_names")))),
             as_object(schema) if is_json else None,
         )
 
     def hosted_writes(self, body: Json) -> bool:
-        return any(_field(tool, "mcp_servers") for tool in _repeated(body.get("tools")))
+        return any(field(tool, "mcp_servers") for tool in repeated(body.get("tools")))
 
     def history_error(self, body: Json) -> str | None:
         asked = 0
@@ -136,19 +120,7 @@ class Gemini(Dialect):
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
-        code, status, wording = _ERRORS[kind]
-        details: list[Json] = []
-        if kind in _QUOTA_IDS:
-            details.append(
-                {"@type": f"{_RPC}QuotaFailure", "violations": [{"quotaId": _QUOTA_IDS[kind]}]}
-            )
-        if kind == "auth":
-            details.append({"@type": f"{_RPC}ErrorInfo", "reason": "API_KEY_INVALID"})
-        if retry_after is not None:
-            details.append({"@type": f"{_RPC}RetryInfo", "retryDelay": f"{retry_after:g}s"})
-        error = {"code": code, "message": message or wording, "status": status}
-        body = {"error": error | {"details": details} if details else error}
-        return json_response(code, body, retry_headers(retry_after))
+        return google_error(kind, message, retry_after)
 
     def empty_chunk(self, event: Event) -> Event | None:
         payload = payload_of(event)
@@ -157,19 +129,19 @@ class Gemini(Dialect):
         return sse.event(without(payload, self.usage_key) | {"candidates": []})
 
     def _turn(self, entry: Json) -> Turn:
-        parts = _parts(entry)
-        answers = [_field(part, "function_response") for part in parts]
-        said = [p for p, answer in zip(parts, answers, strict=True) if not (answer or _is_call(p))]
+        parts = parts_of(entry)
+        answers = [field(part, "function_response") for part in parts]
+        said = [p for p, answer in zip(parts, answers, strict=True) if not (answer or is_call(p))]
         if any(answers):
             return Turn(
-                "tool", content_text(said), results=tuple(map(_result, filter(None, answers)))
+                "tool", content_text(said), results=tuple(map(tool_result, filter(None, answers)))
             )
         if entry.get("role") in ("model", "assistant"):
-            return Turn("assistant", content_text(said, ""), _calls(parts))
+            return Turn("assistant", content_text(said, ""), calls_in(parts))
         return Turn("system" if entry.get("role") == "system" else "user", content_text(said))
 
     def _system_text(self, system: Any) -> str:
-        return content_text(_parts(system) or system)
+        return content_text(parts_of(system) or system)
 
     def _extend_system(self, system: Any, text: str) -> Any:
         return self._extend(as_object(system) or {"parts": [{"text": system}]}, text)
@@ -179,7 +151,7 @@ class Gemini(Dialect):
         return {**body, "contents": contents}, "user_insert"
 
     def _extend(self, entry: Json, text: str) -> Json:
-        return {**entry, "parts": [*_parts(entry), {"text": text}]}
+        return {**entry, "parts": [*parts_of(entry), {"text": text}]}
 
     def _is_reply(self, message: Json) -> bool:
         return bool(_candidate(message) or _is_blocked(message))
@@ -191,10 +163,10 @@ class Gemini(Dialect):
         )
         counts = Usage(as_int(usage.get("promptTokenCount")), produced)
         stop = _STOPS.get(as_text(_candidate(message).get("finishReason")), "stop")
-        text = "".join(part["text"] for part in filter(_is_text, parts))
+        text = "".join(part["text"] for part in filter(is_text, parts))
         return ModelReply(
             text,
-            _calls(parts),
+            calls_in(parts),
             "filter" if _is_blocked(message) else stop,
             counts if usage else None,
         )
@@ -205,25 +177,25 @@ class Gemini(Dialect):
 
     def _set_text(self, message: Json, text: str) -> None:
         # A signature may sit on any of the text's parts.
-        fields = {k: v for part in filter(_is_text, _said(message)) for k, v in part.items()}
+        fields = {k: v for part in filter(is_text, _said(message)) for k, v in part.items()}
         _set_parts(
             message,
-            replace_among(_said(message), _is_text, [fields | {"text": text}] if text else []),
+            replace_among(_said(message), is_text, [fields | {"text": text}] if text else []),
         )
 
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
-        earlier = list(filter(_is_call, _said(message)))
-        with_ids = not earlier or any("id" in _function_call(part) for part in earlier)
+        earlier = list(filter(is_call, _said(message)))
+        with_ids = not earlier or any("id" in function_call(part) for part in earlier)
         parts: list[Json] = []
         for call, old in zip(calls, chain(earlier, repeat({})), strict=False):
             if (arguments := load_object(call.arguments)) is not None:
                 named = {"id": call.id} if with_ids and call.id != call.name else {}
-                function = without(_function_call(old), "id") | named
+                function = without(function_call(old), "id") | named
                 function |= {"name": call.name, "args": arguments}
                 # Gemini rejects a history whose call has no signature, unless it has this one.
                 rest = without(old, "function_call") if earlier or parts else _UNSIGNED
                 parts.append(rest | {"functionCall": function})
-        _set_parts(message, replace_among(_said(message), _is_call, parts))
+        _set_parts(message, replace_among(_said(message), is_call, parts))
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
         candidate = _own_candidate(message)
@@ -248,13 +220,13 @@ class Gemini(Dialect):
             message |= without(payload, "error")
             for update in objects(payload.get("candidates")):
                 candidate = candidates.setdefault(as_int(update.get("index")), {})
-                parts = _parts(candidate.get("content"))
-                for part in _parts(update.get("content")):
+                parts = parts_of(candidate.get("content"))
+                for part in parts_of(update.get("content")):
                     if (
                         parts
-                        and _is_text(part)
+                        and is_text(part)
                         and parts[-1].keys() == {"text"}
-                        and _is_text(parts[-1])
+                        and is_text(parts[-1])
                     ):
                         append_text(parts[-1], "text", part["text"])
                         parts[-1] |= without(part, "text")
@@ -267,7 +239,7 @@ class Gemini(Dialect):
         envelope = without(message, "candidates", self.usage_key)
         for candidate in objects(message["candidates"]):
             chunks = [
-                [piece] for part in _parts(candidate.get("content")) for piece in _split(part)
+                [piece] for part in parts_of(candidate.get("content")) for piece in split_part(part)
             ]
             for parts in chunks[:-1]:
                 going = {
@@ -280,28 +252,12 @@ class Gemini(Dialect):
 
     def _fragments(self, payload: Json) -> Iterator[Fragment]:
         for part in _said(payload):
-            if _is_text(part):
+            if is_text(part):
                 yield Fragment("text", part, "text")
             yield Fragment("tool", part, "functionCall")
 
     def _unfinish(self, payload: Json) -> None:
         _candidate(payload).pop("finishReason", None)
-
-
-def _field(holder: Any, name: str) -> Any:
-    """Requests may spell a field in snake case, as `name` is, or in camel case."""
-    fields = as_object(holder)
-    first, *rest = name.split("_")
-    return fields.get(first + "".join(map(str.capitalize, rest)), fields.get(name))
-
-
-def _repeated(value: Any) -> list[Any]:
-    """A list of one may be sent without its brackets."""
-    return [value] if isinstance(value, dict) else as_list(value)
-
-
-def _parts(content: Any) -> list[Json]:
-    return objects(_repeated(as_object(content).get("parts")))
 
 
 def _candidate(message: Json) -> Json:
@@ -317,7 +273,7 @@ def _own_candidate(message: Json) -> Json:
 
 
 def _said(message: Json) -> list[Json]:
-    return _parts(_candidate(message).get("content"))
+    return parts_of(_candidate(message).get("content"))
 
 
 def _set_parts(message: Json, parts: list[Json]) -> None:
@@ -328,46 +284,6 @@ def _set_parts(message: Json, parts: list[Json]) -> None:
 
 def _is_blocked(message: Json) -> bool:
     return bool(as_object(message.get("promptFeedback")).get("blockReason"))
-
-
-def _is_text(part: Json) -> bool:
-    return isinstance(part.get("text"), str) and not part.get("thought")
-
-
-def _function_call(part: Json) -> Json:
-    return as_object(_field(part, "function_call"))
-
-
-def _is_call(part: Json) -> bool:
-    return bool(_function_call(part))
-
-
-def _call_id(function: Json) -> str:
-    return as_text(function.get("id") or function.get("name"))
-
-
-def _calls(parts: list[Json]) -> tuple[ToolCall, ...]:
-    return tuple(
-        ToolCall(_call_id(call), as_text(call.get("name")), spell(call.get("args", {})))
-        for call in filter(None, map(_function_call, parts))
-    )
-
-
-def _result(answer: Any) -> ToolResult:
-    response = as_object(answer).get("response", {})
-    fields = as_object(response)
-    # A result has to be an object, so SDKs wrap a bare value in one.
-    if list(fields) in (["result"], ["output"], ["content"]):
-        (response,) = fields.values()
-    content = spell(response) + content_text(_parts(answer))
-    return ToolResult(_call_id(as_object(answer)), content, bool(fields.get("error")))
-
-
-def _split(part: Json) -> list[Json]:
-    if not (_is_text(part) and part["text"]):
-        return [part]
-    *early, last = pieces(part["text"])
-    return [*({"text": piece} for piece in early), part | {"text": last}]
 
 
 GEMINI = Gemini()
