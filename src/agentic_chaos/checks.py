@@ -1,4 +1,4 @@
-"""Checks on the numbers and words that users pass as settings. Each returns the value."""
+"""Checks on the numbers and words that users pass as settings."""
 
 from math import inf
 
@@ -27,6 +27,11 @@ def choice(name: str, value: str, *allowed: str) -> str:
     if value not in allowed:
         raise UsageError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
     return value
+
+
+def require_positive(value: float, option: str) -> None:
+    if not 0 < value < inf:
+        raise UsageError(f"{option} must be above 0, not {value:g}.")
 
 
 def _is_number(value: object) -> bool:

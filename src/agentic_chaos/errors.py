@@ -7,11 +7,6 @@ class UsageError(ValueError):
     """Bad input. The message names the cause; commands exit 2."""
 
 
-def require_positive(value: float, option: str) -> None:
-    if not 0 < value < float("inf"):
-        raise UsageError(f"{option} must be above 0, not {value:g}.")
-
-
 def suggestion(word: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to `word`, or nothing."""
     from difflib import get_close_matches

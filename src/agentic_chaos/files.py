@@ -2,6 +2,7 @@
 
 import json
 import os
+import sys
 from collections.abc import Iterable
 from contextlib import suppress
 from typing import Any
@@ -42,6 +43,21 @@ def read_json(path: StrPath, what: str) -> Any:
     return parse_json(read_text(path, what), f"The {what} {path}")
 
 
+def read_toml(path: StrPath, what: str) -> dict[str, Any]:
+    if sys.version_info >= (3, 11):
+        import tomllib
+    else:
+        import tomli as tomllib
+
+    source = f"The {what} {path}"
+    try:
+        return tomllib.loads(read_text(path, what))
+    except tomllib.TOMLDecodeError as error:
+        raise UsageError(f"{source} is cut short or is not valid TOML: {error}.") from error
+    except RecursionError as error:
+        raise UsageError(f"{source} is nested too deeply.") from error
+
+
 def check_format(found: object, newest: int, source: str) -> None:
     if type(found) is not int or found < 1:
         raise UsageError(f"{source} has no valid format version.")
@@ -61,6 +77,22 @@ def check_writable(path: StrPath) -> None:
         folder = os.path.dirname(folder)
     if not (os.path.isdir(folder) and os.access(folder, os.W_OK)):
         raise UsageError(f"Cannot write {path}: {folder} is not a writable folder.")
+
+
+def check_outputs(outputs: Iterable[StrPath | None], inputs: Iterable[StrPath | None]) -> None:
+    """Refuse, before any work, a path that cannot be written or whose content would be lost."""
+    taken = {os.path.realpath(path) for path in inputs if path}
+    for path in filter(None, outputs):
+        check_writable(path)
+        real = os.path.realpath(path)
+        if real in taken and (os.path.isfile(path) or not os.path.exists(path)):
+            raise UsageError(f"Cannot write {path}: the command also uses it for something else.")
+        taken.add(real)
+
+
+def write_json(path: StrPath, data: object, *, ensure_ascii: bool = True) -> None:
+    # A custom contract may put any object in its parameters or observations.
+    write_whole(path, json.dumps(data, indent=2, ensure_ascii=ensure_ascii, default=repr) + "\n")
 
 
 def write_whole(path: StrPath, text: str | Iterable[str], *, private: bool = False) -> None:

@@ -200,7 +200,7 @@ def test_script_files_as_people_save_them(tmp_path, name, text):
     [
         ("s.json", "", "is empty"),
         ("s.json", '[{"tool": ', "cut short"),
-        ("s.toml", "[[steps", "not TOML"),
+        ("s.toml", "[[steps", "not valid TOML"),
         ("s.toml", "", "one or more steps"),
         ("s.json", '{"format": 2, "steps": ["a"], "new": 1}', "Upgrade"),
         ("s.json", '{"verdict": "failed"}', "unknown field 'verdict'"),

@@ -1,12 +1,12 @@
 """One request on the wire, and all that happened to it."""
 
-from functools import cached_property
 from typing import NamedTuple
 
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.identity import fingerprint, leaves
 from agentic_chaos.redact import Redactor
 from agentic_chaos.wire import mcp
+from agentic_chaos.wire.cached import cached_property
 from agentic_chaos.wire.call import Call
 from agentic_chaos.wire.conversation import ModelReply
 from agentic_chaos.wire.encoding import decode

@@ -1,18 +1,12 @@
 """Named sets of faults in a `chaos.toml` file."""
 
 import os
-import sys
 from typing import Any
 
 from agentic_chaos import checks, files
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.errors import UsageError, suggestion
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 _FIELDS = ("faults", "probability", "seed", "parameters")
 
@@ -45,10 +39,7 @@ def _load(name: str, path: files.StrPath) -> tuple[list[BaseFault], int | None]:
 def _read(path: files.StrPath) -> dict[str, Any]:
     if not os.path.isfile(path):
         raise ProfileFileNotFoundError(f"The profile file {path} was not found.")
-    try:
-        return tomllib.loads(files.read_text(path, "profile file"))
-    except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise UsageError(f"The profile file {path} is not valid TOML: {error}.") from None
+    return files.read_toml(path, "profile file")
 
 
 def _build(profile: object) -> list[BaseFault]:

@@ -7,7 +7,8 @@ from typing import Annotated
 import typer
 
 from agentic_chaos.cli.contract_output import print_contracts
-from agentic_chaos.cli.script_options import check_outputs, refusing_bad_input
+from agentic_chaos.cli.script_options import refusing_bad_input
+from agentic_chaos.files import check_outputs, write_json
 
 app = typer.Typer(
     add_completion=False, no_args_is_help=True, help="List contracts, or check a saved report."
@@ -44,12 +45,11 @@ def check(
 ) -> None:
     """Check a saved report. Exits 1 unless every contract passes."""
     from agentic_chaos.contracts import check_contracts
-    from agentic_chaos.contracts.loading import save_json
 
     with refusing_bad_input():
         check_outputs([save], inputs=[report, baseline])
         verdicts = check_contracts(report, contract, baseline=baseline)
         print_contracts(verdicts, sys.stdout)
         if save:
-            save_json(verdicts.as_json(), save)
+            write_json(save, verdicts.as_json())
     raise typer.Exit(0 if verdicts.passed else 1)

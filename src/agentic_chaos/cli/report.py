@@ -1,6 +1,5 @@
 """`agentic-chaos report`: a stored result in other formats."""
 
-import json
 import os
 from datetime import datetime, timezone
 from pathlib import Path
@@ -10,7 +9,6 @@ import typer
 
 from agentic_chaos import files
 from agentic_chaos.cli.options import option
-from agentic_chaos.cli.script_options import check_outputs
 from agentic_chaos.cli.terminal import say
 from agentic_chaos.errors import UsageError
 from agentic_chaos.text import counted
@@ -44,7 +42,7 @@ def report(
     from agentic_chaos.export.overview import overview_of
 
     outputs = [path for path in (html, junit, markdown, aios) if path]
-    check_outputs([*outputs], [file, contracts])
+    files.check_outputs(outputs, [file, contracts])
     if otlp is not None:
         from agentic_chaos.export.otlp import send_spans, traces_endpoint
 
@@ -59,7 +57,7 @@ def report(
             files.write_whole(path, render(overview))
     if aios:
         artifact = _aios(document, overview, saved, f"The report {file}")
-        files.write_whole(aios, json.dumps(artifact, indent=2) + "\n")
+        files.write_json(aios, artifact)
     for path in outputs:
         say(f"Wrote {path}", err=True)
     if otlp is not None:

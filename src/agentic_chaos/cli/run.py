@@ -5,11 +5,12 @@ from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
+from agentic_chaos.checks import require_positive
 from agentic_chaos.cli import options
 from agentic_chaos.cli.options import option
 from agentic_chaos.cli.session_report import Deliverables
 from agentic_chaos.cli.terminal import say
-from agentic_chaos.errors import UsageError, require_positive
+from agentic_chaos.errors import UsageError
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.attempt import Attempt

@@ -8,8 +8,6 @@ from typing import Annotated, NamedTuple
 import typer
 
 from agentic_chaos.cli.options import DryRun, Profile, ProfileFile, Save, option
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import check_writable
 from agentic_chaos.text import printable
 
 Script = Annotated[Path, typer.Argument(metavar="SCRIPT", help="The Python file to run.")]
@@ -35,13 +33,3 @@ def refusing_bad_input() -> Iterator[None]:
     except (ValueError, OSError) as error:
         typer.echo(f"Error: {printable(str(error))}")
         raise typer.Exit(1) from error
-
-
-def check_outputs(outputs: list[Path | None], inputs: list[Path | None]) -> None:
-    """Refuse, before any work, a path that cannot be written or whose content would be lost."""
-    taken = {path.resolve() for path in inputs if path}
-    for path in filter(None, outputs):
-        check_writable(path)
-        if path.resolve() in taken and (path.is_file() or not path.exists()):
-            raise UsageError(f"Cannot write {path}: the command also uses it for something else.")
-        taken.add(path.resolve())

@@ -16,11 +16,12 @@ from agentic_chaos.cli import script_output
 from agentic_chaos.cli.contract_output import print_contracts
 from agentic_chaos.cli.options import BreakerOptions, ContractOptions
 from agentic_chaos.cli.script_execution import execute
-from agentic_chaos.cli.script_options import ScriptOptions, check_outputs, refusing_bad_input
+from agentic_chaos.cli.script_options import ScriptOptions, refusing_bad_input
 from agentic_chaos.contracts import check_contracts, resolve_contracts
-from agentic_chaos.contracts.loading import load_baseline, save_json
+from agentic_chaos.contracts.loading import load_baseline
 from agentic_chaos.errors import UsageError
 from agentic_chaos.export.aios import to_aios_run
+from agentic_chaos.files import check_outputs, write_json
 
 
 def run_script(
@@ -71,9 +72,9 @@ def run_script(
                 report.save(save)
             if save_aios:
                 status = "completed" if escaped is None else "failed"
-                save_json(to_aios_run(report, status=status), save_aios)
+                write_json(save_aios, to_aios_run(report, status=status))
             if save_contracts:
-                save_json(verdicts.as_json(), save_contracts)
+                write_json(save_contracts, verdicts.as_json())
     if isinstance(escaped, SystemExit) and isinstance(escaped.code, int):
         return escaped.code
     if isinstance(escaped, KeyboardInterrupt):

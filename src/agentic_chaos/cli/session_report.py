@@ -4,9 +4,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from agentic_chaos.cli.options import ContractOptions
-from agentic_chaos.cli.script_options import check_outputs
 from agentic_chaos.errors import UsageError
-from agentic_chaos.files import write_whole
+from agentic_chaos.files import check_outputs, write_json, write_whole
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.context import ChaosSession
@@ -66,11 +65,10 @@ class Deliverables(NamedTuple):
         if verdicts is None:
             return
         from agentic_chaos.cli.contract_output import print_contracts
-        from agentic_chaos.contracts.loading import save_json
 
         print_contracts(verdicts, stream)
         if self.save_contracts:
-            save_json(verdicts.as_json(), self.save_contracts)
+            write_json(self.save_contracts, verdicts.as_json())
 
     def conclude(
         self, report: "ChaosReport", verdicts: "ContractReport | None", stream: TextIO, **run: Any

@@ -1,10 +1,8 @@
-"""Reports in whatever form they are given, and verdicts as files."""
+"""Reports in whatever form they are given."""
 
 from __future__ import annotations
 
-import json
 import os
-from collections.abc import Mapping
 from typing import TYPE_CHECKING, Any, TypeAlias
 
 from agentic_chaos import files
@@ -28,8 +26,3 @@ def load_report(source: ReportSource, what: str = "report") -> ChaosReport:
 
 def load_baseline(source: ReportSource | None) -> ChaosReport | None:
     return None if source is None else load_report(source, "baseline")
-
-
-def save_json(data: Mapping[str, Any], path: files.StrPath) -> None:
-    # A custom contract may put any object in its parameters or observations.
-    files.write_whole(path, json.dumps(data, indent=2, default=repr) + "\n")

@@ -11,11 +11,11 @@ from agentic_chaos import checks
 from agentic_chaos.errors import UsageError
 from agentic_chaos.times import as_utc, parse_time
 from agentic_chaos.version import __version__
+from agentic_chaos.wire.conversation import Json
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport
 
-Json = dict[str, Any]
 
 SPEC_VERSION = "0.4-draft"
 EXTENSION = "io.deepagentlabs.agentic-chaos"

@@ -3,14 +3,13 @@
 from collections.abc import Mapping, Sequence
 from difflib import SequenceMatcher
 from os.path import commonprefix
-from typing import Any
 
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule, Site, Strike
 from agentic_chaos.export.overview import Overview
 from agentic_chaos.export.stored import SEVERITIES, Row, Trial
+from agentic_chaos.wire.conversation import Json
 
-Json = dict[str, Any]
 Column = tuple[str, int]
 """A fault, and how many calls in a row it hits."""
 

@@ -6,7 +6,7 @@ Reading checks every type, and spells out the controls in every text, so no expo
 from dataclasses import dataclass
 from datetime import datetime
 from functools import lru_cache
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal, TypeVar, get_args
 
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
@@ -14,8 +14,6 @@ from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.errors import UsageError
 from agentic_chaos.text import excerpt, printable
 from agentic_chaos.times import as_utc
-
-SEVERITIES = ("high", "medium", "low")
 
 
 def _plain_time(time: datetime) -> datetime:
@@ -33,6 +31,7 @@ Time = Annotated[datetime, AfterValidator(_plain_time)]
 ScheduleText = Annotated[Text, AfterValidator(lambda text: str(Schedule.parse(text)))]
 Verdict = Literal["passed", "failed", "inconclusive"]
 Severity = Literal["high", "medium", "low"]
+SEVERITIES = get_args(Severity)
 
 
 class Stored(BaseModel):

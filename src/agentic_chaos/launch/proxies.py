@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 from agentic_chaos.chaos.steps import Exchange, Handler, Interrupted, Relay, Send, Step
 from agentic_chaos.launch.relaying import Relaying, with_steps_changed
 from agentic_chaos.launch.routing import Route
-from agentic_chaos.wire.http import Request, header, with_header
+from agentic_chaos.wire.http import Request, header, with_header, without_headers
 
 if TYPE_CHECKING:
     from agentic_chaos.traffic.proxy import ProxyThread
@@ -69,7 +69,7 @@ class _OuterDoor(Relaying):
     def open(self, request: Request) -> Exchange | None:
         if header(request.headers, _HANDLED) != self._flag:
             return self.inner.open(request)
-        headers = [pair for pair in request.headers if pair[0].lower() != _HANDLED]
+        headers = without_headers(request.headers, (_HANDLED,))
         return _let_through(request._replace(headers=headers))
 
 

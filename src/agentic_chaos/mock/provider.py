@@ -10,7 +10,7 @@ from agentic_chaos.wire.anthropic import ANTHROPIC
 from agentic_chaos.wire.call import Call
 from agentic_chaos.wire.chat import CHAT
 from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.conversation import Json, ToolCall, Usage
+from agentic_chaos.wire.conversation import Json, ToolCall, estimated_usage
 from agentic_chaos.wire.dialect import Dialect
 from agentic_chaos.wire.gemini import GEMINI
 from agentic_chaos.wire.http import Request, Response, header
@@ -22,7 +22,6 @@ REMEMBERED_IDS = 4096
 # Load tests repeat one request, and the model should not be what they measure.
 CACHED_REPLIES = 64
 MAX_CACHED_REQUEST_BYTES = 1 << 20
-_BYTES_PER_TOKEN = 4
 
 # Each provider's SDK finds its own fields here.
 _MODELS = {
@@ -75,7 +74,7 @@ class Provider:
             for place, each in enumerate(reply.tool_calls)
         )
         said = len(reply.text) + sum(len(each.name + each.arguments) for each in calls)
-        usage = Usage(len(call.body) // _BYTES_PER_TOKEN + 1, said // _BYTES_PER_TOKEN + 1)
+        usage = estimated_usage(len(call.body), said)
         reply = reply._replace(tool_calls=calls, usage=usage)
         model = call.route.model or as_text(body.get("model")) or MODEL
         return dialect.write(

@@ -3,19 +3,13 @@
 import json
 import os
 import re
-import sys
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from agentic_chaos.errors import UsageError, suggestion
-from agentic_chaos.files import StrPath, check_format, read_json, read_text
+from agentic_chaos.files import StrPath, check_format, read_json, read_toml
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.shapes import MAX_JSON_DEPTH, loads, spell
-
-if sys.version_info >= (3, 11):
-    import tomllib
-else:
-    import tomli as tomllib
 
 FORMAT = 1
 
@@ -80,14 +74,8 @@ def _quoted(found: re.Match[str], results: Sequence[str]) -> Any:
 
 
 def _read_file(path: StrPath) -> Any:
-    if not os.fspath(path).lower().endswith(".toml"):
-        return read_json(path, "mock script")
-    try:
-        return tomllib.loads(read_text(path, "mock script"))
-    except tomllib.TOMLDecodeError as error:
-        raise UsageError(f"The mock script {path} is cut short or is not TOML: {error}.") from error
-    except RecursionError as error:
-        raise UsageError(f"The mock script {path} is nested too deeply.") from error
+    read = read_toml if os.fspath(path).lower().endswith(".toml") else read_json
+    return read(path, "mock script")
 
 
 def _step(step: Any, where: str) -> Step:

@@ -1,4 +1,3 @@
-import json
 from datetime import datetime
 from typing import Any
 
@@ -57,7 +56,7 @@ class ChaosReport(BaseModel):
     def save(self, path: files.StrPath) -> None:
         """Write the report as JSON, whole or not at all."""
         data = {"format": FORMAT, **self.model_dump(mode="json")}
-        files.write_whole(path, json.dumps(data, indent=2, ensure_ascii=False) + "\n")
+        files.write_json(path, data, ensure_ascii=False)
 
     @classmethod
     def load(cls, path: files.StrPath, what: str = "report") -> "ChaosReport":

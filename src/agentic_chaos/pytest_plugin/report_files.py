@@ -4,7 +4,7 @@ import re
 from hashlib import sha256
 from pathlib import Path
 
-from agentic_chaos.contracts.loading import save_json
+from agentic_chaos.files import write_json
 from agentic_chaos.pytest_plugin.fixture import Chaos
 
 
@@ -28,4 +28,4 @@ def save_reports(folder: Path, nodeid: str, chaos: Chaos) -> None:
     if chaos.contract_report is None:
         path.unlink(missing_ok=True)
     else:
-        save_json({**chaos.contract_report.as_json(), "nodeid": nodeid}, path)
+        write_json(path, {**chaos.contract_report.as_json(), "nodeid": nodeid})

@@ -12,8 +12,9 @@ from typing import Any, NamedTuple
 from agentic_chaos.chaos.choosing import explored_by_default, parse_fault_names
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.checks import require_positive
 from agentic_chaos.cluster.connecting import connect
-from agentic_chaos.errors import UsageError, require_positive
+from agentic_chaos.errors import UsageError
 from agentic_chaos.files import StrPath, check_writable, write_whole
 from agentic_chaos.redact import Redactor
 from agentic_chaos.runs.findings import EXIT_CODES, SEVERITIES, Symptom

@@ -73,8 +73,8 @@ class Exploration(NamedTuple):
         }
 
 
-def load_exploration(path: StrPath) -> Json:
-    """An `explore.json`, checked as far as every reader relies on it."""
+def _read_accepted(path: StrPath) -> Json:
+    """Only kinds and schedules are required, since people trim these files by hand."""
     source = f"The search result {path}"
     stored = read_json(path, "search result")
     if not (isinstance(stored, dict) and "findings" in stored and "verdict" in stored):
@@ -96,7 +96,7 @@ def load_exploration(path: StrPath) -> Json:
 
 def load_accepted(path: StrPath) -> set[tuple[str, str]]:
     """Each (kind, schedule) that an earlier search found, with "inconclusive" as a kind."""
-    stored = load_exploration(path)
+    stored = _read_accepted(path)
     known = {("inconclusive", row["schedule"]) for row in stored["inconclusive"]}
     for row in stored["findings"]:
         known |= {(row["kind"], str(each)) for each in (row["schedule"], *row.get("also", []))}

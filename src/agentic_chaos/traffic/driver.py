@@ -22,7 +22,7 @@ from agentic_chaos.chaos.steps import (
 from agentic_chaos.traffic import orphans, pacing
 from agentic_chaos.traffic.bugs import SLIPS, OwnBug, blame, blame_if_ours
 from agentic_chaos.traffic.port import Cause, Port
-from agentic_chaos.wire.http import Head, Headers, Request, unframed
+from agentic_chaos.wire.http import Head, Headers, Request, unframed, without_headers
 
 _LENGTHS = ("content-length", "transfer-encoding")
 
@@ -35,7 +35,7 @@ def has_body(method: str, status: int) -> bool:
 
 
 def without_length(headers: Headers) -> Headers:
-    return [pair for pair in headers if pair[0].lower() not in _LENGTHS]
+    return without_headers(headers, _LENGTHS)
 
 
 def start(handler: Handler, request: Request, port: Port, editable: bool = True) -> "Driver | None":

@@ -171,7 +171,7 @@ class Call:
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
-        """How the other end of this call would word a `service.ErrorKind`."""
+        """How the other end of this call would word a kind in `service.SERVICE_ERRORS`."""
         if self.dialect:
             return self.dialect.error(kind, message=message, retry_after=retry_after)
         if self.mcp_request:

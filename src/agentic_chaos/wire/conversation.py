@@ -43,3 +43,8 @@ class ModelReply(NamedTuple):
     stop: Stop | None = "stop"
     """None when a stream ended without saying why. A reply that calls tools stops with "stop"."""
     usage: Usage | None = None
+
+
+def estimated_usage(request_size: int, reply_size: int) -> Usage:
+    """For a reply that no model wrote. A token is about four bytes."""
+    return Usage(request_size // 4 + 1, reply_size // 4 + 1)

@@ -16,10 +16,7 @@ from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.reply_format import ReplyFormat, payload_of
 from agentic_chaos.wire.request_format import RequestFormat
 from agentic_chaos.wire.service import status_kind
-from agentic_chaos.wire.shapes import (
-    as_int,
-    as_text,
-)
+from agentic_chaos.wire.shapes import as_int, as_text
 from agentic_chaos.wire.sse import Event
 
 _QUOTA = re.compile(
@@ -51,7 +48,7 @@ class Dialect(RequestFormat, ReplyFormat):
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
-        """The provider's own reply for a `service.ErrorKind`."""
+        """The provider's own reply for a kind in `service.SERVICE_ERRORS`."""
 
     def error_kind(self, response: Response) -> str | None:
         status, body = response.status, response.body

@@ -1,5 +1,6 @@
 """HTTP messages as plain data, the same at every door."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 Headers = list[tuple[str, str]]
@@ -44,13 +45,17 @@ def header(headers: Headers, name: str) -> str | None:
     return None
 
 
+def without_headers(headers: Headers, names: Container[str]) -> Headers:
+    return [pair for pair in headers if pair[0].lower() not in names]
+
+
 def with_header(headers: Headers, name: str, value: str) -> Headers:
-    return [*((k, v) for k, v in headers if k.lower() != name), (name, value)]
+    return [*without_headers(headers, (name,)), (name, value)]
 
 
 def unframed(headers: Headers) -> Headers:
     """`headers` without those that stop being true once the body is decoded or edited."""
-    return [(name, value) for name, value in headers if name.lower() not in _FRAMING]
+    return without_headers(headers, _FRAMING)
 
 
 def with_body(request: Request, body: bytes) -> Request:

@@ -2,24 +2,9 @@
 
 import math
 import time
-from typing import Literal
 
 from agentic_chaos.wire.http import Headers, Response, header
 from agentic_chaos.wire.shapes import json_response
-
-ErrorKind = Literal[
-    "rate_limit",
-    "quota",
-    "overloaded",
-    "server_error",
-    "auth",
-    "forbidden",
-    "context",
-    "bad_request",
-    "bad_gateway",
-    "unavailable",
-    "timeout",
-]
 
 SERVICE_ERRORS: dict[str, tuple[int, str]] = {
     "bad_request": (400, "Bad Request"),

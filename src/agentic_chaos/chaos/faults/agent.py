@@ -27,6 +27,8 @@ if TYPE_CHECKING:
 _PAYLOAD_KEYWORDS = ("state", "message", "payload", "input", "content", "text")
 _PAYLOAD_FIELDS = ("content", "text", "message", "input", "state")
 
+_EDITS = {"garble": damage.garble, "truncate": damage.truncate, "inject": damage.inject_garbage}
+
 
 class ToolCallFailureFault(BaseFault):
     name = "tool_failure"
@@ -116,8 +118,7 @@ class MemoryCorruptionFault(CountingFault):
 
     def _next_edit(self) -> tuple[partial[Any], dict[str, Any]]:
         if self.mode != "decay":
-            edit = getattr(damage, "inject_garbage" if self.mode == "inject" else self.mode)
-            return partial(edit, rng=self.rng), {"mode": self.mode}
+            return partial(_EDITS[self.mode], rng=self.rng), {"mode": self.mode}
         turn = self.next_hit()
         progress = min(1.0, turn * self.rate)
         detail = {"mode": self.mode, "turn": turn, "rate": self.rate, "progress": progress}

@@ -11,15 +11,13 @@ from agentic_chaos.chaos.effects import EditReply, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
 from agentic_chaos.chaos.faults.builders import edit_tool_calls, may_call_tools
 from agentic_chaos.errors import UsageError
-from agentic_chaos.wire.conversation import ModelReply, ToolCall, ToolSpec, Usage
+from agentic_chaos.wire.conversation import ModelReply, ToolCall, ToolSpec, estimated_usage
 from agentic_chaos.wire.cutting import cut_arguments
 from agentic_chaos.wire.http import Response
 from agentic_chaos.wire.shapes import as_list, as_text, digest, load_object, without
 
 if TYPE_CHECKING:
     from agentic_chaos.wire.call import Call
-
-_BYTES_PER_TOKEN = 4
 
 
 class ToolCallFault(BaseFault):
@@ -132,7 +130,7 @@ class ToolLoopFault(CountingFault):
         write = partial(dialect.write, call_body=body, model=call.model, streamed=call.streamed)
         if repeated := self._looping.get(call.target):
             sizes = (len(call.body), len(repeated.name + repeated.arguments))
-            usage = Usage(*(size // _BYTES_PER_TOKEN + 1 for size in sizes))
+            usage = estimated_usage(*sizes)
             return Refuse(
                 write(ModelReply("", (_reissued(repeated, self.next_hit()),), usage=usage))
             )

@@ -16,7 +16,7 @@ from agentic_chaos.traffic.framing import head_bytes, next_bytes, reason_for, te
 from agentic_chaos.traffic.port import Cause, Dropped, Port
 from agentic_chaos.traffic.proxy.tunnel import tunnel
 from agentic_chaos.traffic.proxy.upstream import Unreachable, Upstream
-from agentic_chaos.wire.http import Head, Headers, Request, Response, header
+from agentic_chaos.wire.http import Head, Headers, Request, Response, header, without_headers
 
 Failure = Callable[[Request, str], Response]
 """Words the reply to a request that could not be forwarded, given the reason."""
@@ -62,7 +62,9 @@ class Forwarding(Port):
             return web.Response(status=400, text="Use this proxy as a base URL.\n")
         headers = text_headers(incoming.raw_headers)
         url = self._upstream.url_for(target)
-        self._request = Request(incoming.method, url, _without(headers, _NOT_FOR_UPSTREAM), b"")
+        self._request = Request(
+            incoming.method, url, without_headers(headers, _NOT_FOR_UPSTREAM), b""
+        )
         try:
             if incoming.method == "GET" and is_upgrade(headers):
                 uploads.report_uncovered(handler, "a WebSocket", url)
@@ -110,7 +112,7 @@ class Forwarding(Port):
                 await self._incoming.writer.write(head_bytes(line, real.headers))
                 await tunnel(self._incoming.protocol, real.protocol)
             else:
-                headers = _without(real.headers, _HOP_BY_HOP | {"content-length"})
+                headers = without_headers(real.headers, _HOP_BY_HOP | {"content-length"})
                 await self._refuse(Response(real.status, headers, await real.content.read()))
         finally:
             real.release()
@@ -119,7 +121,7 @@ class Forwarding(Port):
         incoming = self._incoming
         status, headers = await driver.answer()
         try:
-            headers = _without(headers, _HOP_BY_HOP)
+            headers = without_headers(headers, _HOP_BY_HOP)
             with_body = has_body(incoming.method, status)
             chunked = False
             if with_body and driver.whole is not None:
@@ -182,7 +184,3 @@ class Forwarding(Port):
 
     def cause(self, error: Exception) -> Cause:
         return "unreachable" if isinstance(error, Unreachable) else "error"
-
-
-def _without(headers: Headers, names: frozenset[str]) -> Headers:
-    return [pair for pair in headers if pair[0].lower() not in names]
