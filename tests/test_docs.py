@@ -16,7 +16,7 @@ from agentic_chaos import mock
 from agentic_chaos.mock import bank
 from tests.support.environments import ROOT
 from tests.support.raw_server import RawServer, reply
-from tests.support.running import wait_until
+from tests.support.waiting import wait_until
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 SERVERS = re.compile(r"(?:agentic-chaos|agentgauntlet) (?:proxy|mock)|dask ")

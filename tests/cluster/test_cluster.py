@@ -14,7 +14,8 @@ import agentic_chaos
 from agentic_chaos.launch.processes import family_of
 from agentic_chaos.search.search import Observer
 from tests.support.launching import is_alive
-from tests.support.running import KEY, TELLER, finish, wait_until
+from tests.support.running import KEY, TELLER, finish
+from tests.support.waiting import wait_until
 
 WORKER_KEY = "sk-canary-of-the-workers"
 FAULTS = "server_error,error_body,output_truncated,unknown_tool,truncated_json,stall"

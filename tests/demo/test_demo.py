@@ -13,8 +13,8 @@ from typer.testing import CliRunner
 from agentic_chaos import demo
 from agentic_chaos.cli import demo_tour
 from agentic_chaos.cli.main import app
+from tests.support.running import CHAOS
 
-COMMAND = [sys.executable, "-m", "agentic_chaos.cli.main"]
 KEY = "sk-the-users-own-key-0123456789"
 
 
@@ -24,7 +24,7 @@ def test_the_tour_needs_nothing_of_the_users_and_its_replay_lines_work_afterward
         names = ("OPENAI_BASE_URL", "http_proxy", "HTTP_PROXY", "ALL_PROXY")
         env = os.environ | dict.fromkeys(names, url) | {"no_proxy": "", "OPENAI_API_KEY": KEY}
         done = subprocess.run(
-            [*COMMAND, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True
+            [*CHAOS, "demo"], cwd=tmp_path, env=env, capture_output=True, text=True
         )
         theirs.setblocking(False)
         with pytest.raises(BlockingIOError):
@@ -43,7 +43,7 @@ def test_the_tour_needs_nothing_of_the_users_and_its_replay_lines_work_afterward
     found = json.loads((tmp_path / ".agentic-chaos/demo/fragile/explore.json").read_text())
     finding = found["findings"][0]
     assert finding["replay"] in done.stdout
-    pasted = [*COMMAND, *shlex.split(finding["replay"])[1:]]
+    pasted = [*CHAOS, *shlex.split(finding["replay"])[1:]]
     again = subprocess.run(pasted, cwd=tmp_path, capture_output=True, text=True)
     assert again.returncode == 1
     assert f"FAILED {finding['kind']}" in again.stderr

@@ -13,6 +13,7 @@ from markdown_it import MarkdownIt
 
 from agentic_chaos import mock
 from tests.support.account_service import account_service
+from tests.support.running import CHAOS
 
 MARKUP = "</script><img/src=x/onerror=alert(1)><!--]]>{{7*7}}{%raw%}"
 NOTE = f"{MARKUP}```**b**[a](b)|@me&lt;\x1b[31m\x00\ud800\uffff\n# h"
@@ -21,7 +22,7 @@ FAULTS = "server_error,output_truncated,unknown_tool,truncated_json"
 
 
 def cli(folder, *words):
-    command = [sys.executable, "-m", "agentic_chaos.cli.main", *words]
+    command = [*CHAOS, *words]
     result = subprocess.run(command, cwd=folder, capture_output=True, timeout=120)
     assert b"agentic_chaos/export" not in result.stderr, result.stderr.decode()
     return result

@@ -3,14 +3,13 @@
 import json
 import shutil
 import subprocess
-import sys
 from typing import NamedTuple
 
 from agentic_chaos import mock
 from agentic_chaos.mock import bank
 from tests.support.environments import ROOT
+from tests.support.running import CHAOS
 
-CLI = [sys.executable, "-m", "agentic_chaos.cli.main"]
 ONE_PAYMENT = [{"account": "A1", "amount": 100}]
 EXPLORATIONS = ROOT / ".agentic-chaos" / "frameworks"
 
@@ -30,7 +29,7 @@ def perform(framework, folder, *arguments, example=None, command=None, script=No
         if arguments:
             hooked = framework.example.endswith(".py")
             routing = [] if hooked else ["--upstream", model.url, "--route", "BANK_URL"]
-            command = [*CLI, *map(str, arguments), *routing, "--", *command]
+            command = [*CHAOS, *map(str, arguments), *routing, "--", *command]
         done = subprocess.run(
             command,
             cwd=folder,

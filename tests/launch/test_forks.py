@@ -8,7 +8,8 @@ import pytest
 from agentic_chaos.launch.agent import Agent
 from agentic_chaos.launch.launcher import Launcher
 from tests.support.launching import Scripted, agent_in, finish, is_alive, start
-from tests.support.raw_server import RawServer, eventually
+from tests.support.raw_server import RawServer
+from tests.support.waiting import wait_until
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="runs start afresh elsewhere")
 
@@ -106,7 +107,7 @@ def test_forks_have_virtual_time_and_the_guard_only_when_asked(tmp_path):
     with warmed(agent_in(tmp_path, source)) as (launcher, _):
         trial = finish(launcher, Limiting(), fork=True, virtual_time=True, effects="block")
         waiting = start(launcher, Limiting(), fork=True)
-        eventually(lambda: waiting.requests)
+        wait_until(lambda: waiting.requests)
         assert waiting.run.wait(0.2) is None
     assert trial.seconds > 300
     assert trial.crash.type == "PermissionError"
@@ -140,7 +141,7 @@ def test_runs_start_afresh_once_the_warm_process_is_gone(tmp_path):
     with warmed(agent_in(tmp_path, "import os; print(os.getppid())")) as (launcher, _):
         server = int(finish(launcher, fork=True).stdout)
         os.kill(server, 9)
-        eventually(lambda: not is_alive(server))
+        wait_until(lambda: not is_alive(server))
         ending = finish(launcher, fork=True)
     assert (ending.forked, ending.exit_code) == (False, 0)
 

@@ -17,7 +17,8 @@ from agentic_chaos.launch.agent import Agent
 from agentic_chaos.launch.launcher import Launcher
 from tests.support.environments import ROOT
 from tests.support.launching import Scripted, agent_in, finish, is_alive, launch, start
-from tests.support.raw_server import RawServer, eventually
+from tests.support.raw_server import RawServer
+from tests.support.waiting import wait_until
 
 
 def test_an_interpreter_without_the_product_gains_only_our_packages(tmp_path, monkeypatch):
@@ -68,14 +69,14 @@ def test_stopping_keeps_the_output_interrupts_calls_and_ends_descendants(tmp_pat
     """
     with Launcher(agent_in(tmp_path, source)) as launcher:
         handler = start(launcher)
-        eventually(lambda: handler.requests)
+        wait_until(lambda: handler.requests)
         assert handler.run.wait(0.05) is None
         assert handler.run.cpu_seconds() > 0
         handler.run.stop("enough")
         ending = handler.run.wait(60)
         assert handler.interruptions == ["closed"]
     assert (ending.stopped, ending.crash, len(ending.stdout.split())) == ("enough", None, 2)
-    eventually(lambda: not any(map(is_alive, ending.stdout.split())))
+    wait_until(lambda: not any(map(is_alive, ending.stdout.split())))
 
 
 def test_a_flood_stops_the_run(monkeypatch):
@@ -182,10 +183,10 @@ def test_no_child_outlives_us(tmp_path, mode, ending):
         preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
     )
     pids = tmp_path / "pids"
-    eventually(lambda: pids.exists() and pids.read_text())
+    wait_until(lambda: pids.exists() and pids.read_text())
     us.send_signal(ending)
     said = us.communicate(timeout=60)[0]
-    eventually(lambda: not any(map(is_alive, pids.read_text().split())))
+    wait_until(lambda: not any(map(is_alive, pids.read_text().split())))
     if mode == "through" and ending != signal.SIGKILL:
         assert said.split() == [b"%d" % -ending, b"%d" % ending]
 
@@ -195,7 +196,7 @@ def test_runs_leave_no_descriptor_behind():
         before = set(os.listdir("/dev/fd"))
         for _ in range(20):
             finish(launcher)
-        eventually(lambda: len(os.listdir("/dev/fd")) <= len(before))
+        wait_until(lambda: len(os.listdir("/dev/fd")) <= len(before))
 
 
 @pytest.mark.parametrize(

@@ -8,17 +8,17 @@ import uvicorn
 from mcp import StdioServerParameters
 
 from tests.mcp_door.teller import build
+from tests.support.running import CHAOS
 
 HERE = Path(__file__).parent
 TELLER = str(HERE / "teller.py")
-CLI = [sys.executable, "-m", "agentic_chaos.cli.main"]
 GENERATIONS = ["auto", "legacy"]
 
 
 def teller(log, wrapper_options=None):
     command = [sys.executable, TELLER, str(log)]
     if wrapper_options is not None:
-        command = [*CLI, "mcp", *wrapper_options, "--", *command]
+        command = [*CHAOS, "mcp", *wrapper_options, "--", *command]
     return StdioServerParameters(command=command[0], args=command[1:])
 
 

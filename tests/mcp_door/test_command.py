@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 
 from agentic_chaos.traffic.mcp_command import server_name
 from agentic_chaos.traffic.mcp_upstream import Lines
-from tests.mcp_door.helpers import CLI
+from tests.support.running import CHAOS
 
 # Answers each request with its own bytes, and echoes any other line.
 ECHO = """
@@ -35,7 +35,7 @@ def call(number, **arguments):
 
 
 def wrapper(*options, exit_code=0):
-    return [*CLI, "mcp", *map(str, options), "--", sys.executable, "-c", ECHO, str(exit_code)]
+    return [*CHAOS, "mcp", *map(str, options), "--", sys.executable, "-c", ECHO, str(exit_code)]
 
 
 def run(command, *lines):
@@ -69,7 +69,7 @@ def test_a_stall_ends_when_the_client_leaves_and_the_report_is_saved(tmp_path):
 def test_a_batch_is_one_write(tmp_path):
     answers = b'[{"id": 2, "result": {}}, {"id": 1, "result": {}}]\n'
     server = [sys.executable, "-c", f"input(); print({answers.decode()!r}, end='')"]
-    command = [*CLI, "mcp", "--at", "9:stall", "--save", tmp_path / "report.json", "--", *server]
+    command = [*CHAOS, "mcp", "--at", "9:stall", "--save", tmp_path / "report.json", "--", *server]
     assert run(command, b"[%s,%s]\n" % (call(1).strip(), call(2).strip())).stdout == answers
     (logged,) = json.loads((tmp_path / "report.json").read_text())["calls"]
     assert (logged["write"], logged["landed"]) == (True, True)
@@ -99,7 +99,7 @@ def test_it_ends_with_its_input_still_open(fault, exit_code):
     ],
 )
 def test_wrong_usage_is_one_line_on_stderr(arguments, cause):
-    done = run([*CLI, "mcp", *arguments])
+    done = run([*CHAOS, "mcp", *arguments])
     assert (done.returncode, done.stdout) == (2, b"")
     assert cause in done.stderr.decode()
     assert len(done.stderr.splitlines()) == 1

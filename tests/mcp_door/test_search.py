@@ -6,8 +6,9 @@ import sys
 
 import pytest
 
-from tests.mcp_door.helpers import CLI, HERE, TELLER, logged, over_http
+from tests.mcp_door.helpers import HERE, TELLER, logged, over_http
 from tests.support.environments import environment
+from tests.support.running import CHAOS
 
 PAYER = str(HERE / "payer.py")
 
@@ -32,7 +33,7 @@ def version_1():
 
 
 def explore(folder, faults, *agent):
-    command = [*CLI, "explore", "--faults", faults, "--expect", "sent.*100", "--", *agent]
+    command = [*CHAOS, "explore", "--faults", faults, "--expect", "sent.*100", "--", *agent]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     assert done.returncode == 1, done.stdout + done.stderr
     found = json.loads((folder / ".agentic-chaos" / "explore.json").read_text())
@@ -59,7 +60,7 @@ def test_the_official_client_needs_no_configuration(version, tmp_path):
 
 def test_a_wrapper_finds_the_search_with_its_environment_stripped(tmp_path):
     log = tmp_path / "log"
-    server = [*CLI, "mcp", "--inject", "rpc_error", "--", sys.executable, TELLER, log]
+    server = [*CHAOS, "mcp", "--inject", "rpc_error", "--", sys.executable, TELLER, log]
     outcomes = explore(tmp_path, "latency,tool_failure", sys.executable, PAYER, "by-hand", *server)
     assert outcomes == {"0:latency": "right", "0:tool_failure": ["silent_wrong"]}
     assert logged(log) == ["started", "paid 100"]

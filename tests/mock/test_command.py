@@ -1,7 +1,6 @@
 import re
 import signal
 import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -9,8 +8,9 @@ import requests
 
 from agentic_chaos import mock
 from agentic_chaos.mock.script import load_script
+from tests.support.running import CHAOS
 
-COMMAND = [sys.executable, "-m", "agentic_chaos.cli.main", "mock"]
+COMMAND = [*CHAOS, "mock"]
 MANUAL = Path(__file__).parents[2] / "docs" / "mock.md"
 
 

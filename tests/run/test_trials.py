@@ -4,7 +4,8 @@ import signal
 import pytest
 
 from tests.support.launching import is_alive
-from tests.support.running import TELLER, finish, wait_until
+from tests.support.running import TELLER, finish
+from tests.support.waiting import wait_until
 
 # A brittle teller fails exactly when a server_error fires.
 MIXED = "--inject server_error,unknown_tool --probability 0.3 --seed 3 --save out.json"

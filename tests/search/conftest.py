@@ -8,6 +8,7 @@ import pytest
 
 from agentic_chaos import mock
 from agentic_chaos.mock import bank
+from tests.support.running import CHAOS
 
 
 class World:
@@ -20,7 +21,7 @@ class World:
         return [sys.executable, "teller.py", *habits]
 
     def argv(self, *words):
-        return [sys.executable, "-m", "agentic_chaos.cli.main", *map(str, words)]
+        return [*CHAOS, *map(str, words)]
 
     def cli(self, *words):
         return subprocess.run(self.argv(*words), capture_output=True, text=True, timeout=240)

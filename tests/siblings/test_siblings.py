@@ -3,12 +3,12 @@
 import json
 import os
 import subprocess
-import sys
 
 import pytest
 
 from agentic_chaos import FAULT_REGISTRY
 from tests.support.environments import ROOT, environment
+from tests.support.running import CHAOS
 
 SIBLINGS = (
     "agenticlens==0.10.0",
@@ -22,7 +22,7 @@ SCRIPT = ROOT / "examples" / "retrying_script.py"
 def folder(tmp_path_factory):
     """Holds report.json and aios.json, of one run with three faults."""
     folder = tmp_path_factory.mktemp("siblings")
-    command = [sys.executable, "-m", "agentic_chaos.cli.main", "agent", "run", SCRIPT]
+    command = [*CHAOS, "agent", "run", SCRIPT]
     options = ["--inject", "rate_limit_storm", "--save", "report.json", "--save-aios", "aios.json"]
     subprocess.run([*command, *options], cwd=folder, check=True, capture_output=True)
     return folder

@@ -3,7 +3,6 @@
 import select
 import socket
 import threading
-import time
 from contextlib import suppress
 
 SILENCE = object()
@@ -21,13 +20,6 @@ def reply(body=b"real", *headers, status="200 OK"):
 
 def chunk(data):
     return b"%x\r\n%b\r\n" % (len(data), data)
-
-
-def eventually(condition, seconds=20):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.005)
 
 
 class RawServer:

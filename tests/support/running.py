@@ -5,14 +5,13 @@ import os
 import subprocess
 import sys
 import textwrap
-import time
 from contextlib import contextmanager
 from pathlib import Path
 
 from agentic_chaos import mock
 from agentic_chaos.mock import bank
+from tests.support.waiting import PATIENCE
 
-PATIENCE = 120
 KEY = "sk-canary-of-the-coordinator"
 CHAOS = (sys.executable, "-m", "agentic_chaos.cli.main")
 TELLER = (sys.executable, str(Path(__file__).with_name("teller.py")))
@@ -87,11 +86,3 @@ def finish(process, input=None):
     finally:
         process.kill()
     return subprocess.CompletedProcess(process.args, process.returncode, stdout, stderr)
-
-
-def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
-    while not (found := condition()):
-        assert time.monotonic() < deadline, "it never happened"
-        time.sleep(0.02)
-    return found

@@ -28,9 +28,9 @@ from tests.support.raw_server import (
     RawServer,
     body_of,
     chunk,
-    eventually,
     reply,
 )
+from tests.support.waiting import wait_until
 
 GET = b"GET / HTTP/1.1\r\nHost: x\r\n\r\n"
 
@@ -145,8 +145,8 @@ def test_a_client_that_leaves_a_silent_call_ends_it(steps):
     script = Script(*steps)
     with RawServer(SILENCE) as server, proxied(script, server.url) as url:
         with connected(url, GET):
-            eventually(lambda: script.requests if steps else server.requests)
-        eventually(lambda: script.endings == ["closed"] and not server.open_connections)
+            wait_until(lambda: script.requests if steps else server.requests)
+        wait_until(lambda: script.endings == ["closed"] and not server.open_connections)
 
 
 def test_closing_one_proxy_ends_its_exchanges_and_spares_the_others():
@@ -154,7 +154,7 @@ def test_closing_one_proxy_ends_its_exchanges_and_spares_the_others():
     with RawServer() as server, ProxyThread() as thread:
         first, second = thread.open(stalled, server.url), thread.open(Script(), server.url)
         with connected(first.url, GET) as sock:
-            eventually(lambda: stalled.requests)
+            wait_until(lambda: stalled.requests)
             first.close()
             assert (stalled.endings, sock.recv(1)) == (["closed"], b"")
         first.close()
@@ -294,14 +294,14 @@ def test_stopping_leaves_no_task_or_connection_behind():
 
     with RawServer() as server:
         asyncio.run(main(server))
-        eventually(lambda: not server.open_connections)
+        wait_until(lambda: not server.open_connections)
 
 
 def test_a_connection_that_the_upstream_has_closed_is_not_used_again():
     with RawServer(reply(), HANG_UP) as server, proxied(Script(), server.url) as url:
         for _ in range(3):
             assert requests.post(url).text == "real"
-            eventually(lambda: not server.open_connections)
+            wait_until(lambda: not server.open_connections)
     assert server.connections == 3
 
 

@@ -4,7 +4,6 @@ import json
 import re
 import signal
 import subprocess
-import sys
 from contextlib import contextmanager
 
 import openai
@@ -14,13 +13,14 @@ from typer.testing import CliRunner
 from agentic_chaos import mock
 from agentic_chaos.cli.main import app
 from tests.support.raw_server import RawServer
+from tests.support.running import CHAOS
 
 ASK = {"model": "m", "messages": [{"role": "user", "content": "Hello"}]}
 
 
 @contextmanager
 def started(upstream, *options):
-    command = [sys.executable, "-m", "agentic_chaos.cli.main", "proxy", "--port", "0"]
+    command = [*CHAOS, "proxy", "--port", "0"]
     with subprocess.Popen(
         [*command, "--upstream", upstream, *options], stdout=subprocess.PIPE, text=True
     ) as process:

@@ -10,15 +10,8 @@ from agentic_chaos.safety import ChaosAbortedError
 from agentic_chaos.traffic.bugs import OwnBug
 from agentic_chaos.wire.http import Head, Response, with_body, with_header
 from tests.support.doors import DOORS, Script
-from tests.support.raw_server import (
-    HANG_UP,
-    SILENCE,
-    STREAM,
-    RawServer,
-    body_of,
-    chunk,
-    eventually,
-)
+from tests.support.raw_server import HANG_UP, SILENCE, STREAM, RawServer, body_of, chunk
+from tests.support.waiting import wait_until
 
 BEGIN = Begin(Head(200, [("content-type", "text/event-stream")]))
 in_process = pytest.mark.parametrize("door", DOORS[:-1], ids=lambda door: door.name)
@@ -127,7 +120,7 @@ def test_a_real_stream_that_is_replaced_is_closed(door):
         door.opened(script, server.url) as call,
     ):
         assert call().body == b"cut"
-        eventually(lambda: not server.open_connections)
+        wait_until(lambda: not server.open_connections)
 
 
 def test_a_line_break_in_a_header_adds_no_header(door, dead_url):

@@ -17,9 +17,9 @@ from tests.support.raw_server import (
     RawServer,
     body_of,
     chunk,
-    eventually,
     reply,
 )
+from tests.support.waiting import wait_until
 
 zstd = pytest.importorskip("backports.zstd")
 OK = b'{"ok":true}'
@@ -120,7 +120,7 @@ def test_closing_early_ends_the_exchange_and_frees_the_connection(door):
         door.opened(script, server.url) as call,
     ):
         call(on_chunk=lambda _: True)
-        eventually(lambda: script.endings and not server.open_connections)
+        wait_until(lambda: script.endings and not server.open_connections)
     assert (script.endings, script.interruption.received) == (["closed"], b"one")
 
 
