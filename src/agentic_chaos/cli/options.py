@@ -8,9 +8,7 @@ import inspect
 from collections.abc import Callable
 from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
-
-import typer
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 
 from agentic_chaos.errors import UsageError
 
@@ -22,16 +20,24 @@ if TYPE_CHECKING:
     from agentic_chaos.wire.classify import Classifier
 
 
-def option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
-    return typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)
+class Described(NamedTuple):
+    """Typer's description of a parameter, kept as plain data so that `run` need not import it."""
+
+    panel: str | None
+    """None for an argument."""
+    help: str
+    metavar: str | None
+    names: tuple[str, ...] = ()
+
+
+def option(panel: str, help: str, metavar: str | None = None, *names: str) -> Described:
+    return Described(panel, help, metavar, names)
 
 
 # Lets COMMAND keep its own flags even when the `--` is left out.
 TAKES_COMMAND = {"allow_interspersed_args": False}
 
-Command = Annotated[
-    list[str] | None, typer.Argument(metavar="-- COMMAND", help="The program to run.")
-]
+Command = Annotated[list[str] | None, Described(None, "The program to run.", "-- COMMAND")]
 Inject = Annotated[str | None, option("Faults", "Faults to draw from.", "A,B")]
 Profile = Annotated[str | None, option("Faults", "A profile of the profile file.", "NAME")]
 ProfileFile = Annotated[Path, option("Faults", "The file that holds profiles.", "FILE")]
@@ -156,10 +162,29 @@ class ContractOptions(NamedTuple):
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:
     """Present each NamedTuple parameter of `command` to Typer as the options that it holds."""
+    return flattened(command, _for_typer)
+
+
+def _for_typer(annotation: Any) -> Any:
+    import typer
+
+    kind, *notes = get_args(annotation) or (annotation,)
+    if not (notes and isinstance(notes[0], Described)):
+        return annotation
+    panel, help, metavar, names = notes[0]
+    if panel is None:
+        return Annotated[kind, typer.Argument(help=help, metavar=metavar)]
+    return Annotated[kind, typer.Option(*names, help=help, metavar=metavar, rich_help_panel=panel)]
+
+
+def flattened(
+    command: Callable[..., None], present: Callable[[Any], Any] = lambda annotation: annotation
+) -> Callable[..., None]:
+    """`command`, taking its groups' fields as keywords."""
     own = inspect.signature(command).parameters
     groups = {name: p.annotation for name, p in own.items() if hasattr(p.annotation, "_fields")}
     flat = [
-        parameter.replace(kind=inspect.Parameter.KEYWORD_ONLY)
+        parameter.replace(kind=parameter.KEYWORD_ONLY, annotation=present(parameter.annotation))
         for name in own
         for parameter in (
             inspect.signature(groups[name]).parameters.values() if name in groups else [own[name]]
@@ -167,11 +192,11 @@ def grouped(command: Callable[..., None]) -> Callable[..., None]:
     ]
 
     @wraps(command)
-    def flattened(**given: Any) -> None:
+    def regrouping(**given: Any) -> None:
         for name, group in groups.items():
             given[name] = group(*(given.pop(field) for field in group._fields))
         command(**given)
 
-    flattened.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
-    flattened.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
-    return flattened
+    regrouping.__signature__ = inspect.Signature(flat)  # type: ignore[attr-defined]
+    regrouping.__annotations__ = {parameter.name: parameter.annotation for parameter in flat}
+    return regrouping

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from agentic_chaos import files
-from agentic_chaos.cli.options import option
+from agentic_chaos.cli.options import grouped, option
 from agentic_chaos.cli.terminal import say
 from agentic_chaos.errors import UsageError
 from agentic_chaos.text import counted
@@ -20,6 +20,7 @@ app = typer.Typer(add_completion=False)
 
 
 @app.command()
+@grouped
 def report(
     file: Annotated[
         Path, typer.Argument(metavar="FILE", help="An explore.json, or a report from --save.")

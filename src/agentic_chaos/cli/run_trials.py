@@ -19,7 +19,7 @@ from agentic_chaos.runs.single import RunSettings
 from agentic_chaos.runs.tally import Tally
 
 if TYPE_CHECKING:
-    from agentic_chaos.cli.run import Repeats
+    from agentic_chaos.cli.run_command import Repeats
     from agentic_chaos.cluster.coordinator import ClusterPool
 
 _INPUT_SECONDS = 0.2

@@ -1,6 +1,6 @@
 """Reads a well-formed command line without Typer's parser.
 
-That parser loads pydantic, which takes longer than all the rest of what `run` adds to an agent's
+Typer and the pydantic that it loads take longer than all the rest of what `run` adds to an agent's
 start. Help, and anything that is wrong or unusual, is still left to it.
 """
 

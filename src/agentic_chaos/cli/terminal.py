@@ -1,28 +1,45 @@
 """Plain text for people: colour where there is a terminal, and nobody else's escapes."""
 
 import os
-from collections.abc import Iterable, Sequence
+import sys
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 
-import typer
-
+from agentic_chaos.errors import UsageError
 from agentic_chaos.text import printable
 
+_RED, _GREEN, _YELLOW, _CYAN = 31, 32, 33, 36
 _COLOURS = {
-    "passed": "green",
-    "failed": "red",
-    "inconclusive": "yellow",
-    "high": "red",
-    "medium": "yellow",
-    "low": "cyan",
+    "passed": _GREEN,
+    "failed": _RED,
+    "inconclusive": _YELLOW,
+    "high": _RED,
+    "medium": _YELLOW,
+    "low": _CYAN,
 }
 
 
 def say(text: str = "", *, tag: str = "", err: bool = False) -> None:
     """Print `text`, after a verdict or severity as its `tag`."""
-    if tag:
-        colour = None if os.environ.get("NO_COLOR") else _COLOURS[tag]
-        tag = typer.style(tag.upper(), fg=colour, bold=True) + " "
-    typer.echo(tag + printable(text), err=err)
+    stream = sys.stderr if err else sys.stdout
+    if stream is None:  # It was closed before we started.
+        return
+    line = printable(text)
+    if tag and stream.isatty() and not os.environ.get("NO_COLOR"):
+        line = f"\x1b[1;{_COLOURS[tag]}m{tag.upper()}\x1b[0m {line}"
+    elif tag:
+        line = f"{tag.upper()} {line}"
+    encoding = stream.encoding or "utf-8"
+    print(line.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+
+
+@contextmanager
+def refusing_bad_input() -> Iterator[None]:
+    try:
+        yield
+    except UsageError as error:
+        say(f"Error: {error}", err=True)
+        sys.exit(2)
 
 
 def table(rows: Iterable[Sequence[object]], *, err: bool = False) -> None:

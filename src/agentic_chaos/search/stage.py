@@ -61,7 +61,7 @@ class Stage:
         gate_type: type[Replayer] = Replayer,
         on_idle: Callable[[], None] = lambda: None,
     ) -> Played:
-        """`on_idle` is called whenever the agent, after a fault, is found to be only waiting."""
+        """`on_idle` is called whenever the agent, after a fault, is only waiting, and when it ends."""
         settings = self.settings
         virtual = self.launcher.hooked and not (real_time or settings.real_time)
         mode = Mode(
@@ -87,6 +87,7 @@ class Stage:
         )
         run.start(engine)
         ending = self._see_out(run, gate, session, on_idle)
+        on_idle()  # The next agent can start while this one is judged.
         attempts = gate.attempts[: len(gate.shapes)]
         for attempt in attempts:
             # Not every call of every trial: a client that signs its requests has no end of secrets.

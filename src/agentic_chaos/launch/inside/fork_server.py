@@ -50,28 +50,43 @@ def _fork_on_request(control: socket.socket) -> dict[str, str]:
     poller.register(control, select.POLLIN)
     poller.register(bell, select.POLLIN)
     while True:
-        if bell.fileno() in dict(poller.poll()):
-            bell.recv(4096)
-            _report_ended(runs)
-            continue
-        _, descriptors, _, _ = socket.recv_fds(control, 1, _DESCRIPTORS)
-        if not descriptors:
-            os._exit(0)
-        run, stdio = socket.socket(fileno=descriptors[0]), descriptors[1:]
-        added: dict[str, str] = frames.receive(run)
+        # The next run's process is made ahead of its request, while the last run is still going.
+        handover, waiting = socket.socketpair()
         pid = os.fork()
         if pid == 0:
             signal.set_wakeup_fd(wakeup)
             signal.signal(signal.SIGCHLD, on_child)
             os.setsid()
-            frames.send(run, os.getpid())  # Only now can the launcher kill its group.
-            for other in (control, ringer, bell, run, *runs.values()):
+            for other in (control, ringer, bell, handover, *runs.values()):
                 other.close()
-            _become_a_run(stdio)
-            return added
-        runs[pid] = run
-        for descriptor in stdio:
+            return _await_run(waiting)
+        waiting.close()
+        while bell.fileno() in dict(poller.poll()):
+            bell.recv(4096)
+            _report_ended(runs)
+        descriptors = _receive_descriptors(control)
+        with handover:
+            socket.send_fds(handover, [b"!"], descriptors)
+        runs[pid] = socket.socket(fileno=descriptors[0])
+        for descriptor in descriptors[1:]:
             os.close(descriptor)
+
+
+def _receive_descriptors(source: socket.socket) -> list[int]:
+    _, descriptors, _, _ = socket.recv_fds(source, 1, _DESCRIPTORS)
+    if not descriptors:
+        os._exit(0)
+    return descriptors
+
+
+def _await_run(waiting: socket.socket) -> dict[str, str]:
+    with waiting:
+        own, *stdio = _receive_descriptors(waiting)
+    with socket.socket(fileno=own) as run:
+        added: dict[str, str] = frames.receive(run)
+        frames.send(run, os.getpid())
+    _become_a_run(stdio)
+    return added
 
 
 def _report_ended(runs: dict[int, socket.socket]) -> None:
