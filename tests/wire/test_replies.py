@@ -1,6 +1,5 @@
 import copy
 import json
-import typing
 
 import pytest
 from hypothesis import given, settings
@@ -11,7 +10,7 @@ from agentic_chaos.wire.conversation import ModelReply, ToolCall, Usage
 from agentic_chaos.wire.cutting import cut_arguments
 from agentic_chaos.wire.dialects import DIALECTS
 from agentic_chaos.wire.http import Response
-from agentic_chaos.wire.service import ErrorKind
+from agentic_chaos.wire.service import SERVICE_ERRORS
 from agentic_chaos.wire.shapes import json_response
 from tests.support.histories import body_of
 
@@ -171,7 +170,7 @@ def test_an_empty_chunk_changes_nothing(dialect):
 
 
 @each_dialect
-@pytest.mark.parametrize("kind", typing.get_args(ErrorKind))
+@pytest.mark.parametrize("kind", SERVICE_ERRORS)
 def test_errors_read_back_and_are_not_replies(dialect, kind):
     error = dialect.error(kind)
     assert dialect.error_kind(error) == kind
