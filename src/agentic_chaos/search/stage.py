@@ -61,7 +61,7 @@ class Stage:
         gate_type: type[Replayer] = Replayer,
         on_idle: Callable[[], None] = lambda: None,
     ) -> Played:
-        """`on_idle` is called whenever the agent, after a fault, is only waiting, and when it ends."""
+        """`on_idle` is called whenever the agent only waits after a fault, and when it ends."""
         settings = self.settings
         virtual = self.launcher.hooked and not (real_time or settings.real_time)
         mode = Mode(
