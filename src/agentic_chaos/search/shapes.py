@@ -135,7 +135,7 @@ def _conversation(call: Call) -> tuple[list[Field], int]:
             asked.setdefault(tool_call.id, []).append(tool_call)
         for result in turn.results:
             calls = asked.get(result.call_id)
-            question = _spell(calls.pop(0)) if calls else ""
+            question = _spell(*calls.pop(0)[1:]) if calls else ""
             said.append(("tool", f"{question} {result.is_error} {result.content}"))
         # A model words "let me look that up" anew each time.
         if turn.text and not turn.tool_calls:
@@ -143,6 +143,7 @@ def _conversation(call: Call) -> tuple[list[Field], int]:
     return said, len(said) - latest_turn if latest_turn else 1
 
 
-def _spell(call: ToolCall) -> str:
-    arguments = loads(call.arguments)
-    return call.name + (call.arguments if arguments is None else json.dumps([*leaves(arguments)]))
+@lru_cache(256)  # Each request of a conversation repeats all of its earlier calls.
+def _spell(name: str, arguments: str) -> str:
+    value = loads(arguments)
+    return name + (arguments if value is None else json.dumps([*leaves(value)]))
