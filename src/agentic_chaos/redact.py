@@ -25,9 +25,14 @@ _FIELD_NAME = re.compile(_FIELD, re.IGNORECASE)
 _QUERY = rf"(?:{_FIELD}|token|sig|signature|x-amz-(?:signature|credential|security-token))"
 _SECRET_PATH = re.compile(_QUERY, re.IGNORECASE)
 _SECRET_FLAG = re.compile(f"--{_QUERY}", re.IGNORECASE)
+_HEADER_LINE = "(?:authorization|api-key)"
+_ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&|]*))""")
 # Each pattern's last group is the credential.
 _CARRIERS = (
     re.compile(r"(://[^\s/:@\"']{0,256}:)([^\s/@\"']{1,512})(?=@)"),
+    re.compile(rf"(://)([^\s/:@\"']{{{MIN_SECRET_LENGTH},512}})(?=:?@)"),  # A token as the user.
+    re.compile(rf"({_HEADER_LINE}: ?(?:bearer |basic |token )?)([\w.~+/=-]{{12,}})", re.IGNORECASE),
+    re.compile(rf'(; name="{_FIELD}"\r\n\r\n)([^\r]+)', re.IGNORECASE),
     re.compile(rf"([?&]{_QUERY}=)([^&\s\"'#\\]+)", re.IGNORECASE),
     re.compile(rf"(\A{_QUERY}=)([^&\s\"'#\\]+)", re.IGNORECASE),
     re.compile(rf'("{_FIELD}"\s*:\s*")((?:[^"\\]|\\.)+)', re.IGNORECASE),
@@ -62,6 +67,14 @@ class Redactor:
         """Likewise for the credentials in a URL or command line."""
         self.learn(found[2] for carrier in _CARRIERS for found in carrier.finditer(text))
 
+    def learn_assigned(self, command: Iterable[str]) -> None:
+        """Likewise for `NAME=value`, as a word of its own or inside a shell's command."""
+        for before, word in pairwise(["", *command]):
+            if before not in ("-c", "--check"):
+                self.learn_environment(dict([word.partition("=")[::2]]))
+            for name, *spellings in _ASSIGNMENT.findall(word):
+                self.learn_environment({name: "".join(spellings)})
+
     def learn_fields(self, fields: Iterable[tuple[str, str]]) -> None:
         """Likewise for a JSON body's, by dotted path. A bare "key" is too often plain data."""
         named = ((path.rpartition(".")[2], value) for path, value in fields)
@@ -88,14 +101,18 @@ class Redactor:
     def words(self, command: Iterable[str]) -> list[str]:
         """A command line, in which a credential may follow its flag or its variable's name."""
         words = list(command)
-        self.learn_environment(dict(word.partition("=")[::2] for word in words))
+        self.learn_assigned(words)
         return [
             MASK if _SECRET_FLAG.fullmatch(before) else self.text(word)
             for before, word in pairwise(["", *words])
         ]
 
     def body(self, body: bytes) -> bytes:
-        return self.text(body.decode(errors="surrogateescape")).encode(errors="surrogateescape")
+        text = self.text(body.decode(errors="surrogateescape"))
+        if "\0" in text:  # UTF-16, in either byte order.
+            for spelling in self._spellings:
+                text = text.replace("\0".join(spelling), "\0".join(MASK))
+        return text.encode(errors="surrogateescape")
 
     def headers(self, headers: Iterable[tuple[str, str]]) -> list[tuple[str, str]]:
         return [(n, MASK if _SECRET_HEADER.search(n) else self.text(v)) for n, v in headers]

@@ -40,10 +40,9 @@ class Launcher:
         self.redactor.learn_environment(dotenv)
         for text in (" ".join(agent.command), *agent.upstreams, *environment.values()):
             self.redactor.learn_carried(text)
-        for word in agent.command:  # As in: env OPENAI_API_KEY=... python agent.py
-            name, _, value = word.partition("=")
-            self.redactor.learn_environment({name: value})
+        self.redactor.learn_assigned(agent.command)
         self._routes = plan_routes(agent.upstreams, agent.routes, environment)
+        self.proxied = tuple(route.variable for route in self._routes)
         self._runs: set[Run] = set()
         self._forks: Forks | None = None
         self._resources = ExitStack()
