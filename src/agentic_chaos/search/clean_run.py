@@ -6,14 +6,16 @@ from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.choosing import RandomDraw
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.errors import UsageError
 from agentic_chaos.launch.agent import Mode
 from agentic_chaos.launch.ending import Ending
 from agentic_chaos.launch.launcher import Launcher
+from agentic_chaos.launch.wrappers import unhooked_programs
 from agentic_chaos.redact import secret_variables
 from agentic_chaos.runs.single import NO_CALL_HINT
 from agentic_chaos.runs.watch import Watch
 from agentic_chaos.search.recording import Entry, Recording
-from agentic_chaos.search.settings import Settings, Unexplorable
+from agentic_chaos.search.settings import Settings, Unexplorable, flag_of
 from agentic_chaos.wire.conversation import ToolCall
 
 # Models and tokenizers are downloaded as housekeeping. Trials fetch these again, if they must.
@@ -62,6 +64,8 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Ending, l
         ending.seconds,
         tuple(dict.fromkeys(effects)),
         _credentials(launcher, recorder.everything),
+        options=tuple(flag_of(name) for name in settings.chosen()),
+        proxied=launcher.proxied,
     )
     return recording, ending, engine.uncovered
 
@@ -87,6 +91,29 @@ def require_no_effects(effects: Sequence[str], settings: Settings) -> None:
             f"The agent does work that cannot be replayed, and every trial would do it again:"
             f"{listed}{more}\n{route}If that work is safe to repeat, add --allow-effects."
         )
+
+
+def require_same_reach(kept: Recording, launcher: Launcher) -> None:
+    """A call that was intercepted when it was recorded must not go out for real now."""
+    if kept.proxied is None:
+        return
+    was_hooked = "--upstream" not in kept.options
+    if was_hooked and not launcher.hooked:
+        raise UsageError(
+            "The recording was made without --upstream, behind which its writes could be sent "
+            "for real. Leave that option out, or explore again with no --recording."
+        )
+    if missing := [name for name in kept.proxied if name not in launcher.proxied]:
+        raise UsageError(
+            f"The recording was made with a proxy at {', '.join(missing)}, without which its "
+            "calls could be sent for real. Give --upstream and --route as that search had them."
+        )
+
+
+def work_around_python(launcher: Launcher) -> list[str]:
+    agent = launcher.agent
+    programs = unhooked_programs(agent.command, agent.cwd) if launcher.hooked else []
+    return [f"program {name}, which the command runs where no hook sees it" for name in programs]
 
 
 def describe_effect(kind: str, target: str, where: str) -> str:

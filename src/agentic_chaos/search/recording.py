@@ -19,6 +19,7 @@ KIND = "agentic-chaos recording"
 
 # The only request headers that matching reads. The rest are not worth the risk of keeping.
 _KEPT_HEADERS = ("content-type", "mcp-protocol-version")
+_HEADER_FIELDS = ("stdout", "seconds", "effects", "credentials", "options", "proxied")
 
 
 class Entry(NamedTuple):
@@ -54,6 +55,10 @@ class Recording(NamedTuple):
     """What trials asked that the clean run had not."""
     stored: bool = False
     """It has been redacted."""
+    options: tuple[str, ...] = ()
+    """The flags that it was made with, without their values."""
+    proxied: tuple[str, ...] | None = None
+    """The variables that led to a proxy. None if the file does not say."""
 
     def redacted(self, redactor: Redactor) -> "Recording":
         classifier = Classifier()
@@ -94,10 +99,12 @@ class Recording(NamedTuple):
                 tuple(entries[:clean]),
                 _typed(head["stdout"], str),
                 _seconds(head["seconds"]),
-                tuple(_typed(effect, str) for effect in head["effects"]),
-                tuple(_typed(name, str) for name in head["credentials"]),
+                _names(head["effects"]),
+                _names(head["credentials"]),
                 tuple(entries[clean:]),
                 stored=True,
+                options=_names(head.get("options", ())),
+                proxied=None if head.get("proxied") is None else _names(head["proxied"]),
             )
         except UsageError:
             raise
@@ -107,9 +114,7 @@ class Recording(NamedTuple):
 
     def _lines(self) -> Iterator[Json]:
         counts = {"entries": len(self.entries), "extras": len(self.extras)}
-        kept = {
-            name: getattr(self, name) for name in ("stdout", "seconds", "effects", "credentials")
-        }
+        kept = {name: getattr(self, name) for name in _HEADER_FIELDS}
         yield {"kind": KIND, "format": FORMAT, **counts, **kept}
         for entry in (*self.entries, *self.extras):
             request, response = entry.request, entry.response
@@ -176,6 +181,10 @@ def _read_entry(line: Any) -> Entry:
         response = Response(status, _read_headers(got["headers"]), _read_body(got["body"]))
     timing = _seconds(line["started"]), _seconds(line["ended"])
     return Entry(request, response, *timing, _typed(line["after_doubt"], bool))
+
+
+def _names(stored: Any) -> tuple[str, ...]:
+    return tuple(_typed(name, str) for name in stored)
 
 
 def _seconds(value: Any) -> float:

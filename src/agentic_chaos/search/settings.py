@@ -76,7 +76,7 @@ class Settings(NamedTuple):
 
     def flags(self) -> Iterator[str]:
         for name, value in self.chosen().items():
-            flag = "--" + name.replace("_", "-")
+            flag = flag_of(name)
             for each in value if isinstance(value, tuple) else (value,):
                 yield from (flag,) if each is True else (flag, str(each))
 
@@ -92,6 +92,10 @@ class Extent(NamedTuple):
 
 class Unexplorable(Exception):
     """The search cannot start. The message says why, and what to try."""
+
+
+def flag_of(field: str) -> str:
+    return "--" + field.replace("_", "-")
 
 
 def shell_line(words: Sequence[str]) -> str:

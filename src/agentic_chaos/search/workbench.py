@@ -9,13 +9,21 @@ from agentic_chaos.launch.agent import Agent
 from agentic_chaos.launch.launcher import Launcher
 from agentic_chaos.redact import MASK
 from agentic_chaos.search.calibration import Calibrated, calibrate
-from agentic_chaos.search.clean_run import record, require_no_effects
+from agentic_chaos.search.clean_run import (
+    record,
+    require_no_effects,
+    require_same_reach,
+    work_around_python,
+)
 from agentic_chaos.search.live import LiveCalls
 from agentic_chaos.search.recording import Recording
 from agentic_chaos.search.search import Observer
-from agentic_chaos.search.settings import Settings, Unexplorable
+from agentic_chaos.search.settings import Settings, Unexplorable, flag_of
 from agentic_chaos.search.sites import unordered_signatures
 from agentic_chaos.search.trial import Bench
+
+# These decide how calls are numbered and how trials are judged.
+_DECISIVE = ("--expect", "--check", "--gave-up", "--target", "--ignore", "--read-only")
 
 
 class Workbench(NamedTuple):
@@ -52,6 +60,13 @@ def workbench(
             live.limit = 0
     with Launcher(agent) as launcher:
         if kept:
+            require_same_reach(kept, launcher)
+            given = set(map(flag_of, settings.chosen()))
+            if left_off := [f for f in kept.options if f in _DECISIVE and f not in given]:
+                observer.note(
+                    f"The recording was made with {', '.join(left_off)}, which this run lacks, "
+                    "so its findings may differ."
+                )
             recording, clean, uncovered = kept, None, list[str]()
         else:
             observer.note("Recording one clean run. Its calls are real.")
@@ -59,7 +74,7 @@ def workbench(
             for path in save_to:
                 recording.save(path, launcher.redactor)
         try:
-            require_no_effects(recording.effects, settings)
+            require_no_effects([*recording.effects, *work_around_python(launcher)], settings)
             calibrated = calibrate(launcher, settings, recording, live, clean)
             anchored = unordered_signatures(calibrated.stage.index.counted, calibrated.played)
             bench = Bench(calibrated.stage, calibrated.baseline, frozenset(anchored))

@@ -1,0 +1,39 @@
+"""A write that a search cannot intercept is never repeated."""
+
+import shlex
+from pathlib import Path
+
+import pytest
+
+import agentic_chaos
+from agentic_chaos.errors import UsageError
+
+QUICK = {"faults": "server_error", "max_trials": 1}
+
+
+def test_a_write_by_the_shell_around_the_agent_stops_the_search(world):
+    line = f"touch paid.$$ && {shlex.join(world.agent())}"
+    found = agentic_chaos.explore(["sh", "-c", line], **QUICK)
+    assert (found.verdict, len(list(Path().glob("paid.*")))) == ("inconclusive", 1)
+    assert "program touch" in found.reason
+
+
+def test_a_recording_made_behind_proxies_needs_them_all_again(world):
+    upstream, route = {"upstream": world.model.url}, {"route": "BANK_URL"}
+    agentic_chaos.explore(world.agent(), **QUICK, **upstream, **route, expect="100")
+    for options in ({}, upstream):
+        with pytest.raises(UsageError, match="proxy at BANK_URL"):
+            agentic_chaos.replay("4:server_error", world.agent(), **options)
+    with pytest.raises(UsageError, match="proxy at BANK_URL"):
+        agentic_chaos.explore(world.agent(), recording=".agentic-chaos/recording.jsonl", **upstream)
+    flags = ["--upstream", world.model.url, "--route", "BANK_URL"]
+    done = world.cli("replay", "4:server_error", *flags, "--", *world.agent())
+    assert (done.returncode, len(world.bank.ledger)) == (1, 1)
+    assert "made with --expect, which this run lacks" in done.stderr
+
+
+def test_a_recording_made_with_hooks_is_not_replayed_without_them(world):
+    agentic_chaos.explore(world.agent(), **QUICK)
+    with pytest.raises(UsageError, match="made without --upstream"):
+        agentic_chaos.replay("4:server_error", world.agent(), upstream=world.model.url)
+    assert len(world.bank.ledger) == 1
