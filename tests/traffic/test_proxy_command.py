@@ -55,6 +55,16 @@ def test_it_injects_sums_up_and_saves(tmp_path):
     assert "canary" not in report.read_text()
 
 
+def test_a_dry_run_lists_what_it_would_have_injected():
+    with (
+        mock.serve() as model,
+        started(model.url, "--inject", "outage", "--dry-run") as (process, _, chat),
+    ):
+        assert chat.create(**ASK).choices[0].message.content
+        summary, _ = stop(process, signal.SIGINT)
+    assert "1 fault planned, none injected" in summary and "1  outage" in summary
+
+
 def test_probability_zero_passes_everything():
     with mock.serve() as model:
         upstream = model.url.replace("//", "//me:canary@")

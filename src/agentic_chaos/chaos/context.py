@@ -49,6 +49,8 @@ class ChaosSession:
         self.planned_events: list[dict[str, Any]] = []
         self.event_counts: Counter[str] = Counter()
         """Events by fault, those past `max_events` included."""
+        self.planned_counts: Counter[str] = Counter()
+        """The same for what a dry run would have injected."""
         self.on_hit: Callable[[str, str, dict[str, Any]], None] | None = None
         self.trackers: list[Any] = []
         """The topology trackers activated during the session, in any thread or task."""
@@ -132,6 +134,8 @@ class ChaosSession:
             self.on_hit(hit.fault_type, hit.message, hit.detail)
 
     def plan_hit(self, record: CallRecord, fault_type: str) -> None:
+        with self._lock:
+            self.planned_counts[fault_type] += 1
         if len(self.planned_events) < self._max_events:
             self.planned_events.append(
                 {

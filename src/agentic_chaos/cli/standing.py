@@ -44,11 +44,12 @@ class Standing:
 
     def _summary(self) -> list[str]:
         engine, session = self.engine, self.session
-        fired = session.event_counts
+        hits = session.planned_counts if session.dry_run else session.event_counts
+        fate = "planned, none injected" if session.dry_run else "fired"
         lines = [
-            f"\n{counted(engine.calls_seen, 'call')} seen, {counted(fired.total(), 'fault')} fired"
+            f"\n{counted(engine.calls_seen, 'call')} seen, {counted(hits.total(), 'fault')} {fate}"
         ]
-        lines += [f"  {count:>7,}  {name}" for name, count in fired.most_common()]
+        lines += [f"  {count:>7,}  {name}" for name, count in hits.most_common()]
         if session.safety.abort:
             lines.append(f"Stopped by the breaker: {session.safety.abort['threshold']}")
         lines += [f"Passed with no faults: {printable(text)}" for text in engine.uncovered]
