@@ -169,9 +169,11 @@ class Judge:
             stalled = next(attempt for attempt in self._gate.attempts if attempt.outwaited)
             if has_longer_timeout(stalled):
                 return self._slow(f"{stalled.call.label} has a timeout beyond the deadline.")
-            return self._about(
-                "hang", f"It waits for {stalled.call.label} with no timeout.", stalled
-            )
+            detail = f"It waits for {stalled.call.label} with no timeout."
+            if self._settings.upstream:  # A proxy cannot see a client's timeout.
+                waited = self._settings.patience
+                detail = f"It was still waiting for {stalled.call.label} after {waited:,.0f} s."
+            return self._about("hang", detail, stalled)
         if reason == OVERDUE:
             return self._slow(f"It was still at work after {self._ending.seconds:,.0f} s.")
         if reason not in _NEVER_ENDED:
