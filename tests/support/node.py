@@ -17,6 +17,11 @@ def node_project(name: str = "node", packages=SDKS, node: str | None = None) -> 
 
     `node` asks for a version of Node from conda-forge, which lands in the folder's runtime/bin.
     """
+    needed = "micromamba" if node else "npm"
+    if not shutil.which(needed):
+        import pytest
+
+        pytest.skip(f"needs {needed}")
     home = ENVIRONMENTS / name
     with _stale(home, "\n".join([*packages, node or ""])) as stale:
         if stale:
