@@ -1,20 +1,16 @@
 """Who is hit, and by what: at random, by one weighted draw, or by a schedule."""
 
-import os
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from random import Random
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, fault_named
 from agentic_chaos.chaos.identity import signature
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import StrPath
 from agentic_chaos.wire.call import Call
 
-DEFAULT_PROBABILITY = 0.3
 RECOVERABLE = ("harmless", "transient", "corrupt")
 # A function may well retry its own calls. A 429 raised around it would get past that handling.
 _FUNCTION_DEFAULTS = ("latency", "tool_failure")
@@ -113,79 +109,3 @@ def default_fault_names(categories: Sequence[str]) -> list[str]:
 
 def explored_by_default() -> list[str]:
     return default_fault_names((*RECOVERABLE, "permanent"))
-
-
-def parse_fault_names(text: str) -> list[str]:
-    names = [fault_named(name.strip()).name for name in text.split(",") if name.strip()]
-    if not names:
-        raise UsageError("No fault is named. `agentic-chaos faults` lists them.")
-    return list(dict.fromkeys(names))
-
-
-class FaultPlan(NamedTuple):
-    """What the fault options ask for. Its faults keep state: copy the plan for each run."""
-
-    faults: list[BaseFault]
-    schedule: Schedule | None
-    seed: int
-    source: str
-    named: bool = True
-
-    @classmethod
-    def of(
-        cls,
-        inject: str | None = None,
-        profile: str | None = None,
-        at: str | None = None,
-        probability: float | None = None,
-        seed: int | None = None,
-        profile_file: StrPath = "chaos.toml",
-    ) -> "FaultPlan":
-        if sum(choice is not None for choice in (inject, profile, at)) > 1:
-            raise UsageError("Give only one of --inject, --profile and --at.")
-        if probability is not None and (profile is not None or at is not None):
-            raise UsageError("--probability tunes --inject; it does not go with --profile or --at.")
-        if probability is not None and not 0 <= probability <= 1:
-            raise UsageError(f"--probability must be from 0 to 1, not {probability}.")
-        if profile is not None:
-            return cls._of_profile(profile, profile_file, seed)
-        if seed is None:
-            seed = int.from_bytes(os.urandom(3), "big")
-        if at is not None:
-            schedule = Schedule.parse(at)
-            return cls([seeded(name) for name in schedule.fault_names], schedule, seed, at)
-        if inject is None:
-            names, source = default_fault_names(RECOVERABLE), ", ".join(RECOVERABLE) + " faults"
-        else:
-            names = parse_fault_names(inject)
-            source = ", ".join(names)
-        if probability is None:
-            probability = DEFAULT_PROBABILITY if inject is None else 1.0
-        faults = [seeded(name, probability) for name in names]
-        return cls(
-            faults, None, seed, f"{source} at probability {probability:g}", inject is not None
-        )
-
-    @classmethod
-    def _of_profile(cls, name: str, path: StrPath, seed: int | None) -> "FaultPlan":
-        from agentic_chaos.chaos.profiles import load_profile, profile_seed
-
-        try:
-            faults = load_profile(name, path)
-            if seed is None:
-                seed = profile_seed(name, path)
-        except (OSError, ValueError) as error:
-            raise UsageError(str(error)) from error
-        if seed is None:
-            seed = int.from_bytes(os.urandom(3), "big")
-        for fault in faults:
-            fault.rng.seed(seed)
-        return cls(faults, None, seed, f"profile {name}")
-
-    def chooser(self) -> Chooser:
-        if self.schedule is None:
-            return RandomDraw(self.faults, self.seed, named=self.named)
-        return Scheduled(self.schedule, self.faults)
-
-    def describe(self) -> str:
-        return f"{self.source}, seed {self.seed}"

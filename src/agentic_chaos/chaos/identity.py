@@ -81,6 +81,12 @@ def signature(call: Call) -> str:
     return digest([call.request.method, call.model, *map(without_clocks_and_ids, said)], 8)
 
 
+def opening(call: Call) -> str:
+    """Tells one conversation from another."""
+    turns = call.dialect.turns(call.json or {}) if call.dialect else []
+    return next((turn.text for turn in turns if turn.role == "user"), "")
+
+
 def _body_fields(call: Call) -> list[Field]:
     if call.mcp:
         return list(leaves(mcp.identity(call.json or {})))

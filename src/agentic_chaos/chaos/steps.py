@@ -92,6 +92,9 @@ class Perform(NamedTuple):
 Step = Send | Read | Relay | Respond | Begin | Emit | Wait | Stall | Drop | Hit | Perform
 
 
+Cause = Literal["unreachable", "error", "timeout", "closed"]
+
+
 class Interrupted(Exception):
     """Why an exchange was cut short.
 
@@ -102,7 +105,7 @@ class Interrupted(Exception):
 
     def __init__(
         self,
-        cause: Literal["unreachable", "error", "timeout", "closed"],
+        cause: Cause,
         message: str = "",
         received: bytes | None = None,
     ) -> None:

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 from agentic_chaos.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.chaos.choosing import FaultPlan
+    from agentic_chaos.chaos.fault_plan import FaultPlan
     from agentic_chaos.launch.agent import Agent
     from agentic_chaos.runs.check import Check
     from agentic_chaos.safety import CircuitBreaker
@@ -65,7 +65,7 @@ class FaultOptions(NamedTuple):
     profile_file: ProfileFile = Path("chaos.toml")
 
     def plan(self) -> "FaultPlan":
-        from agentic_chaos.chaos.choosing import FaultPlan
+        from agentic_chaos.chaos.fault_plan import FaultPlan
 
         return FaultPlan.of(**self._asdict())
 

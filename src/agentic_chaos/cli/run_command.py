@@ -12,7 +12,7 @@ from agentic_chaos.errors import UsageError
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.attempt import Attempt
-    from agentic_chaos.chaos.choosing import FaultPlan
+    from agentic_chaos.chaos.fault_plan import FaultPlan
     from agentic_chaos.launch.agent import Agent
     from agentic_chaos.runs.single import RunResult, RunSettings
 

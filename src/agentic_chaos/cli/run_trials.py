@@ -6,7 +6,7 @@ import sys
 from contextlib import ExitStack, suppress
 from typing import TYPE_CHECKING
 
-from agentic_chaos.chaos.choosing import FaultPlan
+from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.cli.progress import SearchProgress
 from agentic_chaos.cli.session_report import Deliverables
 from agentic_chaos.cli.terminal import say

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
-from agentic_chaos.chaos.identity import fields, leaves
+from agentic_chaos.chaos.identity import fields, leaves, opening
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.call import Call
 from agentic_chaos.wire.conversation import ModelReply, ToolCall
@@ -45,10 +45,7 @@ def _precedes(first: Attempt, second: Attempt) -> bool:
 
 
 def _opening(attempt: Attempt) -> str:
-    """Tells one conversation from another."""
-    call = attempt.call
-    turns = call.dialect.turns(call.json or {}) if call.dialect else []
-    return next((turn.text for turn in turns if turn.role == "user"), "")[:200]
+    return opening(attempt.call)[:200]
 
 
 def _shaped_by(write: Call, said: set[str], attempt: Attempt, differs: bool) -> bool:

@@ -7,7 +7,7 @@ from copy import deepcopy
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentic_chaos.chaos.attempt import read_reply
-from agentic_chaos.chaos.choosing import FaultPlan
+from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.errors import UsageError
 from agentic_chaos.launch.agent import Agent, Mode

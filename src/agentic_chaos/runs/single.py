@@ -9,9 +9,9 @@ from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, Facts
-from agentic_chaos.chaos.choosing import FaultPlan
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.identity import signature
 from agentic_chaos.chaos.schedule import Schedule, Site
 from agentic_chaos.contracts import wire_rules

@@ -9,7 +9,8 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from agentic_chaos.chaos.choosing import explored_by_default, parse_fault_names
+from agentic_chaos.chaos.choosing import explored_by_default
+from agentic_chaos.chaos.fault_plan import parse_fault_names
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.checks import require_positive

@@ -27,7 +27,6 @@ _REPLAY = "The replay of the recording"
 
 class Calibrated(NamedTuple):
     stage: Stage
-    noise: Noise
     baseline: Baseline
     played: Played
     modules: tuple[str, ...]
@@ -126,7 +125,7 @@ class _Calibration:
             if stage is self._stage and compared:
                 stage.settings = self._settings._replace(no_fork=unforked is not None)
                 baseline = self._baseline(played)
-                return Calibrated(stage, self._noise, baseline, played, self._modules, unforked)
+                return Calibrated(stage, baseline, played, self._modules, unforked)
         raise Unexplorable(f"{_REPLAY} sends other requests each time, in ways that never settle.")
 
     def replay(self, *, fresh: bool) -> Played:

@@ -3,9 +3,9 @@
 from collections.abc import Sequence
 
 from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.identity import opening
 from agentic_chaos.search.answer import Said
 from agentic_chaos.search.quotes import was_printed
-from agentic_chaos.wire.call import Call
 
 
 def what_was_said(attempts: Sequence[Attempt]) -> Said:
@@ -33,12 +33,6 @@ def what_was_said(attempts: Sequence[Attempt]) -> Said:
         [reply for each, reply in replies.items() if each not in last],
         len({each.call.request.lane for each in attempts}) == 1 and len(last) == 1,
     )
-
-
-def opening(call: Call) -> str:
-    """Tells one conversation from another."""
-    turns = call.dialect.turns(call.json or {}) if call.dialect else []
-    return next((turn.text for turn in turns if turn.role == "user"), "")
 
 
 def _ran_beside(other: Sequence[Attempt], own: Sequence[Attempt]) -> bool:

@@ -3,11 +3,11 @@
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
+from agentic_chaos.chaos.identity import opening
 from agentic_chaos.contracts import wire_rules
 from agentic_chaos.launch.ending import Ending
 from agentic_chaos.runs.check import Check
 from agentic_chaos.search.answer import Answer
-from agentic_chaos.search.conversations import opening
 from agentic_chaos.search.quotes import was_printed, words_of
 from agentic_chaos.search.replayer import Replayer
 from agentic_chaos.search.shapes import host_of

@@ -7,13 +7,13 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.chaos.steps import Cause, Handler
 from agentic_chaos.traffic.aiohttp_response import response_for
 from agentic_chaos.traffic.bugs import SLIPS, blame, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
 from agentic_chaos.traffic.driver import Driver
 from agentic_chaos.traffic.framing import text_headers
-from agentic_chaos.traffic.port import Cause, Port
+from agentic_chaos.traffic.port import Port
 from agentic_chaos.traffic.uploads import too_large
 from agentic_chaos.wire.encoding import Decoder
 from agentic_chaos.wire.http import Head, Headers, Request, header, unframed

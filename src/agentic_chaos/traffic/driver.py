@@ -5,6 +5,7 @@ from typing import Any
 
 from agentic_chaos.chaos.steps import (
     Begin,
+    Cause,
     Drop,
     Emit,
     Exchange,
@@ -21,7 +22,7 @@ from agentic_chaos.chaos.steps import (
 )
 from agentic_chaos.traffic import orphans, pacing
 from agentic_chaos.traffic.bugs import SLIPS, OwnBug, blame, blame_if_ours
-from agentic_chaos.traffic.port import Cause, Port
+from agentic_chaos.traffic.port import Port
 from agentic_chaos.wire.http import Head, Headers, Request, unframed, without_headers
 
 _LENGTHS = ("content-length", "transfer-encoding")

@@ -8,13 +8,13 @@ from collections.abc import AsyncIterator, Iterator
 from functools import cache, partial
 from typing import Any
 
-from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.chaos.steps import Cause, Handler
 from agentic_chaos.traffic import orphans
 from agentic_chaos.traffic.bugs import SLIPS, blame, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit, leads_to
 from agentic_chaos.traffic.driver import Driver
 from agentic_chaos.traffic.framing import raw_headers, reason_for, text_headers, with_framing
-from agentic_chaos.traffic.port import BlockingPort, Cause, Port, run_blocking
+from agentic_chaos.traffic.port import BlockingPort, Port, run_blocking
 from agentic_chaos.traffic.uploads import Upload, too_large
 from agentic_chaos.wire.http import Head, Request, unframed
 

@@ -7,10 +7,10 @@ not JSON pass untouched.
 import asyncio
 from collections.abc import Callable
 
-from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.chaos.steps import Cause, Handler
 from agentic_chaos.traffic import driver
 from agentic_chaos.traffic.mcp_upstream import Lines, Pipes, Upstream, envelope, id_of
-from agentic_chaos.traffic.port import Cause, Dropped, Port
+from agentic_chaos.traffic.port import Dropped, Port
 from agentic_chaos.wire import mcp
 from agentic_chaos.wire.conversation import Json
 from agentic_chaos.wire.http import Head, Request, Response

@@ -1,12 +1,12 @@
 """What the driver needs from an HTTP library, the proxy or any other door."""
 
 from collections.abc import Coroutine
-from typing import Any, Literal, TypeVar
+from typing import Any, TypeVar
 
+from agentic_chaos.chaos.steps import Cause
 from agentic_chaos.traffic import pacing
 from agentic_chaos.wire.http import Head, Request
 
-Cause = Literal["unreachable", "error", "timeout", "closed"]
 T = TypeVar("T")
 
 

@@ -4,11 +4,10 @@ import sys
 from http.client import RemoteDisconnected
 from typing import Any
 
-from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.chaos.steps import Cause, Handler
 from agentic_chaos.traffic.bugs import SLIPS, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit, leads_to
 from agentic_chaos.traffic.driver import without_length
-from agentic_chaos.traffic.port import Cause
 from agentic_chaos.traffic.socket_reply import BLOCK, SocketPort, blocks
 from agentic_chaos.traffic.urllib3_door import inspect_body, text_pairs, wrap_reply
 from agentic_chaos.wire.http import Head, Request, unframed

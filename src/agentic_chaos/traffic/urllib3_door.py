@@ -7,10 +7,9 @@ import http.client
 from functools import partial
 from typing import Any
 
-from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.chaos.steps import Cause, Handler
 from agentic_chaos.traffic.bugs import SLIPS, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
-from agentic_chaos.traffic.port import Cause
 from agentic_chaos.traffic.socket_reply import SocketPort, blocks, socket_timeout, url_of
 from agentic_chaos.traffic.uploads import Upload, report_uncovered, too_large
 from agentic_chaos.wire.http import Head, Headers, Request, header

@@ -11,12 +11,11 @@ from contextlib import suppress
 from http.client import HTTPResponse
 from typing import Any
 
-from agentic_chaos.chaos.steps import Handler
+from agentic_chaos.chaos.steps import Cause, Handler
 from agentic_chaos.traffic.bugs import SLIPS, blame_if_ours
 from agentic_chaos.traffic.door import Door, Method, admit
 from agentic_chaos.traffic.framing import head_bytes
 from agentic_chaos.traffic.held_request import HeldRequest
-from agentic_chaos.traffic.port import Cause
 from agentic_chaos.traffic.socket_reply import SocketPort, blocks, socket_timeout, url_of
 from agentic_chaos.wire.http import Head, Request, with_body
 

@@ -7,13 +7,13 @@ from urllib.parse import quote
 
 from aiohttp import HttpVersion11, web
 
-from agentic_chaos.chaos.steps import Handler, Relay, Send
+from agentic_chaos.chaos.steps import Cause, Handler, Relay, Send
 from agentic_chaos.traffic import uploads
 from agentic_chaos.traffic.bugs import SLIPS
 from agentic_chaos.traffic.door import is_upgrade
 from agentic_chaos.traffic.driver import Driver, has_body, start
 from agentic_chaos.traffic.framing import head_bytes, next_bytes, reason_for, text_headers
-from agentic_chaos.traffic.port import Cause, Dropped, Port
+from agentic_chaos.traffic.port import Dropped, Port
 from agentic_chaos.traffic.proxy.tunnel import tunnel
 from agentic_chaos.traffic.proxy.upstream import Unreachable, Upstream
 from agentic_chaos.wire.http import Head, Headers, Request, Response, header, without_headers
