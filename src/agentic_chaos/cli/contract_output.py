@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, TextIO
 
+from agentic_chaos.cli.terminal import write_line
 from agentic_chaos.text import printable
 
 if TYPE_CHECKING:
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
 
 
 def print_contracts(verdicts: ContractReport, stream: TextIO) -> None:
-    print("Chaos Contracts", file=stream)
+    write_line("Chaos Contracts", stream)
     for result in verdicts.results:
-        print(f"  {printable(' '.join(str(result).splitlines()))}", file=stream)
-    print(f"{verdicts.score} contracts passed", file=stream)
+        write_line(f"  {printable(' '.join(str(result).splitlines()))}", stream)
+    write_line(f"{verdicts.score} contracts passed", stream)

@@ -3,10 +3,11 @@
 import gc
 import sys
 
-from agentic_chaos.cli.terminal import refusing_bad_input
+from agentic_chaos.cli.terminal import open_missing_streams, refusing_bad_input
 
 
 def main() -> None:
+    open_missing_streams()
     if sys.argv[1:2] == ["run"]:
         _run_directly(sys.argv[2:])
     from agentic_chaos.cli.main import app

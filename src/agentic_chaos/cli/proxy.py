@@ -15,7 +15,7 @@ from agentic_chaos.cli.options import (
     grouped,
     option,
 )
-from agentic_chaos.text import printable
+from agentic_chaos.cli.terminal import say
 
 app = typer.Typer(add_completion=False)
 
@@ -40,11 +40,11 @@ def proxy(
     standing = Standing(faults, scope, limits, contracts, dry_run, save)
 
     def announce(url: str) -> None:
-        typer.echo(f"Listening on {url} for {printable(standing.session.redactor.text(upstream))}")
-        typer.echo(f"Faults: {standing.plan.describe()}")
-        typer.echo("Point the agent at it, and press Ctrl-C for a summary:")
+        say(f"Listening on {url} for {standing.session.redactor.text(upstream)}")
+        say(f"Faults: {standing.plan.describe()}")
+        say("Point the agent at it, and press Ctrl-C for a summary:")
         for hint in _hints(url, upstream):
-            typer.echo(f"  {hint}")
+            say(f"  {hint}")
 
     serve(standing.engine, upstream, host, port, announce)
     raise typer.Exit(standing.conclude("proxy", sys.stdout))

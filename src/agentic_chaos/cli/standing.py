@@ -7,6 +7,7 @@ from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.cli.options import BreakerOptions, ContractOptions, FaultOptions, ScopeOptions
 from agentic_chaos.cli.session_report import Deliverables
+from agentic_chaos.cli.terminal import write_line
 from agentic_chaos.text import counted, printable
 
 
@@ -36,7 +37,7 @@ class Standing:
 
     def conclude(self, name: str, stream: TextIO) -> int:
         """Summarises, saves and checks contracts. Returns the exit code."""
-        print(*self._summary(), sep="\n", file=stream, flush=True)
+        write_line("\n".join(self._summary()), stream)
         met = self._deliverables.deliver(self.session, name, stream)
         if self.engine.bugs:
             return 3

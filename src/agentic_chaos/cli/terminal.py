@@ -4,6 +4,7 @@ import os
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from typing import TextIO
 
 from agentic_chaos.errors import UsageError
 from agentic_chaos.text import printable
@@ -22,15 +23,31 @@ _COLOURS = {
 def say(text: str = "", *, tag: str = "", err: bool = False) -> None:
     """Print `text`, after a verdict or severity as its `tag`."""
     stream = sys.stderr if err else sys.stdout
-    if stream is None:  # It was closed before we started.
-        return
     line = printable(text)
     if tag and stream.isatty() and not os.environ.get("NO_COLOR"):
         line = f"\x1b[1;{_COLOURS[tag]}m{tag.upper()}\x1b[0m {line}"
     elif tag:
         line = f"{tag.upper()} {line}"
+    write_line(line, stream)
+
+
+def write_line(line: str, stream: TextIO) -> None:
+    """A reader that has left, as `head` does, costs neither the results nor the exit code."""
     encoding = stream.encoding or "utf-8"
-    print(line.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    try:
+        print(line.encode(encoding, "replace").decode(encoding), file=stream, flush=True)
+    except OSError:
+        with open(os.devnull, "wb") as nowhere:
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def open_missing_streams() -> None:
+    """A closed standard stream would lend its number to the next pipe or socket."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            descriptor = os.open(os.devnull, os.O_RDWR)
+            os.set_inheritable(descriptor, True)
+            setattr(sys, name, os.fdopen(descriptor, mode))
 
 
 @contextmanager
