@@ -13,7 +13,7 @@ from agentic_chaos.errors import UsageError
 from agentic_chaos.launch import variables
 from agentic_chaos.launch.agent import Agent, Mode
 from agentic_chaos.launch.ending import Ending
-from agentic_chaos.launch.processes import Process, Warden
+from agentic_chaos.launch.processes import POSIX, Process, Warden
 from agentic_chaos.launch.routing import plan_routes
 from agentic_chaos.launch.run import Run
 from agentic_chaos.redact import Redactor
@@ -73,7 +73,7 @@ class Launcher:
         """Get forks ready from a profiled run. Returns why not, if runs must start afresh."""
         if not self.hooked:
             return "the agent is behind --upstream"
-        if not sys.platform.startswith("linux"):
+        if not (sys.platform.startswith("linux") and POSIX and hasattr(os, "fork")):
             return "forking is safe only on Linux"
         from agentic_chaos.launch.forks import Forks, Unforkable
 

@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from typing import Protocol
 
-POSIX = os.name == "posix"
+POSIX = hasattr(os, "killpg") and hasattr(signal, "SIGKILL")
 
 # Each line of input lists the processes in its care. The input ends when we do, however we do.
 _WARDEN = """

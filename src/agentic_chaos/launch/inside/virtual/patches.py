@@ -2,6 +2,7 @@
 
 import os
 import select
+import signal
 import sys
 import threading
 import time
@@ -23,7 +24,8 @@ _ENDED = Wait(None)
 
 def install() -> None:
     global active
-    if not hasattr(select, "poll") or sys.implementation.name != "cpython":
+    needed = (select, "poll"), (os, "register_at_fork"), (signal, "getitimer")
+    if not all(hasattr(*each) for each in needed) or sys.implementation.name != "cpython":
         return
     active = True
     os.register_at_fork(after_in_child=timeline.reset)
