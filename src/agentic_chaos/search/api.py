@@ -88,6 +88,8 @@ def explore(
     lasting = Path(recording) if recording else tests and tests.with_suffix(".recording.jsonl")
     for path in filter(None, (Path(out, "explore.json"), Path(out, "report.html"), tests)):
         check_writable(path)
+    if tests:
+        regression_tests.check_replaceable(tests)
     folder = output_folder(out)
 
     redactor = Redactor(agent.environment())

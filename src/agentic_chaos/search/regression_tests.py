@@ -7,9 +7,11 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agentic_chaos.files import write_whole
+from agentic_chaos.errors import UsageError
+from agentic_chaos.files import read_text, write_whole
 from agentic_chaos.search.results import Finding
 
+_MARK = "written by `agentic-chaos explore`"
 _HEAD = '''"""Regression tests written by `agentic-chaos explore`. Each fails until it is mended.
 
 Commit the recording too. Run these once with the model at hand after a fix, so that the recording
@@ -39,6 +41,12 @@ _TEST = """
 def test_{name}():
     assert_mended({kind}, {schedule})
 """
+
+
+def check_replaceable(path: Path) -> None:
+    text = read_text(path, "test file") if path.is_file() else ""
+    if text.strip() and _MARK not in text:
+        raise UsageError(f"--write-tests would replace {path}, which it did not write.")
 
 
 def write_tests(
