@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from agentic_chaos.errors import UsageError
 from agentic_chaos.launch.ending import Ending
+from agentic_chaos.redact import Redactor
 
 CHECK_SECONDS = 120
 _SHELL_COULD_NOT_RUN = (126, 127)
@@ -51,7 +52,7 @@ class Check(NamedTuple):
         except subprocess.TimeoutExpired:
             raise UsageError(f"The --check command did not end in {CHECK_SECONDS} s.") from None
         if done.returncode in _SHELL_COULD_NOT_RUN:
-            said = done.stderr.decode(errors="replace").strip()
+            said = Redactor().text(done.stderr.decode(errors="replace").strip())
             raise UsageError(f"Cannot run the --check command: {said}")
         return done.returncode
 
