@@ -1,6 +1,7 @@
 """A write that a search cannot intercept is never repeated."""
 
 import shlex
+import sys
 from pathlib import Path
 
 import pytest
@@ -37,3 +38,14 @@ def test_a_recording_made_with_hooks_is_not_replayed_without_them(world):
     with pytest.raises(UsageError, match="made without --upstream"):
         agentic_chaos.replay("4:server_error", world.agent(), upstream=world.model.url)
     assert len(world.bank.ledger) == 1
+
+
+def test_an_agent_that_restarts_itself_without_the_hooks_stops_the_search(world):
+    program = """
+import os, sys, urllib.request
+urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?account=A1").read()
+kept = {name: os.environ[name] for name in ("BANK_URL", "OPENAI_BASE_URL", "OPENAI_API_KEY")}
+os.execve(sys.executable, [sys.executable, "teller.py"], kept)
+"""
+    found = agentic_chaos.explore([sys.executable, "-c", program], **QUICK)
+    assert (found.verdict, len(world.bank.ledger)) == ("inconclusive", 1)

@@ -8,6 +8,7 @@ from functools import partial, wraps
 from types import ModuleType
 from typing import Any
 
+from agentic_chaos.launch import variables
 from agentic_chaos.launch.inside import stack, standard_loop
 from agentic_chaos.launch.inside.cause import Cause
 from agentic_chaos.launch.inside.places import Places
@@ -106,8 +107,10 @@ class Guard:
             self._report("program", " ".join(words), cause)
 
     def _exec(self, _: Any, words: Any, environment: Any) -> None:
-        # A script that restarts itself in another Python is still the agent.
-        if not os.path.basename(os.fsdecode(words[0])).startswith("python"):
+        # A script that restarts itself in another Python is still the agent, if it keeps our hooks.
+        names = {os.fsdecode(name) for name in (os.environ if environment is None else environment)}
+        is_python = os.path.basename(os.fsdecode(words[0])).startswith("python")
+        if not (is_python and {variables.LINK, "PYTHONPATH"} <= names):
             self._program(words, environment)
 
     def _socket(self, _: Any, address: Any) -> None:
