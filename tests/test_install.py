@@ -34,6 +34,9 @@ def test_the_demo_runs_and_another_environment_is_reached(source, tmp_path):
     command = home / "bin" / "agentic-chaos"
     assert subprocess.run([command, "demo"], cwd=tmp_path).returncode == 0
 
+    capped = subprocess.run([command, "run", "--max-cost-usd", "1", "true"], capture_output=True)
+    assert (capped.returncode, b"prices extra" in capped.stderr) == (2, True)
+
     with mock.serve() as model:
         done = subprocess.run(
             [command, "run", "--at", "0:rate_limit", "--", sys.executable, "-c", AGENT],

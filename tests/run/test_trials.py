@@ -123,6 +123,17 @@ def test_the_cost_limit_covers_all_trials_together(world):
     assert (world.run(options, *TELLER).returncode, trials_of(world)["ran"]) == (3, 3)
 
 
+def test_a_cost_limit_names_the_calls_that_it_cannot_price(world):
+    pytest.importorskip("genai_prices")
+    ask = """
+import json, os, urllib.request
+body = json.dumps({"model": "home-made", "messages": [{"role": "user", "content": "Hi"}]})
+urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body.encode()).read()
+"""
+    done = world.run("--probability 0 --max-cost-usd 1", *world.script(ask))
+    assert "Not covered: the cost of chat home-made" in done.stderr
+
+
 def test_every_run_gets_the_piped_input(world):
     agent = world.script("read(); print(input())")
     done = world.run("--trials 2 --at 0:outage --expect ^question$", *agent, input="question\n")

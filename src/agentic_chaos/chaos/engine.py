@@ -59,6 +59,7 @@ class WireEngine:
         self._evidence = evidence
         self._keep = MAX_REPLY_BYTES if evidence or gate else 0
         self._raise_aborts = raise_aborts
+        self._capped = session.safety.limits.max_cost_usd is not None
         self._stall_limit = stall_limit
         began = time.monotonic()
         self._clock = clock or (lambda: time.monotonic() - began)
@@ -116,6 +117,8 @@ class WireEngine:
             if evidence:
                 self._postpone(evidence, len(call.request.body) + len(attempt.raw or b""))
             self._gate.ended(attempt)
+            if self._capped and call.kind == "model" and attempt.landed and not record.price():
+                self.report_uncovered(f"the cost of {call.label}, which has no price or no usage")
             self._finish(record, _error_type(attempt) if answered else "closed")
 
     def _choose(

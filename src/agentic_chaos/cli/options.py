@@ -7,6 +7,7 @@ sees their fields.
 import inspect
 from collections.abc import Callable
 from functools import wraps
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, NamedTuple, get_args
 
@@ -146,6 +147,12 @@ class BreakerOptions(NamedTuple):
             return CircuitBreaker(**limits)
         except ValueError as error:
             raise UsageError(str(error)) from error
+
+    def wire_breaker(self) -> "CircuitBreaker":
+        """For a command that has only replies' usage to tell the cost by."""
+        if self.max_cost_usd is not None and find_spec("genai_prices") is None:
+            raise UsageError("--max-cost-usd needs the prices extra, or it could never trip.")
+        return self.breaker()
 
 
 class ContractOptions(NamedTuple):

@@ -71,7 +71,7 @@ def run(
     plan = faults.plan()
     settings = RunSettings(
         checks.build(),
-        limits.breaker(),
+        limits.wire_breaker(),
         dry_run,
         allow_writes or (),
         deadline,

@@ -26,7 +26,7 @@ class Standing:
         keeps = self._deliverables.wanted
         self.session = ChaosSession(
             self.plan.faults,
-            breaker=limits.breaker(),
+            breaker=limits.wire_breaker(),
             dry_run=dry_run,
             max_events=None if keeps else 0,
         )
