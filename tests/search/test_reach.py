@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 import agentic_chaos
+from agentic_chaos import mock
 from agentic_chaos.errors import UsageError
 
 QUICK = {"faults": "server_error", "max_trials": 1}
@@ -49,3 +50,28 @@ os.execve(sys.executable, [sys.executable, "teller.py"], kept)
 """
     found = agentic_chaos.explore([sys.executable, "-c", program], **QUICK)
     assert (found.verdict, len(world.bank.ledger)) == ("inconclusive", 1)
+
+
+SOCKET_AGENT = """
+import os, sys, urllib.request
+def open_websocket():
+    import http.client
+    connection = http.client.HTTPConnection(os.environ["FEED_URL"].removeprefix("http://"))
+    connection.request("GET", "/", headers={"Upgrade": "websocket", "Connection": "Upgrade"})
+    connection.getresponse()
+try:
+    urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?account=A1").read()
+except OSError:
+    open_websocket()
+if sys.argv[1] == "always":
+    open_websocket()
+"""
+
+
+@pytest.mark.parametrize(("when", "opened"), [("always", 1), ("on error", 0)])
+def test_no_trial_opens_a_websocket(world, monkeypatch, when, opened):
+    with mock.serve() as feed:
+        monkeypatch.setenv("FEED_URL", feed.url)
+        found = agentic_chaos.explore([sys.executable, "-c", SOCKET_AGENT, when], **QUICK)
+        assert (found.verdict, len(feed.requests)) == ("inconclusive", opened)
+    assert "a WebSocket to 127.0.0.1" in f"{found.reason} {found.inconclusive}"

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.choosing import RandomDraw
 from agentic_chaos.chaos.context import ChaosSession
-from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.errors import UsageError
 from agentic_chaos.launch.agent import Mode
 from agentic_chaos.launch.ending import Ending
@@ -14,6 +13,7 @@ from agentic_chaos.launch.wrappers import unhooked_programs
 from agentic_chaos.redact import secret_variables
 from agentic_chaos.runs.single import NO_CALL_HINT
 from agentic_chaos.runs.watch import Watch
+from agentic_chaos.search.bypass import WatchfulEngine
 from agentic_chaos.search.recording import Entry, Recording
 from agentic_chaos.search.settings import Settings, Unexplorable, flag_of
 from agentic_chaos.wire.conversation import ToolCall
@@ -37,7 +37,7 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Ending, l
     """The recording, the run's ending, and the traffic that faults cannot reach."""
     run = launcher.prepare(Mode(effects="watch", profile=True))
     recorder = _Recorder()
-    engine = WireEngine(
+    engine = WatchfulEngine(
         ChaosSession([]),
         RandomDraw([]),
         settings.classifier(),
@@ -45,6 +45,8 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Ending, l
         evidence=False,
         clock=run.now,
     )
+    bypassing: list[str] = []
+    engine.on_bypass = bypassing.append
     run.start(engine)
     ending = run.wait()
     assert ending is not None
@@ -55,7 +57,7 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Ending, l
     require_success("The clean run", ending, settings, launcher)
     if not recorder.attempts:
         raise Unexplorable(f"The clean run made no call that we could see. {NO_CALL_HINT}")
-    effects = [describe_effect(*effect[:3]) for effect in ending.effects]
+    effects = [describe_effect(*effect[:3]) for effect in ending.effects] + bypassing
     if not launcher.hooked:
         effects += _unrouted_tools(recorder.attempts)
     recording = Recording(

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from agentic_chaos.chaos.choosing import Scheduled
 from agentic_chaos.chaos.context import ChaosSession
-from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.launch.agent import Mode
 from agentic_chaos.launch.ending import Ending
 from agentic_chaos.launch.launcher import Launcher
 from agentic_chaos.launch.run import Run
+from agentic_chaos.search.bypass import WatchfulEngine
 from agentic_chaos.search.index import Index
 from agentic_chaos.search.judge import OVERDUE, SILENT, SPINNING, Played
 from agentic_chaos.search.live import Live
@@ -76,7 +76,7 @@ class Stage:
         longest_stall = max(VIRTUAL_STALL_SECONDS if virtual else 0, settings.patience)
         session = ChaosSession([])
         session.redactor = self.launcher.redactor
-        engine = WireEngine(
+        engine = WatchfulEngine(
             session,
             Scheduled(schedule),
             self._classifier,
@@ -85,6 +85,8 @@ class Stage:
             stall_limit=longest_stall,
             clock=run.now,
         )
+        if not settings.allow_effects:
+            engine.on_bypass = lambda what: run.stop(f"it tried {what} (--allow-effects)")
         run.start(engine)
         ending = self._see_out(run, gate, session, on_idle)
         on_idle()  # The next agent can start while this one is judged.

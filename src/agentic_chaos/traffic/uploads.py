@@ -9,6 +9,7 @@ from agentic_chaos.wire.http import Request
 
 MAX_BODY = 128 * 1024 * 1024
 """A larger request body is sent on unread."""
+OVERSIZED = f"a request body over {MAX_BODY >> 20} MiB"
 
 
 class Upload:
@@ -60,7 +61,7 @@ def too_large(length: str | int | None) -> bool:
 
 def start_unread(handler: Handler, request: Request, port: Port) -> Driver | None:
     """Open an oversized request with an empty body, so that the handler can still forbid it."""
-    report_uncovered(handler, f"a request body over {MAX_BODY >> 20} MiB", request.url)
+    report_uncovered(handler, OVERSIZED, request.url)
     return start(handler, request, port, editable=False)
 
 
