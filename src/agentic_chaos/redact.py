@@ -11,6 +11,8 @@ from urllib.parse import quote, quote_plus
 MASK = "[redacted]"
 # Shorter values, such as "test" or "true", are too likely to be ordinary words.
 MIN_SECRET_LENGTH = 12
+# A client that signs each request has no end of one-time values. They are still masked in place.
+MAX_KNOWN_SECRETS = 500
 
 _SECRET_NAME = re.compile("key|token|secret|passw", re.IGNORECASE)
 _SECRET_HEADER = re.compile(
@@ -82,7 +84,7 @@ class Redactor:
 
     def learn(self, values: Iterable[str]) -> None:
         fresh = {v for v in values if len(v) >= MIN_SECRET_LENGTH and v not in self._known}
-        if fresh:
+        if fresh and len(self._known) < MAX_KNOWN_SECRETS:
             self._known |= fresh
             spellings = {spelling for value in tuple(self._known) for spelling in _spell(value)}
             self._spellings = tuple(sorted(spellings, key=len, reverse=True))

@@ -196,3 +196,11 @@ def test_our_own_bug_is_raised_as_ours(ask):
         chaos_session([Broken()], intercept=True),
     ):
         ask()
+
+
+def test_a_credential_from_a_header_is_masked_wherever_it_turns_up(model):
+    secret = "canary-in-a-header"
+    with chaos_session(at="0:server_error", intercept=True) as session:
+        httpx.get(f"{model.url}/bots/{secret}/me", headers={"x-api-key": secret})
+    report = session.to_report("bot", error=RuntimeError(secret)).model_dump_json()
+    assert ("/bots/[redacted]/me" in report, "canary" in report) == (True, False)

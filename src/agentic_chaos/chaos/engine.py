@@ -105,7 +105,7 @@ class WireEngine:
             return
         evidence = None
         if self._evidence and record.kept:
-            record.extra = evidence = _Evidence(attempt)
+            record.extra = evidence = _Evidence(attempt, self.session)
         fire = partial(self._fire, attempt, record, fault) if fault else _never
         answered = False
         try:
@@ -174,13 +174,15 @@ class WireEngine:
 class _Evidence:
     """The wire's part of a log record. Once read, it lets go of the bodies."""
 
-    def __init__(self, attempt: Attempt) -> None:
+    def __init__(self, attempt: Attempt, session: ChaosSession) -> None:
+        self._session = session
         self._source: Attempt | dict[str, Any] = attempt
 
     def __call__(self) -> dict[str, Any]:
         attempt = self._source
         if isinstance(attempt, dict):
             return attempt
+        attempt.teach(self._session.redactor)
         ended = attempt.ended is not None
         call = attempt.call
         evidence = attempt.facts()._asdict()

@@ -19,6 +19,7 @@ _OUR_OWN = frozenset({"id", "event_id", "timestamp", "started_at"})
 
 
 def events_json(session: ChaosSession) -> list[dict[str, Any]]:
+    _learn_credentials(session)
     events = [event.model_dump() for event in list(session.events)]
     for event in events:
         event.update(_plain({"timestamp": event["timestamp"], "detail": event["detail"]}))
@@ -26,6 +27,7 @@ def events_json(session: ChaosSession) -> list[dict[str, Any]]:
 
 
 def report_fields(session: ChaosSession) -> dict[str, Any]:
+    _learn_credentials(session)
     safety = session.safety
     return {
         "aborted": safety.abort is not None,
@@ -48,6 +50,7 @@ def build_report(
     topology: dict[str, Any] | AgentTopology | None,
     run: dict[str, Any] | None,
 ) -> ChaosReport:
+    _learn_credentials(session)
     redact = session.redactor.json
     return ChaosReport(
         name=redact(name),
@@ -61,6 +64,13 @@ def build_report(
         run=redact(run),
         **report_fields(session),
     )
+
+
+def _learn_credentials(session: ChaosSession) -> None:
+    """Reading an intercepted call's evidence teaches the redactor what that call carried."""
+    for record in tuple(session.calls.records):
+        if record.extra:
+            record.extra()
 
 
 def _error_json(error: BaseException) -> dict[str, str]:
