@@ -79,10 +79,10 @@ def measure(command, calls, history_bytes, trials):
 
 
 def main(arguments):
-    trials = 50 if "--quick" in arguments else None
+    trials = 20 if "--quick" in arguments else 100
     sizes = [(21, 1000), (201, 1000), (5, 100_000), (5, 1_000_000), (201, 1_000_000)]
     rows = [
-        measure(command, calls, size, trials or (20 if calls * size > 1e8 else 10_000))
+        measure(command, calls, size, trials // 10 if calls * size > 1e8 else trials)
         for command in ("explore", "run")
         for calls, size in sizes
     ]

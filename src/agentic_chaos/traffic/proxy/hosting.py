@@ -1,6 +1,7 @@
 """Running proxies from synchronous code: in the foreground, or on a thread of their own."""
 
 import asyncio
+import gc
 import signal
 import threading
 from collections.abc import Callable, Coroutine
@@ -10,6 +11,8 @@ from typing import Any
 from agentic_chaos.chaos.steps import Handler
 from agentic_chaos.serving import new_loop
 from agentic_chaos.traffic.proxy.server import Proxy
+
+_YOUNG_OBJECTS = 10_000
 
 
 def serve(
@@ -28,7 +31,10 @@ def serve(
     on_main_thread = threading.current_thread() is threading.main_thread()
     signals = (signal.SIGINT, signal.SIGTERM) if on_main_thread else ()
     before = {number: signal.getsignal(number) for number in signals}
+    thresholds = gc.get_threshold()
     try:
+        # At the default of 700, the requests in flight alone set off collection after collection.
+        gc.set_threshold(max(thresholds[0], _YOUNG_OBJECTS))
         loop.run_until_complete(proxy.start())
         try:
             for number in signals:
@@ -40,6 +46,7 @@ def serve(
         finally:
             loop.run_until_complete(proxy.stop())
     finally:
+        gc.set_threshold(*thresholds)
         loop.close()
         for number, earlier in before.items():
             signal.signal(number, earlier)
