@@ -161,6 +161,16 @@ def test_behind_a_proxy_tools_must_be_routed(world):
     assert world.bank.ledger == ONE_PAYMENT * 2
 
 
+def test_a_stall_on_the_real_clock_is_sat_out_only_once(world):
+    routing = ["--upstream", world.model.url, "--route", "BANK_URL"]
+    done = world.explore("--faults", "stall", "--deadline", "1", *routing)
+    assert {(each["kind"], each["confirmed"]) for each in world.result["findings"]} == {
+        ("hang", True)
+    }
+    assert "still waiting" in done.stdout
+    assert "Confirming" not in done.stderr
+
+
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupted_search_keeps_its_results(world, stop):
     argv = world.argv("explore", "--real-time", "--faults", "stall", "--", *world.agent())

@@ -125,7 +125,7 @@ class Search:
         self._carry_out("Confirming", orders, self._repeats)
 
     def _recurred(self, case: Case) -> bool | None:
-        repeat = self._repeats.get(case.trial.schedule)
+        repeat = case.trial if case.trial.sat_out else self._repeats.get(case.trial.schedule)
         return None if repeat is None else shows(repeat, case.symptom.kind)
 
     def _carry_out(self, phase: str, orders: list[Order], into: dict[Schedule, Trial]) -> None:

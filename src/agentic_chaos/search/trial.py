@@ -7,6 +7,7 @@ from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.runs import timeline
 from agentic_chaos.runs.findings import Symptom
 from agentic_chaos.search.judge import Judge, Played
+from agentic_chaos.search.replayer import OUTWAITED
 from agentic_chaos.search.rightness import Baseline
 from agentic_chaos.search.sites import Opening, openings
 from agentic_chaos.search.stage import Stage
@@ -45,13 +46,15 @@ class Trial(NamedTuple):
     timeline: list[timeline.Row]
     calls: int
     next_openings: list[Opening]
+    sat_out: bool = False
+    """A fresh process sat through a whole stall on the real clock. That needs no repeat."""
 
     def as_json(self) -> Json:
         return {
             "schedule": str(self.schedule),
             "outcome": self.outcome,
             "findings": [{"kind": each.kind, "detail": each.detail} for each in self.symptoms],
-            **{name: getattr(self, name) for name in self._fields[3:-1]},
+            **{name: getattr(self, name) for name in self._fields[3:-2]},
         }
 
 
@@ -108,6 +111,9 @@ class Bench:
             timeline.rows(attempts[shown], played.facts[shown], played.gate.notes, redactor),
             len(played.facts),
             self._scout(played, order)[hits[-1] + 1 :] if outcome == "right" else [],
+            ending.stopped == OUTWAITED
+            and not ending.forked
+            and ending.real_seconds >= self.stage.settings.patience,
         )
 
     def _scout(self, played: Played, order: Order) -> list[Opening]:
