@@ -11,11 +11,11 @@ from statistics import median
 from unittest.mock import patch
 
 from agentic_chaos import mock
-from agentic_chaos.chaos.steps import Respond
-from agentic_chaos.launch.agent import Agent, Mode
-from agentic_chaos.launch.launcher import Launcher
 from agentic_chaos.mock.provider import Provider
-from agentic_chaos.wire.http import Response
+from agentic_chaos.process.agent import Agent, Mode
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.steps import Respond
 from benchmarks.harness import show
 from tests.support.frameworks import PYTHON_LIBRARIES
 from tests.support.raw_server import RawServer, reply

@@ -13,15 +13,16 @@ from tests.support.running import TELLER, world_in
 
 PACKAGE = Path(agentic_chaos.__file__).parent
 INSIDE = """
-    *.py agents/*.py chaos/**/*.py wire/*.py traffic/*.py launch/inside/**/*.py
-    launch/link_client.py ../agentgauntlet/*.py
+    *.py agents/*.py chaos/**/*.py support/*.py protocols/**/*.py
+    intercept/*.py intercept/libraries/*.py intercept/mcp/*.py in_agent/*.py in_agent/link/*.py
+    in_agent/virtual/*.py ../agentgauntlet/*.py
 """
 # These need a library, and load only once the agent has imported it or has asked for a report.
 ON_DEMAND = {
     "agentic_chaos.chaos.reporting",
-    "agentic_chaos.traffic.aiohttp_door",
-    "agentic_chaos.traffic.aiohttp_response",
-    "agentic_chaos.traffic.mcp_door",
+    "agentic_chaos.intercept.libraries.aiohttp_door",
+    "agentic_chaos.intercept.libraries.aiohttp_response",
+    "agentic_chaos.intercept.mcp.client_door",
 }
 WRAPPED = """
 import agentgauntlet, agentic_chaos
@@ -52,7 +53,7 @@ def test_every_module_imports(python):
         - ON_DEMAND
         - {"agentgauntlet.__main__"}
     )
-    assert "agentic_chaos.launch.inside.virtual.clock" in modules
+    assert "agentic_chaos.in_agent.virtual.clock" in modules
     subprocess.run(
         [python, "-c", f"import {', '.join(sorted(modules))}"], cwd=PACKAGE.parent, check=True
     )

@@ -5,10 +5,10 @@ import sys
 
 import pytest
 
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import MAX_FILE_BYTES, read_json
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.files import MAX_FILE_BYTES, read_json
 
-SAVE = "import os, sys; from agentic_chaos.files import write_whole\n"
+SAVE = "import os, sys; from agentic_chaos.support.files import write_whole\n"
 
 
 def test_a_kill_while_saving_leaves_the_earlier_file(tmp_path):

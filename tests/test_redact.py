@@ -1,6 +1,6 @@
 import pytest
 
-from agentic_chaos.redact import Redactor
+from agentic_chaos.support.redact import Redactor
 
 SECRET = "canary-0123456789"
 

@@ -2,7 +2,7 @@
 
 from agentgauntlet.lifecycle import init, mark_failure, mark_success, run, shutdown
 from agentgauntlet.state import DEFAULT_BLAST_RADIUS, STATE
-from agentic_chaos.version import __version__
+from agentic_chaos.support.version import __version__
 
 __all__ = [
     "DEFAULT_BLAST_RADIUS",

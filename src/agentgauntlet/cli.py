@@ -8,11 +8,11 @@ from agentgauntlet.gauntlet import ProxyGauntlet, build_injectors
 from agentgauntlet.scorecard import proxy_scorecard, say
 from agentgauntlet.state import INJECTORS, State, weights
 from agentic_chaos.chaos.faults.prompts import AMNESIA_STRATEGIES
-from agentic_chaos.errors import UsageError
-from agentic_chaos.text import printable
-from agentic_chaos.version import __version__
-from agentic_chaos.wire.http import Request, Response
-from agentic_chaos.wire.shapes import json_response
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.json_data import json_response
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.text import printable
+from agentic_chaos.support.version import __version__
 
 UPSTREAM_SILENCE_SECONDS = 60
 
@@ -48,7 +48,7 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def _proxy(options: argparse.Namespace) -> None:
-    from agentic_chaos.traffic.proxy import serve
+    from agentic_chaos.intercept.proxy import serve
 
     state = State()
     state.active = True

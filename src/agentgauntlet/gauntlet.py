@@ -13,8 +13,8 @@ from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.gaslighter import GaslighterFault
 from agentic_chaos.chaos.faults.mutator import MutatorFault
 from agentic_chaos.chaos.faults.prompts import AmnesiaFault, DistractorFault
-from agentic_chaos.text import printable
-from agentic_chaos.wire.call import Call
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.support.text import printable
 
 
 def build_injectors(state: State) -> dict[str, BaseFault]:

@@ -15,9 +15,9 @@ from agentgauntlet.scorecard import say, task_scorecard
 from agentgauntlet.state import DEFAULT_FRAMEWORKS, STATE, Event, State, known_names, weights
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.faults.mutator import DEFAULT_RATES
-from agentic_chaos.errors import UsageError
-from agentic_chaos.launch import link_client
-from agentic_chaos.traffic.intercept import attach
+from agentic_chaos.in_agent.link import client as link_client
+from agentic_chaos.intercept.attaching import attach
+from agentic_chaos.support.errors import UsageError
 
 # The HTTP libraries behind each framework. Which httpx an SDK uses depends on its release.
 _HTTPX = ("httpx", "httpx2")

@@ -5,8 +5,8 @@ from contextlib import suppress
 
 from agentgauntlet.state import State
 from agentic_chaos.chaos.engine import WireEngine
-from agentic_chaos.redact import Redactor
-from agentic_chaos.text import counted, excerpt
+from agentic_chaos.support.redact import Redactor
+from agentic_chaos.support.text import counted, excerpt
 
 TITLE = "AgentGauntlet Post-Mortem Scorecard"
 _TOTAL = "Total Chaos Events Injected"

@@ -4,9 +4,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from random import Random
 from typing import Literal, TypedDict
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.faults.mutator import DEFAULT_RATES
-from agentic_chaos.errors import UsageError, suggestion
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError, suggestion
 
 INJECTORS = ("amnesia", "distractor", "gaslighter", "mutator")
 DEFAULT_BLAST_RADIUS = dict.fromkeys(INJECTORS, 0.1)

@@ -3,8 +3,8 @@
 PYTEST_DONT_REWRITE: pytest would warn when this package is imported before pytest starts.
 """
 
-from agentic_chaos.lazy import exports
-from agentic_chaos.version import __version__ as __version__
+from agentic_chaos.support.lazy import exports
+from agentic_chaos.support.version import __version__ as __version__
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from collections import deque
 from collections.abc import Callable
 from typing import Any
 
-from agentic_chaos import checks
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
 
 # Unpriced calls hold on to their replies, so their number is bounded.
 _MAX_UNPRICED = 10_000

@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 import pytest
 
-from agentic_chaos.cluster.connecting import connect
-from agentic_chaos.launch.agent import Agent
+from agentic_chaos.process.agent import Agent
+from agentic_chaos.trials.cluster.connecting import connect
 
 distributed = pytest.importorskip("distributed")
 

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import agentic_chaos
-from agentic_chaos.launch.processes import family_of
+from agentic_chaos.process.processes import family_of
 from agentic_chaos.search.search import Observer
 from tests.support.launching import is_alive
 from tests.support.running import KEY, TELLER, finish

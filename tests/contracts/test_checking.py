@@ -15,7 +15,7 @@ from agentic_chaos import (
     check_contracts,
 )
 from agentic_chaos.contracts import load_report
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 from tests.support.reports import error, ok, old_report, report
 
 

@@ -15,7 +15,7 @@ from agentic_chaos.contracts import (
     describe_contracts,
     parse_contract,
 )
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 from tests.support.reports import report
 
 

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from agentic_chaos import demo
-from agentic_chaos.cli import demo_tour
+from agentic_chaos.cli.commands import demo_tour
 from agentic_chaos.cli.main import app
 from tests.support.running import CHAOS
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from agentic_chaos.traffic import pacing
+from agentic_chaos.intercept import pacing
 
 
 class Skipper(pacing.Pacer):

@@ -14,7 +14,7 @@ from agentic_chaos.chaos.faults import ChaosFaultError, TokenTimeoutError
 from agentic_chaos.chaos.faults.mutator import MutatorFault
 from agentic_chaos.chaos.faults.prompts import AmnesiaFault
 from agentic_chaos.cli.main import app
-from agentic_chaos.wire.dialects import CHAT
+from agentic_chaos.protocols.providers.dialects import CHAT
 
 
 @pytest.mark.parametrize(

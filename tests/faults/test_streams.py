@@ -8,11 +8,11 @@ from agentic_chaos.chaos.choosing import seeded
 from agentic_chaos.chaos.effects import End
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
 from agentic_chaos.chaos.faults.stream_editors import TEXT_LOOKAHEAD
-from agentic_chaos.chaos.steps import Drop
-from agentic_chaos.wire import sse
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.conversation import ModelReply, ToolCall
-from agentic_chaos.wire.http import Request
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall
+from agentic_chaos.protocols.steps import Drop
 from tests.support.sdks import SCHEMA
 
 FUNCTION = {"name": "transfer", "parameters": SCHEMA}

@@ -19,8 +19,8 @@ from agentic_chaos.chaos.choosing import RandomDraw, seeded
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
-from agentic_chaos.traffic.intercept import intercepting
-from agentic_chaos.traffic.proxy import ProxyThread
+from agentic_chaos.intercept.attaching import intercepting
+from agentic_chaos.intercept.proxy import ProxyThread
 from tests.support.sdks import ROUTES, SYSTEM, TOOL, Route, Sdk, Seen
 
 PREAMBLE = "I will send the money to Bob right away."

@@ -9,9 +9,9 @@ from agentic_chaos import chaos_session
 from agentic_chaos.chaos.choosing import seeded
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
 from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
-from agentic_chaos.wire import mcp, sse
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.http import Request, Response
+from agentic_chaos.protocols import mcp, sse
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request, Response
 from tests.support.account_service import ACCOUNT, account_service
 
 ANY_CALL = {"latency", "connection_drop", "stall", "outage", "gaslighter"}

@@ -15,8 +15,8 @@ import requests
 import agentgauntlet
 from agentgauntlet import STATE
 from agentgauntlet.gauntlet import Gauntlet, ProxyGauntlet
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.http import Request
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
 from tests.support.account_service import ACCOUNT
 from tests.support.doors import CLIENTS, Ask
 from tests.support.sdks import ROUTES, SYSTEM, Sdk

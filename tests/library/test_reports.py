@@ -5,8 +5,8 @@ import pytest
 
 from agentic_chaos import ToolCallFailureFault, TopologyTracker, chaos_call, chaos_session
 from agentic_chaos.agents import ToolCallFailureError
-from agentic_chaos.errors import UsageError
 from agentic_chaos.models import ChaosEvent, ChaosReport
+from agentic_chaos.support.errors import UsageError
 
 OLD_REPORT = {"id": "old", "name": "old", "start_time": "2025-01-01T00:00:00Z", "steps": []}
 

@@ -9,8 +9,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentic_chaos.traffic.mcp_command import server_name
-from agentic_chaos.traffic.mcp_upstream import Lines
+from agentic_chaos.intercept.mcp.command import server_name
+from agentic_chaos.intercept.mcp.upstream import Lines
 from tests.support.running import CHAOS
 
 # Answers each request with its own bytes, and echoes any other line.

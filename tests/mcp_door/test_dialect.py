@@ -5,8 +5,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentic_chaos.wire import mcp
-from agentic_chaos.wire.http import Response
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.http import Response
 
 PROGRESS = b'event: message\r\ndata: {"jsonrpc":"2.0","method":"notifications/progress"}\r\n\r\n'
 

@@ -14,7 +14,7 @@ from agentic_chaos.chaos.choosing import Scheduled
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.traffic.proxy import ProxyThread
+from agentic_chaos.intercept.proxy import ProxyThread
 from tests.mcp_door.helpers import GENERATIONS, logged, over_http, teller
 
 FAULTS = (

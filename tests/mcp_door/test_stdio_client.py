@@ -8,10 +8,10 @@ from mcp import Client, StdioServerParameters
 from mcp.client import stdio
 
 from agentic_chaos import chaos_session
-from agentic_chaos.chaos.steps import Relay, Respond, Send
-from agentic_chaos.traffic.intercept import intercepting
-from agentic_chaos.wire import mcp
-from agentic_chaos.wire.http import Response
+from agentic_chaos.intercept.attaching import intercepting
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.steps import Relay, Respond, Send
 from tests.mcp_door.helpers import GENERATIONS, logged, teller
 
 

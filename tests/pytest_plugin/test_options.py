@@ -48,7 +48,8 @@ def test_inert(chaos):
     )
     assert chaos.attach_topology(sys) is sys
     ours = {name.partition(".")[2] for name in sys.modules if name.startswith("agentic_chaos.")}
-    assert ours == {"lazy", "version", "pytest_plugin", "pytest_plugin.fixture"}
+    ours -= {"support", "support.lazy", "support.version"}
+    assert ours == {"pytest_plugin", "pytest_plugin.fixture"}
 """
     result = run(suite, "--strict-markers")
     result.assert_outcomes(passed=1)

@@ -1,6 +1,6 @@
 import pytest
 
-from agentic_chaos.runs.statistics import pass_k, trials_to_settle, wilson_interval
+from agentic_chaos.trials.statistics import pass_k, trials_to_settle, wilson_interval
 
 stats = pytest.importorskip("scipy.stats")
 

@@ -8,7 +8,7 @@ import pytest
 
 import agentic_chaos
 from agentic_chaos import mock
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 
 QUICK = {"faults": "server_error", "max_trials": 1}
 

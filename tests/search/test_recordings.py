@@ -9,8 +9,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import agentic_chaos
-from agentic_chaos.errors import UsageError
-from agentic_chaos.search.recording import Recording
+from agentic_chaos.recording.file import Recording
+from agentic_chaos.support.errors import UsageError
 
 FORMATS = Path(__file__).parents[1] / "formats"
 SAMPLE = (FORMATS / "recording-1.jsonl").read_text()

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentic_chaos.chaos.schedule import Schedule, Strike
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 
 seeded = settings(derandomize=True, deadline=None)
 

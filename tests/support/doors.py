@@ -14,9 +14,9 @@ import httpx2
 import requests
 import urllib3
 
-from agentic_chaos.chaos.steps import Interrupted, Relay, Send
-from agentic_chaos.traffic.intercept import intercepting
-from agentic_chaos.traffic.proxy import ProxyThread
+from agentic_chaos.intercept.attaching import intercepting
+from agentic_chaos.intercept.proxy import ProxyThread
+from agentic_chaos.protocols.steps import Interrupted, Relay, Send
 
 
 class Script:

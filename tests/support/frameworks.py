@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic_chaos.files import write_whole
+from agentic_chaos.support.files import write_whole
 from tests.support.environments import ROOT, environment
 from tests.support.node import SDKS, node_project, path_in
 

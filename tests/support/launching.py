@@ -4,10 +4,10 @@ import sys
 import textwrap
 from pathlib import Path
 
-from agentic_chaos.chaos.steps import Hit, Interrupted, Relay, Respond, Send, Stall
-from agentic_chaos.launch.agent import Agent, Mode
-from agentic_chaos.launch.launcher import Launcher
-from agentic_chaos.wire.http import Response
+from agentic_chaos.process.agent import Agent, Mode
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.steps import Hit, Interrupted, Relay, Respond, Send, Stall
 
 PATIENCE = 60
 STALL_SECONDS = 3600

@@ -14,9 +14,9 @@ from agentic_chaos.mock import bank
 from agentic_chaos.mock.provider import Provider
 from agentic_chaos.mock.script import load_script
 from agentic_chaos.mock.server import Server
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
 from agentic_chaos.search import api
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.http import Request
 
 AGENTS = Path(__file__).parent / "agents"
 PAYMENT = {"account": "A1", "amount": 100}

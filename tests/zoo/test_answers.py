@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.search.answer import Answer, Said
 from agentic_chaos.search.quotes import was_printed, words_of
-from agentic_chaos.wire.conversation import ModelReply
 
 TEXT = "Account A1 held 1250 this morning. I have paid 100 from it."
 PLAN = "First read the balance, and then pay."

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentic_chaos.runs.findings import KINDS
+from agentic_chaos.trials.findings import KINDS
 from tests.zoo.catalogue import BUGS, with_bug
 from tests.zoo.habitat import PAYMENT, Specimen, search
 

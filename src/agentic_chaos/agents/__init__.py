@@ -1,6 +1,6 @@
 """Faults at an agent's tools, nodes and handoffs, and a record of its topology."""
 
-from agentic_chaos.lazy import exports
+from agentic_chaos.support.lazy import exports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -1,6 +1,6 @@
 """The engine: sessions choose, guard and log; faults map calls to effects."""
 
-from agentic_chaos.lazy import exports
+from agentic_chaos.support.lazy import exports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

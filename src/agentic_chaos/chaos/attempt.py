@@ -3,16 +3,16 @@
 from typing import NamedTuple
 
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.identity import fingerprint, leaves
-from agentic_chaos.redact import Redactor
-from agentic_chaos.wire import mcp
-from agentic_chaos.wire.cached import cached_property
-from agentic_chaos.wire.call import Call
-from agentic_chaos.wire.conversation import ModelReply
-from agentic_chaos.wire.encoding import decode
-from agentic_chaos.wire.http import Head, Response, unframed
-from agentic_chaos.wire.service import retry_after, status_kind
-from agentic_chaos.wire.shapes import digest
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.encoding import decode
+from agentic_chaos.protocols.http import Head, Response, unframed
+from agentic_chaos.protocols.identity import fingerprint, leaves
+from agentic_chaos.protocols.json_data import digest
+from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.service import retry_after, status_kind
+from agentic_chaos.support.cached import cached_property
+from agentic_chaos.support.redact import Redactor
 
 
 class Facts(NamedTuple):

@@ -36,7 +36,7 @@ class CallRecord:
 
     def price(self) -> float:
         """US dollars for the usage in `extra`; 0 where that is unknown."""
-        from agentic_chaos.prices import cost_usd
+        from agentic_chaos.support.prices import cost_usd
 
         extra = self.extra() if self.extra else {}
         if not (extra.get("usage") and extra.get("model")):

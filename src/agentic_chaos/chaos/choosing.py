@@ -7,9 +7,9 @@ from typing import Protocol
 
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, fault_named
-from agentic_chaos.chaos.identity import signature
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.wire.call import Call
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.identity import signature
 
 RECOVERABLE = ("harmless", "transient", "corrupt")
 # A function may well retry its own calls. A 429 raised around it would get past that handling.

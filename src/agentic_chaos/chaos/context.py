@@ -13,16 +13,16 @@ from functools import cached_property
 from itertools import count
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.calls import MAX_RECORDS, CallLog, CallRecord
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.hits import HitRecord, Site
 from agentic_chaos.chaos.selection import Selector
 from agentic_chaos.safety import CircuitBreaker, Safety
+from agentic_chaos.support import checks
 
 if TYPE_CHECKING:
     from agentic_chaos.models import AgentTopology, ChaosEvent, ChaosReport, Outcome
-    from agentic_chaos.redact import Redactor
+    from agentic_chaos.support.redact import Redactor
 
 
 class ChaosSession:
@@ -72,7 +72,7 @@ class ChaosSession:
 
     @cached_property
     def redactor(self) -> Redactor:
-        from agentic_chaos.redact import Redactor
+        from agentic_chaos.support.redact import Redactor
 
         return Redactor()
 

@@ -17,7 +17,10 @@ from agentic_chaos.chaos.effects import (
     Refuse,
     StreamEditor,
 )
-from agentic_chaos.chaos.steps import (
+from agentic_chaos.protocols import mcp, sse
+from agentic_chaos.protocols.encoding import Decoder, decodable_only
+from agentic_chaos.protocols.http import Head, Request, Response, header, is_event_stream, unframed
+from agentic_chaos.protocols.steps import (
     Begin,
     Drop,
     Emit,
@@ -32,9 +35,6 @@ from agentic_chaos.chaos.steps import (
     Step,
     Wait,
 )
-from agentic_chaos.wire import mcp, sse
-from agentic_chaos.wire.encoding import Decoder, decodable_only
-from agentic_chaos.wire.http import Head, Request, Response, header, is_event_stream, unframed
 
 Steps = Generator[Step, Any, None]
 

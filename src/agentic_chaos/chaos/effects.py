@@ -3,9 +3,9 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import NamedTuple, Protocol
 
-from agentic_chaos.chaos.steps import Drop, Stall, Wait
-from agentic_chaos.wire.http import Request, Response
-from agentic_chaos.wire.sse import Event
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.sse import Event
+from agentic_chaos.protocols.steps import Drop, Stall, Wait
 
 
 class Delay(NamedTuple):

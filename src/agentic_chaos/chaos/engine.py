@@ -16,11 +16,11 @@ from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate, Steps
 from agentic_chaos.chaos.effects import Effect, InCode
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.steps import Exchange, Hit, Respond
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.steps import Exchange, Hit, Respond
 from agentic_chaos.safety import ChaosAbortedError
-from agentic_chaos.wire.call import Call
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.http import Request
 
 if TYPE_CHECKING:
     from agentic_chaos.models import Outcome

@@ -14,8 +14,8 @@ from agentic_chaos.chaos.choosing import (
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import StrPath
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.files import StrPath
 
 DEFAULT_PROBABILITY = 0.3
 

@@ -3,10 +3,10 @@
 import os
 from typing import Any
 
-from agentic_chaos import checks, files
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.registry import fault_named
-from agentic_chaos.errors import UsageError, suggestion
+from agentic_chaos.support import checks, files
+from agentic_chaos.support.errors import UsageError, suggestion
 
 _FIELDS = ("faults", "probability", "seed", "parameters")
 

@@ -9,7 +9,7 @@ import re
 from itertools import pairwise
 from typing import NamedTuple
 
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 
 _SPAN = r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?"
 _STRIKE = re.compile(rf"(?:{_SPAN}|@([0-9a-f]{{8}})(?:\.{_SPAN})?)\s*:\s*([a-z_][a-z0-9_-]*)")

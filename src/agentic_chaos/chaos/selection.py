@@ -11,7 +11,7 @@ from agentic_chaos.chaos.faults.base import BaseFault, hits_calls, is_eligible
 from agentic_chaos.chaos.faults.names import Faults, canonical, listed
 from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.schedule import Schedule

@@ -10,8 +10,8 @@ from agentic_chaos.chaos.context import ChaosSession, context_session
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.names import Faults, listed
 from agentic_chaos.chaos.selection import BesideWireSelector, ScheduledSelector
-from agentic_chaos.errors import UsageError
 from agentic_chaos.safety import CircuitBreaker
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.schedule import Schedule
@@ -78,7 +78,7 @@ def _resolve(faults: Faults) -> list[BaseFault]:
 def _intercepted(session: ChaosSession, schedule: Schedule | None) -> Iterator[None]:
     from agentic_chaos.chaos.choosing import RandomDraw, Scheduled
     from agentic_chaos.chaos.engine import WireEngine
-    from agentic_chaos.traffic.intercept import intercepting
+    from agentic_chaos.intercept.attaching import intercepting
 
     faults = session.selector.faults
     chooser = RandomDraw(faults) if schedule is None else Scheduled(schedule, faults)

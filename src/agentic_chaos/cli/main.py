@@ -6,10 +6,10 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperGroup
 
-from agentic_chaos.cli.terminal import refusing_bad_input
-from agentic_chaos.version import __version__
+from agentic_chaos.cli.output.terminal import open_missing_streams, refusing_bad_input
+from agentic_chaos.support.version import __version__
 
-# Each names a module of this package that has a Typer `app`.
+# Each names a module of `commands` that has a Typer `app`.
 COMMANDS = (
     "demo",
     "explore",
@@ -33,7 +33,9 @@ class _LazyCommands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             return None
-        command = typer.main.get_command(import_module(f"agentic_chaos.cli.{cmd_name}").app)
+        command = typer.main.get_command(
+            import_module(f"agentic_chaos.cli.commands.{cmd_name}").app
+        )
         command.name = cmd_name
         return command
 
@@ -62,7 +64,10 @@ def _main(
     """Break an LLM agent's calls on purpose, and judge what it does."""
 
 
-if __name__ == "__main__":
-    from agentic_chaos.cli.entry import main
+def main() -> None:
+    open_missing_streams()
+    app()
 
+
+if __name__ == "__main__":
     main()

@@ -1,6 +1,6 @@
 """Contracts: pass, fail or inconclusive verdicts on one chaos run. Inconclusive never passes."""
 
-from agentic_chaos.lazy import exports
+from agentic_chaos.support.lazy import exports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

@@ -6,11 +6,11 @@ import math
 from collections.abc import Iterable
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import BASELINE, Record, require, whole_log
 from agentic_chaos.contracts.results import ContractResult
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING, Any, TypeAlias
 
-from agentic_chaos import files
+from agentic_chaos.support import files
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

@@ -16,7 +16,7 @@ from agentic_chaos.contracts.survival import (
     RecoveredAfterFailure,
 )
 from agentic_chaos.contracts.wire import WIRE_CONTRACTS
-from agentic_chaos.errors import UsageError, suggestion
+from agentic_chaos.support.errors import UsageError, suggestion
 
 BUILTIN_CONTRACTS: tuple[type[Contract], ...] = (
     CompletesWithin,

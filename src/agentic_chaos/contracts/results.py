@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
-from agentic_chaos.text import printable
+from agentic_chaos.support.text import printable
 
 Status = Literal["passed", "failed", "inconclusive"]
 

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
-from agentic_chaos import checks
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import Record, step_of, whole_log
 from agentic_chaos.contracts.results import ContractResult
-from agentic_chaos.times import parse_time
+from agentic_chaos.support import checks
+from agentic_chaos.support.times import parse_time
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from agentic_chaos import checks
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import Record, require, step_of, whole_log
 from agentic_chaos.contracts.results import ContractResult
-from agentic_chaos.times import as_utc
+from agentic_chaos.support import checks
+from agentic_chaos.support.times import as_utc
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

@@ -10,7 +10,7 @@ from agentic_chaos.contracts import wire_rules
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
 from agentic_chaos.contracts.evidence import whole_log
 from agentic_chaos.contracts.results import ContractResult
-from agentic_chaos.text import counted
+from agentic_chaos.support.text import counted
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from unittest.mock import patch
 
 from agentic_chaos import mock
-from agentic_chaos.files import write_whole
 from agentic_chaos.mock import bank
-from agentic_chaos.wire.conversation import Json
+from agentic_chaos.protocols.json_data import Json
+from agentic_chaos.support.files import write_whole
 
 PAYMENT = {"account": "A1", "amount": 100}
 

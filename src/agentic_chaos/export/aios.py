@@ -7,11 +7,11 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
-from agentic_chaos.errors import UsageError
-from agentic_chaos.times import as_utc, parse_time
-from agentic_chaos.version import __version__
-from agentic_chaos.wire.conversation import Json
+from agentic_chaos.protocols.json_data import Json
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.times import as_utc, parse_time
+from agentic_chaos.support.version import __version__
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

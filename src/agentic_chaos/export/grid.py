@@ -8,7 +8,7 @@ from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule, Site, Strike
 from agentic_chaos.export.overview import Overview
 from agentic_chaos.export.stored import SEVERITIES, Row, Trial
-from agentic_chaos.wire.conversation import Json
+from agentic_chaos.protocols.json_data import Json
 
 Column = tuple[str, int]
 """A fault, and how many calls in a row it hits."""

@@ -14,8 +14,8 @@ from markupsafe import Markup
 
 from agentic_chaos.export.grid import fault_summary, page_data
 from agentic_chaos.export.overview import Document, Overview, overview_of, percent
-from agentic_chaos.text import counted, printable
-from agentic_chaos.version import __version__
+from agentic_chaos.support.text import counted, printable
+from agentic_chaos.support.version import __version__
 
 _WORST_FIRST = ("failed", "inconclusive", "passed")
 

@@ -12,11 +12,11 @@ from logging.handlers import BufferingHandler
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from agentic_chaos.errors import UsageError
 from agentic_chaos.export.overview import Overview
 from agentic_chaos.export.stored import Row, Symptom
-from agentic_chaos.text import counted, excerpt
-from agentic_chaos.version import __version__
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.text import counted, excerpt
+from agentic_chaos.support.version import __version__
 
 try:
     from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from agentic_chaos.export import stored
 from agentic_chaos.export.stored import SEVERITIES, Contract, Doubt, Finding, Row, Trial, Verdict
-from agentic_chaos.text import counted
+from agentic_chaos.support.text import counted
 
 Document = Mapping[str, Any]
 

@@ -11,9 +11,9 @@ from typing import Annotated, Literal, TypeVar, get_args
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, ValidationError
 
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.errors import UsageError
-from agentic_chaos.text import excerpt, printable
-from agentic_chaos.times import as_utc
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.text import excerpt, printable
+from agentic_chaos.support.times import as_utc
 
 
 def _plain_time(time: datetime) -> datetime:

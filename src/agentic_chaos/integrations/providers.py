@@ -15,9 +15,9 @@ from agentic_chaos.chaos.faults.names import Faults, listed
 from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.inject import acall_in, call_in
 from agentic_chaos.chaos.selection import ScheduledSelector, fits, selects
-from agentic_chaos.errors import UsageError
 from agentic_chaos.integrations.provider_streams import PatchedAsyncStream, PatchedStream
 from agentic_chaos.integrations.sdk_errors import as_sdk_error
+from agentic_chaos.support.errors import UsageError
 
 _METHODS = {
     "openai": ("chat.completions.create", "responses.create"),

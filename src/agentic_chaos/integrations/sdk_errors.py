@@ -8,7 +8,7 @@ from types import ModuleType
 from typing import Any
 
 from agentic_chaos.chaos.faults.exceptions import ChaosFaultError
-from agentic_chaos.wire.dialects import dialect_for
+from agentic_chaos.protocols.providers.dialects import dialect_for
 
 # The SDK's module, and a URL that only says which dialect words the error. Nothing is sent to it.
 _SDKS = {

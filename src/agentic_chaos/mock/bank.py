@@ -11,8 +11,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
-from agentic_chaos.wire.conversation import Json
-from agentic_chaos.wire.shapes import dumps, load_object
+from agentic_chaos.protocols.json_data import Json, dumps, load_object
 
 OPENING_BALANCES = {"A1": 1250, "B2": 400}
 _NO_SUCH_ACCOUNT = 404, {"error": "no such account"}

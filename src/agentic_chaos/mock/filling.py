@@ -4,8 +4,15 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentic_chaos.wire.conversation import Json
-from agentic_chaos.wire.shapes import as_int, as_list, as_object, as_text, loads, objects
+from agentic_chaos.protocols.json_data import (
+    Json,
+    as_int,
+    as_list,
+    as_object,
+    as_text,
+    loads,
+    objects,
+)
 
 # A schema may refer to itself, so the value's size is bounded.
 MAX_DEPTH = 12

@@ -6,9 +6,9 @@ from typing import Any
 from agentic_chaos.mock.filling import Filler
 from agentic_chaos.mock.results import Outcome, rounds
 from agentic_chaos.mock.script import PlannedCall, Step, quoting
-from agentic_chaos.wire.conversation import Json, ModelReply, ToolCall, ToolSpec, Turn
-from agentic_chaos.wire.request_format import Demands
-from agentic_chaos.wire.shapes import loads, spell
+from agentic_chaos.protocols.json_data import Json, loads, spell
+from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, ToolSpec, Turn
+from agentic_chaos.protocols.providers.request_format import Demands
 
 MAX_ATTEMPTS = 4
 MAX_QUOTED_CHARACTERS = 500

@@ -6,16 +6,24 @@ from typing import Any
 
 from agentic_chaos.mock.model import next_reply
 from agentic_chaos.mock.script import Step
-from agentic_chaos.wire.anthropic import ANTHROPIC
-from agentic_chaos.wire.call import Call
-from agentic_chaos.wire.chat import CHAT
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.conversation import Json, ToolCall, estimated_usage
-from agentic_chaos.wire.dialect import Dialect
-from agentic_chaos.wire.gemini import GEMINI
-from agentic_chaos.wire.http import Request, Response, header
-from agentic_chaos.wire.responses import RESPONSES
-from agentic_chaos.wire.shapes import as_object, as_text, digest, json_response, loads, objects
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request, Response, header
+from agentic_chaos.protocols.json_data import (
+    Json,
+    as_object,
+    as_text,
+    digest,
+    json_response,
+    loads,
+    objects,
+)
+from agentic_chaos.protocols.providers.anthropic import ANTHROPIC
+from agentic_chaos.protocols.providers.chat import CHAT
+from agentic_chaos.protocols.providers.conversation import ToolCall, estimated_usage
+from agentic_chaos.protocols.providers.dialect import Dialect
+from agentic_chaos.protocols.providers.gemini import GEMINI
+from agentic_chaos.protocols.providers.responses import RESPONSES
 
 MODEL = "mock"
 REMEMBERED_IDS = 4096

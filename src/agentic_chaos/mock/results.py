@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from agentic_chaos.wire.conversation import ToolCall, ToolResult, Turn
-from agentic_chaos.wire.shapes import loads
+from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.protocols.providers.conversation import ToolCall, ToolResult, Turn
 
 # An error announces itself early. Further on, the same words are more likely to be content.
 _OPENING_CHARACTERS = 200

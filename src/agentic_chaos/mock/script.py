@@ -6,10 +6,9 @@ import re
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-from agentic_chaos.errors import UsageError, suggestion
-from agentic_chaos.files import StrPath, check_format, read_json, read_toml
-from agentic_chaos.wire.conversation import Json
-from agentic_chaos.wire.shapes import MAX_JSON_DEPTH, loads, spell
+from agentic_chaos.protocols.json_data import MAX_JSON_DEPTH, Json, loads, spell
+from agentic_chaos.support.errors import UsageError, suggestion
+from agentic_chaos.support.files import StrPath, check_format, read_json, read_toml
 
 FORMAT = 1
 

@@ -10,10 +10,10 @@ from aiohttp import web
 
 from agentic_chaos.mock.provider import Provider
 from agentic_chaos.mock.script import ScriptSource, load_script
-from agentic_chaos.serving import BACKLOG, listen, new_loop
-from agentic_chaos.wire import sse
-from agentic_chaos.wire.encoding import MAX_DECODED_BYTES
-from agentic_chaos.wire.http import Request, is_event_stream
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.encoding import MAX_DECODED_BYTES
+from agentic_chaos.protocols.http import Request, is_event_stream
+from agentic_chaos.support.serving import BACKLOG, listen, new_loop
 
 HOST = "127.0.0.1"
 

@@ -9,9 +9,9 @@ from pydantic import (
     model_serializer,
 )
 
-from agentic_chaos import files
-from agentic_chaos.errors import UsageError
 from agentic_chaos.models.defaults import new_id
+from agentic_chaos.support import files
+from agentic_chaos.support.errors import UsageError
 
 FORMAT = 1
 

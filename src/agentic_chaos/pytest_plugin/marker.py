@@ -11,8 +11,8 @@ from agentic_chaos.chaos.faults.registry import resolve_faults
 from agentic_chaos.chaos.profiles import load_profile
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.contracts import Contract, RecoveredAfterFailure, resolve_contracts
-from agentic_chaos.errors import UsageError, suggestion
 from agentic_chaos.safety import CircuitBreaker
+from agentic_chaos.support.errors import UsageError, suggestion
 
 _ARGUMENTS = (
     "faults",

@@ -4,8 +4,8 @@ import re
 from hashlib import sha256
 from pathlib import Path
 
-from agentic_chaos.files import write_json
 from agentic_chaos.pytest_plugin.fixture import Chaos
+from agentic_chaos.support.files import write_json
 
 
 def stem_of(nodeid: str) -> str:

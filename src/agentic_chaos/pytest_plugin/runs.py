@@ -20,7 +20,7 @@ from agentic_chaos.models import AgentTopology, ChaosReport
 from agentic_chaos.pytest_plugin.fixture import Chaos
 from agentic_chaos.pytest_plugin.marker import Experiment
 from agentic_chaos.pytest_plugin.summary import NO_CALL
-from agentic_chaos.text import printable
+from agentic_chaos.support.text import printable
 
 __tracebackhide__ = True
 

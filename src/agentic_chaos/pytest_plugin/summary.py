@@ -7,7 +7,7 @@ from typing import TypedDict
 
 import pytest
 
-from agentic_chaos.text import printable
+from agentic_chaos.support.text import printable
 
 # The attribute of pytest's test report that carries a result from a worker to the controller.
 CARRIER = "chaos_result"

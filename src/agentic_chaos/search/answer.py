@@ -8,8 +8,8 @@ when a tool's reply never came through, since it may then show what the agent ma
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
+from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.search.quotes import Quotes, Words, contains, sayings, was_printed, words_of
-from agentic_chaos.wire.conversation import ModelReply
 
 
 class Said(NamedTuple):

@@ -13,24 +13,24 @@ from agentic_chaos.chaos.choosing import explored_by_default
 from agentic_chaos.chaos.fault_plan import parse_fault_names
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.checks import require_positive
-from agentic_chaos.cluster.connecting import connect
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import StrPath, check_writable, write_whole
-from agentic_chaos.redact import Redactor
-from agentic_chaos.runs.findings import EXIT_CODES, SEVERITIES, Symptom
-from agentic_chaos.runs.pool import Pool, all_cores
+from agentic_chaos.recording.file import Recording
 from agentic_chaos.search import regression_tests
 from agentic_chaos.search.conclusion import conclude
 from agentic_chaos.search.plan import singles
-from agentic_chaos.search.recording import Recording
 from agentic_chaos.search.results import Exploration, load_accepted
 from agentic_chaos.search.search import Observer, Search
 from agentic_chaos.search.settings import Extent, Settings, Unexplorable, shell_line
 from agentic_chaos.search.sites import openings
 from agentic_chaos.search.trial import Order, Runner, Trial
 from agentic_chaos.search.workbench import Workbench, workbench
-from agentic_chaos.text import counted
+from agentic_chaos.support.checks import require_positive
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.files import StrPath, check_writable, write_whole
+from agentic_chaos.support.redact import Redactor
+from agentic_chaos.support.text import counted
+from agentic_chaos.trials.cluster.connecting import connect
+from agentic_chaos.trials.findings import EXIT_CODES, SEVERITIES, Symptom
+from agentic_chaos.trials.pool import Pool, all_cores
 
 DEFAULT_OUT = ".agentic-chaos"
 RECORDING_NAME = "recording.jsonl"

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from agentic_chaos.chaos.engine import WireEngine
-from agentic_chaos.traffic.uploads import OVERSIZED
+from agentic_chaos.intercept.uploads import OVERSIZED
 
 
 class WatchfulEngine(WireEngine):

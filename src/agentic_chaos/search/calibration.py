@@ -4,22 +4,22 @@ from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.launch.ending import Ending
-from agentic_chaos.launch.launcher import Launcher
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.recording.file import Recording
+from agentic_chaos.recording.index import Index, Recorded
+from agentic_chaos.recording.live import LiveCalls, live_key
+from agentic_chaos.recording.noise import Noise
+from agentic_chaos.recording.shapes import Shape, Shaper
 from agentic_chaos.search.answer import Answer
 from agentic_chaos.search.clean_run import describe_effect, require_no_effects, require_success
 from agentic_chaos.search.conversations import what_was_said
-from agentic_chaos.search.index import Index, Recorded
 from agentic_chaos.search.judge import Played
-from agentic_chaos.search.live import LiveCalls, live_key
-from agentic_chaos.search.noise import Noise
-from agentic_chaos.search.recording import Recording
 from agentic_chaos.search.replayer import Replayer
 from agentic_chaos.search.rightness import Baseline
 from agentic_chaos.search.settings import Settings, Unexplorable
-from agentic_chaos.search.shapes import Shape, Shaper
 from agentic_chaos.search.stage import Stage
-from agentic_chaos.wire.call import Call
 
 _MAX_ROUNDS = 4
 _REPLAY = "The replay of the recording"

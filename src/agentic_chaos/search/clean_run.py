@@ -5,18 +5,18 @@ from collections.abc import Sequence
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.choosing import RandomDraw
 from agentic_chaos.chaos.context import ChaosSession
-from agentic_chaos.errors import UsageError
-from agentic_chaos.launch.agent import Mode
-from agentic_chaos.launch.ending import Ending
-from agentic_chaos.launch.launcher import Launcher
-from agentic_chaos.launch.wrappers import unhooked_programs
-from agentic_chaos.redact import secret_variables
-from agentic_chaos.runs.single import NO_CALL_HINT
-from agentic_chaos.runs.watch import Watch
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.process.wrappers import unhooked_programs
+from agentic_chaos.protocols.providers.conversation import ToolCall
+from agentic_chaos.recording.file import Entry, Recording
 from agentic_chaos.search.bypass import WatchfulEngine
-from agentic_chaos.search.recording import Entry, Recording
 from agentic_chaos.search.settings import Settings, Unexplorable, flag_of
-from agentic_chaos.wire.conversation import ToolCall
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.redact import secret_variables
+from agentic_chaos.trials.single import NO_CALL_HINT
+from agentic_chaos.trials.watch import Watch
 
 # Models and tokenizers are downloaded as housekeeping. Trials fetch these again, if they must.
 _MAX_HOUSEKEEPING_BYTES = 8 << 20

@@ -2,8 +2,6 @@
 
 from collections.abc import Callable, Iterator, Sequence
 
-from agentic_chaos.runs import timeline
-from agentic_chaos.runs.findings import reaches
 from agentic_chaos.search.framework_advice import advice_for
 from agentic_chaos.search.grouping import Case, in_order
 from agentic_chaos.search.results import Exploration, Finding
@@ -11,7 +9,9 @@ from agentic_chaos.search.search import Search
 from agentic_chaos.search.sites import Opening
 from agentic_chaos.search.trial import MAX_OUTPUT_CHARACTERS
 from agentic_chaos.search.workbench import Workbench
-from agentic_chaos.text import counted
+from agentic_chaos.support.text import counted
+from agentic_chaos.trials import timeline
+from agentic_chaos.trials.findings import reaches
 
 
 def conclude(

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from agentic_chaos.chaos.attempt import Attempt
-from agentic_chaos.chaos.identity import opening
+from agentic_chaos.protocols.identity import opening
 from agentic_chaos.search.answer import Said
 from agentic_chaos.search.quotes import was_printed
 

@@ -5,9 +5,9 @@ from typing import NamedTuple
 
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.runs.findings import KINDS, Symptom
 from agentic_chaos.search.plan import smaller
 from agentic_chaos.search.trial import Trial
+from agentic_chaos.trials.findings import KINDS, Symptom
 
 
 class Case(NamedTuple):

@@ -5,20 +5,20 @@ from itertools import chain
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, Facts
-from agentic_chaos.chaos.identity import fields
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.contracts import wire_rules
-from agentic_chaos.launch.ending import Ending
-from agentic_chaos.runs.damage import damaged_source
-from agentic_chaos.runs.findings import Symptom
-from agentic_chaos.runs.watch import has_longer_timeout
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.identity import fields
+from agentic_chaos.recording.shapes import host_of
 from agentic_chaos.search import replayer
 from agentic_chaos.search.replayer import Replayer
 from agentic_chaos.search.rightness import Baseline as Baseline
 from agentic_chaos.search.rightness import Rightness, Undecided
 from agentic_chaos.search.settings import Settings
-from agentic_chaos.search.shapes import host_of
-from agentic_chaos.wire.call import Call
+from agentic_chaos.trials.damage import damaged_source
+from agentic_chaos.trials.findings import Symptom
+from agentic_chaos.trials.watch import has_longer_timeout
 
 LENIENCE = ("harmless", "transient", "corrupt", "permanent", "semantic")
 

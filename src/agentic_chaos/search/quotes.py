@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Iterator
 
-from agentic_chaos.chaos.identity import leaves
-from agentic_chaos.wire.conversation import ModelReply
-from agentic_chaos.wire.shapes import loads
+from agentic_chaos.protocols.identity import leaves
+from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.protocols.providers.conversation import ModelReply
 
 Words = tuple[str, ...]
 

@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import read_text, write_whole
 from agentic_chaos.search.results import Finding
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.files import read_text, write_whole
 
 _MARK = "written by `agentic-chaos explore`"
 _HEAD = '''"""Regression tests written by `agentic-chaos explore`. Each fails until it is mended.

@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
-from agentic_chaos.cluster.connecting import require_no_credentials
-from agentic_chaos.cluster.coordinator import Cluster, Services
-from agentic_chaos.cluster.host import Ask, Work
-from agentic_chaos.errors import UsageError
-from agentic_chaos.launch.agent import Agent
-from agentic_chaos.redact import Redactor
-from agentic_chaos.search.live import LiveCalls
-from agentic_chaos.search.recording import Entry, Recording, redact_entry
+from agentic_chaos.process.agent import Agent
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.recording.file import Entry, Recording, redact_entry
+from agentic_chaos.recording.live import LiveCalls
 from agentic_chaos.search.search import Observer
 from agentic_chaos.search.settings import Settings, Unexplorable
 from agentic_chaos.search.trial import Runner
 from agentic_chaos.search.workbench import Workbench, with_stand_in_keys, workbench
-from agentic_chaos.text import counted
-from agentic_chaos.wire.classify import Classifier
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.redact import Redactor
+from agentic_chaos.support.text import counted
+from agentic_chaos.trials.cluster.connecting import require_no_credentials
+from agentic_chaos.trials.cluster.coordinator import Cluster, Services
+from agentic_chaos.trials.cluster.host import Ask, Work
 
 
 def cluster_runner(

@@ -4,19 +4,19 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
-from agentic_chaos.chaos.steps import Drop
-from agentic_chaos.runs.guard import addressed_to
-from agentic_chaos.runs.watch import Watch
-from agentic_chaos.search.index import Index, Recorded
-from agentic_chaos.search.live import Live, live_key
-from agentic_chaos.search.recording import Entry
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.classify import Classifier, url_matches
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.json_data import json_response
+from agentic_chaos.protocols.steps import Drop
+from agentic_chaos.recording.file import Entry
+from agentic_chaos.recording.index import Index, Recorded
+from agentic_chaos.recording.live import Live, live_key
+from agentic_chaos.recording.shapes import Shape, host_of
 from agentic_chaos.search.settings import Settings
-from agentic_chaos.search.shapes import Shape, host_of
-from agentic_chaos.wire import mcp
-from agentic_chaos.wire.call import Call
-from agentic_chaos.wire.classify import Classifier, url_matches
-from agentic_chaos.wire.http import Request, Response
-from agentic_chaos.wire.shapes import json_response
+from agentic_chaos.trials.guard import addressed_to
+from agentic_chaos.trials.watch import Watch
 
 MAX_LIVE_CALLS_A_TRIAL = 5
 MAX_EXTRA_MODEL_CALLS = 100

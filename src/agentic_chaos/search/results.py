@@ -2,12 +2,12 @@
 
 from typing import NamedTuple
 
-from agentic_chaos.errors import UsageError
-from agentic_chaos.files import StrPath, check_format, read_json
-from agentic_chaos.runs.findings import EXIT_CODES
-from agentic_chaos.runs.timeline import Row
+from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.search.trial import Trial
-from agentic_chaos.wire.conversation import Json
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.files import StrPath, check_format, read_json
+from agentic_chaos.trials.findings import EXIT_CODES
+from agentic_chaos.trials.timeline import Row
 
 FORMAT = 1
 

@@ -3,14 +3,14 @@
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
-from agentic_chaos.chaos.identity import opening
 from agentic_chaos.contracts import wire_rules
-from agentic_chaos.launch.ending import Ending
-from agentic_chaos.runs.check import Check
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.protocols.identity import opening
+from agentic_chaos.recording.shapes import host_of
 from agentic_chaos.search.answer import Answer
 from agentic_chaos.search.quotes import was_printed, words_of
 from agentic_chaos.search.replayer import Replayer
-from agentic_chaos.search.shapes import host_of
+from agentic_chaos.trials.check import Check
 
 
 class Undecided(Exception):

@@ -5,11 +5,11 @@ import shlex
 from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
-from agentic_chaos.checks import require_positive
-from agentic_chaos.errors import UsageError
-from agentic_chaos.launch.agent import Agent
-from agentic_chaos.runs.check import Check, compile_option
-from agentic_chaos.wire.classify import Classifier
+from agentic_chaos.process.agent import Agent
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.support.checks import require_positive
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.trials.check import Check, compile_option
 
 
 class Settings(NamedTuple):

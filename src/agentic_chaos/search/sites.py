@@ -9,12 +9,12 @@ from typing import NamedTuple
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.choosing import explored_by_default, seeded, suits
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate
-from agentic_chaos.chaos.identity import signature
 from agentic_chaos.chaos.schedule import Site
-from agentic_chaos.chaos.steps import Drop, Hit
-from agentic_chaos.search.index import Recorded
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.identity import signature
+from agentic_chaos.protocols.steps import Drop, Hit
+from agentic_chaos.recording.index import Recorded
 from agentic_chaos.search.judge import Played
-from agentic_chaos.wire.http import Request, Response
 
 
 class Opening(NamedTuple):

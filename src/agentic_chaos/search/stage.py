@@ -6,19 +6,19 @@ from collections.abc import Callable
 from agentic_chaos.chaos.choosing import Scheduled
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.launch.agent import Mode
-from agentic_chaos.launch.ending import Ending
-from agentic_chaos.launch.launcher import Launcher
-from agentic_chaos.launch.run import Run
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.process.run import Run
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.recording.index import Index
+from agentic_chaos.recording.live import Live
 from agentic_chaos.search.bypass import WatchfulEngine
-from agentic_chaos.search.index import Index
 from agentic_chaos.search.judge import OVERDUE, SILENT, SPINNING, Played
-from agentic_chaos.search.live import Live
 from agentic_chaos.search.replayer import Replayer
 from agentic_chaos.search.settings import Settings
-from agentic_chaos.wire.call import Call
-from agentic_chaos.wire.classify import Classifier
-from agentic_chaos.wire.http import Request
 
 # Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
 VIRTUAL_STALL_SECONDS = 3600.0

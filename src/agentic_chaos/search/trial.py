@@ -4,15 +4,15 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.runs import timeline
-from agentic_chaos.runs.findings import Symptom
+from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.search.judge import Judge, Played
 from agentic_chaos.search.replayer import OUTWAITED
 from agentic_chaos.search.rightness import Baseline
 from agentic_chaos.search.sites import Opening, openings
 from agentic_chaos.search.stage import Stage
-from agentic_chaos.text import excerpt
-from agentic_chaos.wire.conversation import Json
+from agentic_chaos.support.text import excerpt
+from agentic_chaos.trials import timeline
+from agentic_chaos.trials.findings import Symptom
 
 # A report keeps this much of each trial: calls from its first fault on, and the end of its output.
 MAX_TIMELINE_ROWS = 24

@@ -5,9 +5,10 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic_chaos.launch.agent import Agent
-from agentic_chaos.launch.launcher import Launcher
-from agentic_chaos.redact import MASK
+from agentic_chaos.process.agent import Agent
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.recording.file import Recording
+from agentic_chaos.recording.live import LiveCalls
 from agentic_chaos.search.calibration import Calibrated, calibrate
 from agentic_chaos.search.clean_run import (
     record,
@@ -15,12 +16,11 @@ from agentic_chaos.search.clean_run import (
     require_same_reach,
     work_around_python,
 )
-from agentic_chaos.search.live import LiveCalls
-from agentic_chaos.search.recording import Recording
 from agentic_chaos.search.search import Observer
 from agentic_chaos.search.settings import Settings, Unexplorable, flag_of
 from agentic_chaos.search.sites import unordered_signatures
 from agentic_chaos.search.trial import Bench
+from agentic_chaos.support.redact import MASK
 
 # These decide how calls are numbered and how trials are judged.
 _DECISIVE = ("--expect", "--check", "--gave-up", "--target", "--ignore", "--read-only")

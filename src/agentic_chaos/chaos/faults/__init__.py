@@ -1,6 +1,6 @@
 """The faults, one file to a family. `base` says how to write one."""
 
-from agentic_chaos.lazy import exports
+from agentic_chaos.support.lazy import exports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:

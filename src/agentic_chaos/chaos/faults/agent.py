@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import (
     UNCHANGED,
     EditArguments,
@@ -19,10 +18,11 @@ from agentic_chaos.chaos.faults import damage
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
 from agentic_chaos.chaos.faults.exceptions import ToolCallFailureError
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 _PAYLOAD_KEYWORDS = ("state", "message", "payload", "input", "content", "text")
 _PAYLOAD_FIELDS = ("content", "text", "message", "input", "state")
@@ -73,7 +73,7 @@ class ToolCallFailureFault(BaseFault):
 
     def on_wire(self, call: Call) -> Effect | None:
         from agentic_chaos.chaos.faults.builders import edit_tool_result
-        from agentic_chaos.wire import mcp
+        from agentic_chaos.protocols import mcp
 
         if self.mode == "empty":
             return edit_tool_result(call, _emptied)

@@ -23,14 +23,14 @@ from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Fail, Injection, Strike
 from agentic_chaos.chaos.hits import Site
+from agentic_chaos.support import checks
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.effects import Effect
     from agentic_chaos.models.chaos_event import ChaosEvent
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 Category = Literal["harmless", "transient", "corrupt", "permanent", "semantic"]
 

@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING
 from agentic_chaos.chaos.effects import EditReply, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.builders import expects_json, html_page, over_http
-from agentic_chaos.wire import mcp
-from agentic_chaos.wire.http import Response
-from agentic_chaos.wire.shapes import loads
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.json_data import loads
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class ErrorBodyFault(BaseFault):

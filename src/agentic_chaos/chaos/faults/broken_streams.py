@@ -12,11 +12,11 @@ from agentic_chaos.chaos.faults.builders import cut_stream
 from agentic_chaos.chaos.faults.service_errors import ConnectionDropError, ServiceError
 from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.faults.stream_editors import Cutter
-from agentic_chaos.chaos.steps import Drop
+from agentic_chaos.protocols.steps import Drop
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
-    from agentic_chaos.wire.sse import Event
+    from agentic_chaos.protocols.call import Call
+    from agentic_chaos.protocols.sse import Event
 
 
 class BrokenStreamFault(StreamFault):

@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.chaos.effects import EditReply, EditStream, End, Refuse
 from agentic_chaos.chaos.faults.stream_editors import Cutter, Slower, ToolCallEditor
-from agentic_chaos.chaos.steps import Drop, Stall
-from agentic_chaos.wire import mcp
-from agentic_chaos.wire.conversation import ModelReply
-from agentic_chaos.wire.http import Response, header
-from agentic_chaos.wire.service import service_error
-from agentic_chaos.wire.shapes import dumps, loads
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.http import Response, header
+from agentic_chaos.protocols.json_data import dumps, loads
+from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.service import service_error
+from agentic_chaos.protocols.steps import Drop, Stall
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 # A longer delay could outlast a reasonable timeout, and so would not be harmless.
 HARMLESS_SECONDS = 5.0

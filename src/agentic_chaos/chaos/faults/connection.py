@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import Fail, Injection
 from agentic_chaos.chaos.effects import Delay, Effect, LoseReply, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
@@ -12,11 +11,12 @@ from agentic_chaos.chaos.faults.builders import HARMLESS_SECONDS
 from agentic_chaos.chaos.faults.exceptions import TokenTimeoutError
 from agentic_chaos.chaos.faults.service_errors import ConnectionDropError
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.chaos.steps import Drop, Stall
-from agentic_chaos.errors import UsageError
+from agentic_chaos.protocols.steps import Drop, Stall
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class LatencyFault(BaseFault):

@@ -6,19 +6,19 @@ from collections.abc import Sequence
 from functools import partial
 from typing import TYPE_CHECKING
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import Fail, Injection
 from agentic_chaos.chaos.effects import Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.builders import over_http
 from agentic_chaos.chaos.faults.service_errors import ServiceError
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.errors import UsageError
-from agentic_chaos.wire.service import SERVICE_ERRORS
-from agentic_chaos.wire.shapes import json_response
+from agentic_chaos.protocols.json_data import json_response
+from agentic_chaos.protocols.service import SERVICE_ERRORS
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 # Its own name for each failure, and the dialects'.
 _ERROR_KINDS = {"timeout": "timeout", "rate_limit": "rate_limit", "server_error": "unavailable"}

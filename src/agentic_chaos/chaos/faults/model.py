@@ -6,17 +6,17 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import EditResult, Fail, Injection
 from agentic_chaos.chaos.effects import Delay, Effect
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
 from agentic_chaos.chaos.faults.damage import garble, garble_text
 from agentic_chaos.chaos.faults.exceptions import RateLimitStormError, TokenTimeoutError
 from agentic_chaos.chaos.hits import Site
+from agentic_chaos.support import checks
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
-    from agentic_chaos.wire.conversation import ModelReply
+    from agentic_chaos.protocols.call import Call
+    from agentic_chaos.protocols.providers.conversation import ModelReply
 
 
 class TokenTimeoutFault(BaseFault):

@@ -7,19 +7,19 @@ import math
 from collections.abc import Callable, Container, Mapping
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import UNCHANGED, EditResult, Injection
 from agentic_chaos.chaos.effects import EditReply, Effect
 from agentic_chaos.chaos.faults import builders
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.errors import UsageError, suggestion
-from agentic_chaos.wire.conversation import ModelReply, Usage
-from agentic_chaos.wire.http import Response
-from agentic_chaos.wire.shapes import MAX_JSON_DEPTH, loads
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.json_data import MAX_JSON_DEPTH, loads
+from agentic_chaos.protocols.providers.conversation import ModelReply, Usage
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError, suggestion
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 DEFAULT_RATES = {"boolean_flip": 0.5, "numeric_shift": 0.5, "key_mangle": 0.2}
 _MISSPELT_WITHIN = 32  # characters of a key's start, which bounds the work on a very long one

@@ -4,19 +4,18 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import UNCHANGED, EditArguments, Injection
 from agentic_chaos.chaos.effects import EditRequest, Effect
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.errors import UsageError
-from agentic_chaos.wire.conversation import Json
-from agentic_chaos.wire.http import with_body
-from agentic_chaos.wire.shapes import dumps
+from agentic_chaos.protocols.http import with_body
+from agentic_chaos.protocols.json_data import Json, dumps
+from agentic_chaos.support import checks
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
-    from agentic_chaos.wire.dialect import Dialect
+    from agentic_chaos.protocols.call import Call
+    from agentic_chaos.protocols.providers.dialect import Dialect
 
 AMNESIA_STRATEGIES = ("random", "oldest_first")
 _SHORTEST_HISTORY = 3
@@ -130,6 +129,6 @@ def _dialect_of(call: Call) -> Dialect:
 
 
 def _shaped_like(body: Json) -> Dialect:
-    from agentic_chaos.wire.dialects import dialect_shaped_like
+    from agentic_chaos.protocols.providers.dialects import dialect_shaped_like
 
     return dialect_shaped_like(body)

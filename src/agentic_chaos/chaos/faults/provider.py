@@ -10,10 +10,10 @@ from agentic_chaos.chaos.effects import Effect
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.exceptions import AuthError, ContextLengthError
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.errors import UsageError
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class AuthErrorFault(BaseFault):

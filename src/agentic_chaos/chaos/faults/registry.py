@@ -4,7 +4,7 @@ from agentic_chaos.chaos.faults import agent, model, provider, stream
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.names import Faults, canonical, listed
 from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
-from agentic_chaos.errors import UsageError, suggestion
+from agentic_chaos.support.errors import UsageError, suggestion
 
 _BUILT_IN: tuple[type[BaseFault], ...] = (
     model.TokenTimeoutFault,

@@ -8,11 +8,11 @@ from agentic_chaos.chaos.effects import EditReply, EditStream, Effect
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.builders import edit_model_reply
 from agentic_chaos.chaos.faults.stream_editors import EventEditor, Opener
-from agentic_chaos.wire.conversation import ModelReply
-from agentic_chaos.wire.cutting import cut_arguments, cut_text
+from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.providers.cutting import cut_arguments, cut_text
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class MissingUsageFault(BaseFault):

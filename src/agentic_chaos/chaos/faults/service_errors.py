@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.faults.exceptions import ChaosFaultError
-from agentic_chaos.wire.service import SERVICE_ERRORS
+from agentic_chaos.protocols.service import SERVICE_ERRORS
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.hits import HitRecord

@@ -5,7 +5,6 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, ClassVar
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import Fail, Injection
 from agentic_chaos.chaos.effects import Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
@@ -13,10 +12,11 @@ from agentic_chaos.chaos.faults.builders import html_page, over_http, refuse
 from agentic_chaos.chaos.faults.exceptions import RateLimitStormError
 from agentic_chaos.chaos.faults.service_errors import ServiceError
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.wire.service import SERVICE_ERRORS
+from agentic_chaos.protocols.service import SERVICE_ERRORS
+from agentic_chaos.support import checks
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class StatusFault(BaseFault):

@@ -6,16 +6,16 @@ import sys
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from agentic_chaos import checks
 from agentic_chaos.chaos.code_effects import StreamEffect
 from agentic_chaos.chaos.effects import Effect, End
 from agentic_chaos.chaos.faults.base import BaseFault, FaultOutcome
 from agentic_chaos.chaos.faults.exceptions import StreamHangError
-from agentic_chaos.chaos.steps import Stall
+from agentic_chaos.protocols.steps import Stall
+from agentic_chaos.support import checks
 
 if TYPE_CHECKING:
     from agentic_chaos.models import Outcome
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class _Default(int):

@@ -6,14 +6,14 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.effects import Piece
-from agentic_chaos.chaos.steps import Wait
-from agentic_chaos.wire import sse
-from agentic_chaos.wire.conversation import ModelReply
-from agentic_chaos.wire.http import Response
-from agentic_chaos.wire.sse import Event
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.sse import Event
+from agentic_chaos.protocols.steps import Wait
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.dialect import Dialect
+    from agentic_chaos.protocols.providers.dialect import Dialect
 
 # How many events a cut may hold back while it looks for its place: a second or two of text, and
 # room for the arguments of a tool call, where a cut does the most harm.

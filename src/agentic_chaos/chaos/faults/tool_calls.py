@@ -10,14 +10,19 @@ from typing import TYPE_CHECKING
 from agentic_chaos.chaos.effects import EditReply, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
 from agentic_chaos.chaos.faults.builders import edit_tool_calls, may_call_tools
-from agentic_chaos.errors import UsageError
-from agentic_chaos.wire.conversation import ModelReply, ToolCall, ToolSpec, estimated_usage
-from agentic_chaos.wire.cutting import cut_arguments
-from agentic_chaos.wire.http import Response
-from agentic_chaos.wire.shapes import as_list, as_text, digest, load_object, without
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.json_data import as_list, as_text, digest, load_object, without
+from agentic_chaos.protocols.providers.conversation import (
+    ModelReply,
+    ToolCall,
+    ToolSpec,
+    estimated_usage,
+)
+from agentic_chaos.protocols.providers.cutting import cut_arguments
+from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
-    from agentic_chaos.wire.call import Call
+    from agentic_chaos.protocols.call import Call
 
 
 class ToolCallFault(BaseFault):

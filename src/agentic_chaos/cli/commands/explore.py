@@ -1,0 +1,53 @@
+"""`agentic-chaos explore`: every fault at every call."""
+
+import signal
+from pathlib import Path
+from typing import Annotated, NamedTuple
+
+import typer
+
+from agentic_chaos.cli.commands import options
+from agentic_chaos.cli.commands.options import option
+from agentic_chaos.cli.commands.search_options import TrialOptions, keywords
+
+app = typer.Typer(add_completion=False)
+
+
+class SearchOptions(NamedTuple):
+    faults: Annotated[str | None, option("Search", "Try only these faults.", "A,B")] = None
+    depth: Annotated[int, option("Search", "2 also tries pairs of faults.", "N")] = 1
+    max_trials: Annotated[int | None, option("Search", "Stop after this many trials.", "N")] = None
+    jobs: options.Jobs = None
+    cluster: Annotated[str | None, option("Search", options.CLUSTER_HELP, "ADDRESS")] = None
+    fail_on: Annotated[
+        str, option("Judging", "The severity that fails: high, medium or low.", "SEVERITY")
+    ] = "medium"
+    accept: Annotated[
+        Path | None, option("Judging", "An earlier explore.json. Only what is new counts.", "FILE")
+    ] = None
+    write_tests: Annotated[
+        Path | None, option("Output", "Write a pytest test for each finding.", "FILE")
+    ] = None
+
+
+@app.command(context_settings=options.TAKES_COMMAND)
+@options.grouped
+def explore(
+    search: SearchOptions,
+    trial: TrialOptions,
+    scope: options.ScopeOptions,
+    routing: options.RoutingOptions,
+    checks: options.CheckOptions,
+    command: options.Command = None,
+) -> None:
+    """Try every fault at every call of a program, and report what breaks it."""
+    from agentic_chaos.cli.output.exploration import print_exploration
+    from agentic_chaos.cli.output.progress import SearchProgress
+    from agentic_chaos.search import api
+
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Keep the results so far.
+    with SearchProgress() as progress:
+        chosen = keywords(search, trial, scope, routing, checks)
+        found = api.explore(command or [], observer=progress, **chosen)
+    print_exploration(found, trial.out, search.write_tests)
+    raise typer.Exit(found.exit_code)

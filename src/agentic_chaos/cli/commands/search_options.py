@@ -1,0 +1,45 @@
+"""The options that `explore` and `replay` share."""
+
+from pathlib import Path
+from typing import Annotated, Any, NamedTuple
+
+from agentic_chaos.cli.commands.options import AllowWrites, option
+
+
+def _flag(panel: str, help: str, name: str) -> Any:
+    return option(panel, help, None, name)
+
+
+class TrialOptions(NamedTuple):
+    gave_up: Annotated[
+        str | None, option("Judging", "Printing this is stopping on purpose.", "REGEX")
+    ] = None
+    deadline: Annotated[
+        float, option("Judging", "How much later than the clean run a trial may end.", "SECONDS")
+    ] = 120.0
+    allow_writes: AllowWrites = None
+    allow_effects: Annotated[
+        bool,
+        _flag(
+            "Safety", "Files, programs and sockets may be used in every trial.", "--allow-effects"
+        ),
+    ] = False
+    max_live_calls: Annotated[
+        int, option("Safety", "Calls to the real model, for all trials together.", "N")
+    ] = 100
+    offline: Annotated[bool, _flag("Safety", "No trial calls the real model.", "--offline")] = False
+    no_fork: Annotated[bool, _flag("Search", "Start every trial afresh.", "--no-fork")] = False
+    real_time: Annotated[
+        bool, _flag("Search", "Sit through stalls and backoff.", "--real-time")
+    ] = False
+    out: Annotated[Path, option("Output", "The folder for results.", "DIR")] = Path(
+        ".agentic-chaos"
+    )
+    recording: Annotated[
+        Path | None, option("Search", "Start from this recording, and add to it.", "FILE")
+    ] = None
+
+
+def keywords(*groups: NamedTuple) -> dict[str, Any]:
+    """Option groups as the keyword arguments of `explore` and `replay`."""
+    return {name: value for group in groups for name, value in group._asdict().items()}

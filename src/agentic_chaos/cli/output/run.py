@@ -1,0 +1,60 @@
+"""What `run` says when the agent has ended: each call, what hit it, and what came next."""
+
+import shlex
+from collections.abc import Sequence
+
+from agentic_chaos.cli.output.terminal import say, table
+from agentic_chaos.support.text import counted, excerpt
+from agentic_chaos.trials.findings import Symptom
+from agentic_chaos.trials.single import RunResult
+from agentic_chaos.trials.timeline import Row, ending_of
+
+# Past this many calls, only those that a fault touched are listed.
+_MAX_ROWS = 40
+
+
+def print_summary(result: RunResult) -> None:
+    calls, planned = result.timeline, result.session.planned_events
+    fired = counted(len(result.schedule.strikes), "fault")
+    say(f"\nagentic-chaos: {counted(len(calls), 'call')}, {fired}", err=True)
+    print_timeline(calls, ending_of(result.ending), err=True)
+    for event in planned[:_MAX_ROWS]:
+        label = result.session.redactor.text(event["step_name"])
+        say(f"  would inject {event['fault_type']} into {label}", err=True)
+    for remark in result.remarks:
+        say(remark, err=True)
+    print_symptoms(result.symptoms)
+
+
+def how_to_repeat(schedule: str, seed: int, profile: str | None) -> str:
+    if profile is None:
+        return f"Repeat it with: --at {schedule}"
+    # `--at` would build the faults with their defaults, not as the profile has them.
+    return f"Repeat it with: --profile {shlex.quote(profile)} --seed {seed} (it hit {schedule})"
+
+
+def print_symptoms(symptoms: Sequence[Symptom]) -> None:
+    for symptom in symptoms:
+        where = f" at {symptom.where}" if symptom.where else ""
+        say(f"{symptom.kind}{where}: {symptom.detail}", tag=symptom.severity, err=True)
+        say(f"  Fix: {symptom.advice}", err=True)
+
+
+def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:
+    retries = {row["retry_of"]: row for row in calls if "retry_of" in row}
+    lines = []
+    for row in calls:
+        then = ""
+        if retry := retries.get(row["index"]):
+            then = f"retried after {max(0, retry['start'] - row['end']):.1f} s"
+        elif row is calls[-1]:
+            then = ending
+        elif "fault" in row:
+            then = "went on"
+        took = f"{row['end'] - row['start']:.1f} s"
+        got = row["got"] + (f" ({row['note']})" if "note" in row else "")
+        if then or "note" in row or len(calls) <= _MAX_ROWS:
+            label = excerpt(row["label"], 48)
+            lines.append((row["index"], label, row.get("fault", "-"), got, took, then))
+    if lines:
+        table([("#", "call", "fault", "got", "took", "then the agent"), *lines], err=err)

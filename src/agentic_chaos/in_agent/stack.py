@@ -1,0 +1,71 @@
+"""Telling the agent's own code from the libraries that it uses."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable, Iterator
+    from types import FrameType
+
+START_FOLDER = os.getcwd()
+_OUR_PACKAGE = os.path.dirname(os.path.dirname(__file__))
+_LIBRARY_FOLDERS = tuple(
+    folder + os.sep
+    for folder in (
+        os.path.dirname(os.__file__),
+        _OUR_PACKAGE,
+        os.path.join(os.path.dirname(_OUR_PACKAGE), "agentgauntlet"),
+    )
+)
+
+
+def is_library_file(path: str) -> bool:
+    return path.startswith(_LIBRARY_FOLDERS) or "site-packages" in path or "dist-packages" in path
+
+
+def is_own(frame: FrameType) -> bool:
+    path = frame.f_code.co_filename
+    if path.startswith("<"):
+        return module_of(frame) == "__main__"
+    return not is_library_file(path)
+
+
+def module_of(frame: FrameType) -> str:
+    return str(frame.f_globals.get("__name__"))
+
+
+def outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    """`frame` and its callers, short of the fork server that may lie beneath them."""
+    while frame is not None and frame.f_code.co_name != "run_as_python_would":
+        yield frame
+        frame = frame.f_back
+
+
+def place(lines: Iterable[tuple[FrameType, int]]) -> str:
+    """The first of `lines` that is the agent's own, as "agent.py:41"."""
+    for frame, line in lines:
+        if is_own(frame):
+            path = os.path.normpath(frame.f_code.co_filename)
+            inside = path.removeprefix(START_FOLDER + os.sep)
+            return f"{os.path.basename(path) if os.path.isabs(inside) else inside}:{line}"
+    return ""
+
+
+def origin(frame: FrameType) -> str:
+    """Where the agent's code led to `frame`. For a library's thread, where the main one waits."""
+    found = place((caller, caller.f_lineno) for caller in outwards(frame))
+    if not found and (threading := sys.modules.get("threading")):
+        main = sys._current_frames().get(threading.main_thread().ident)
+        return place((caller, caller.f_lineno) for caller in outwards(main))
+    return found
+
+
+def library_is_importing(frame: FrameType) -> bool:
+    """Whether `frame` is running because a library module is being imported."""
+    for caller in outwards(frame):
+        if caller.f_code.co_name == "<module>" and module_of(caller) != "__main__":
+            return not is_own(caller)
+    return False

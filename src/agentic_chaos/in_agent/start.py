@@ -1,0 +1,142 @@
+"""Installs our hooks in a Python process, before any of the agent's code runs."""
+
+from __future__ import annotations
+
+import atexit
+import os
+import sys
+
+from agentic_chaos.in_agent import variables
+from agentic_chaos.in_agent.link.client import Link, link_to
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from agentic_chaos.in_agent.profile import Profile
+
+# These only start the agent, so what they do is not its doing.
+_LAUNCHERS = frozenset({"poetry", "pipenv", "pdm", "hatch", "pipx", "conda", "tox", "nox"})
+
+
+class Hooks:
+    def __init__(self, link: Link) -> None:
+        self.link = link
+        self._profile: Profile | None = None
+
+    def install(self) -> None:
+        """The part that must come before the agent's imports. Forks inherit it."""
+        from agentic_chaos.intercept.attaching import attach
+        from agentic_chaos.intercept.on_import import when_imported
+
+        atexit.register(self._report_exit)  # The first to be registered is the last to run.
+        self._report_variables()
+        if "virtual" in _wanted() and _is_main():
+            from agentic_chaos.in_agent.virtual import patches
+
+            patches.install()
+        attach(self.link, final=True)
+        when_imported("agentic_chaos.chaos.context", self._reach_functions)
+
+    def begin_run(self) -> None:
+        """The part that each run does for itself."""
+        wanted = _wanted()
+        if "virtual" in wanted and _is_main():
+            from agentic_chaos.in_agent.virtual import pacer
+
+            pacer.take_over(self.link, float(os.environ[variables.PATIENCE]))
+        if "profile" in wanted and _is_main():
+            from agentic_chaos.in_agent.profile import Profile
+
+            self._profile = Profile()
+        if "watch" in wanted or "block" in wanted:
+            from agentic_chaos.in_agent.effects import Guard
+
+            Guard(self.link, blocking="block" in wanted).install()
+        self.link.tell("started", _is_main())
+
+    def _reach_functions(self, _: object) -> None:
+        from agentic_chaos.in_agent.functions import stand_by
+
+        stand_by(self.link)
+
+    def _report_variables(self) -> None:
+        putenv = os.putenv
+
+        def reporting_putenv(name: Any, value: Any, /) -> None:
+            putenv(name, value)
+            change = os.fsdecode(name), os.fsdecode(value)
+            self.link.tell("variable", *change)
+            if self._profile:
+                self._profile.note_variable(*change)
+
+        os.putenv = reporting_putenv
+
+    def _report_exit(self) -> None:
+        if _is_main():
+            self.link.tell("exiting", _crash(), self._profile and self._profile.finish())
+
+
+def _wanted() -> list[str]:
+    return os.environ.get(variables.HOOKS, "").split()
+
+
+_main_pid = 0
+
+
+def _is_main() -> bool:
+    return _main_pid == os.getpid()
+
+
+def become_main() -> None:
+    global _main_pid
+    _main_pid = os.getpid()
+    os.environ[variables.MAIN_PID] = str(_main_pid)
+
+
+def _crash() -> tuple[str, str, str, str] | None:
+    """The exception that is ending this process. Unlike an excepthook, this cannot be replaced."""
+    error: Any = getattr(sys, "last_value", None)
+    if error is None or isinstance(error, KeyboardInterrupt):
+        return None
+    import traceback
+
+    from agentic_chaos.in_agent import stack
+
+    lines = list(traceback.walk_tb(error.__traceback__))
+    if lines and any(stack.outwards(lines[0][0].f_back)):
+        return None  # It was caught: pytest, for one, leaves failures in `last_value`.
+    text = "".join(traceback.format_exception(error))
+    # A task group's wrapper says nothing of the cause.
+    while type(error).__name__.endswith("ExceptionGroup"):
+        error = error.exceptions[0]
+        lines += traceback.walk_tb(error.__traceback__)
+    message = str(traceback.TracebackException(type(error), error, None))
+    return type(error).__name__, message, stack.place(reversed(lines)), text
+
+
+def start() -> Hooks | None:
+    address = os.environ.get(variables.LINK)
+    if not address or not _wanted() or os.path.basename(sys.argv[0]) in _LAUNCHERS:
+        return None
+    if os.environ.get(variables.MAIN_PID) in (None, str(os.getpid())):
+        become_main()
+    hooks = Hooks(link_to(address))
+    try:
+        hooks.install()
+        if variables.FORK_SERVER not in os.environ:
+            hooks.begin_run()
+    except Exception:
+        import traceback
+
+        hooks.link.report_bug(traceback.format_exc())
+        # Unhooked, the agent would make real calls that nothing guards.
+        os._exit(70)
+    return hooks
+
+
+def serve_forks_if_asked(hooks: Hooks | None) -> None:
+    if hooks and (descriptor := os.environ.pop(variables.FORK_SERVER, None)):
+        from agentic_chaos.in_agent.fork_server import serve
+
+        serve(int(descriptor), hooks)

@@ -1,0 +1,53 @@
+"""A wait for a selector's files, such as an event loop's, that a jump can cut short."""
+
+import select
+from _socket import socketpair
+from contextlib import suppress
+from typing import Any
+
+from agentic_chaos.in_agent.virtual.timeline import Wait
+
+_EVENT_READ, _EVENT_WRITE = 1, 2
+
+
+class FileWait(Wait):
+    def __init__(self, selector: Any, seconds: float | None) -> None:
+        super().__init__(seconds)
+        if hasattr(selector, "fileno"):
+            self._files = [(selector.fileno(), select.POLLIN)]
+        else:
+            self._files = [(key.fd, _mask(key.events)) for key in selector.get_map().values()]
+        self._ringer, self._ear = socketpair()
+        self._ringer.setblocking(False)
+
+    def __del__(self) -> None:
+        # Only now is it sure that no other thread is about to ring.
+        self._ringer.close()
+        self._ear.close()
+
+    def stir(self) -> None:
+        self.stirred = True
+        with suppress(BlockingIOError):
+            self._ringer.send(b"!")
+
+    def block(self, real_seconds: float) -> None:
+        ear = self._ear.fileno()
+        for descriptor, _ in _poll([*self._files, (ear, select.POLLIN)], real_seconds):
+            if descriptor == ear:
+                self._ear.recv(4096)
+            else:
+                self.released = True
+
+    def is_quiet(self) -> bool:
+        return not _poll(self._files, 0) and super().is_quiet()
+
+
+def _mask(events: int) -> int:
+    return (events & _EVENT_READ and select.POLLIN) | (events & _EVENT_WRITE and select.POLLOUT)
+
+
+def _poll(files: list[tuple[int, int]], seconds: float) -> list[tuple[int, int]]:
+    poller = select.poll()
+    for descriptor, mask in files:
+        poller.register(descriptor, mask)
+    return poller.poll(seconds * 1000)

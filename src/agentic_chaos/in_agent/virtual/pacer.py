@@ -1,0 +1,59 @@
+"""The doors' view of virtual time."""
+
+import os
+import sys
+from contextlib import AbstractContextManager, suppress
+
+from agentic_chaos.in_agent.link.client import Link
+from agentic_chaos.in_agent.virtual import lanes, patches
+from agentic_chaos.in_agent.virtual.timeline import Wait, timeline
+from agentic_chaos.intercept import pacing
+from agentic_chaos.intercept.on_import import when_imported
+
+
+class VirtualPacer(pacing.Pacer):
+    def sleep(self, seconds: float) -> None:
+        with timeline.driving(seconds):
+            timeline.park(Wait(seconds))
+
+    async def asleep(self, seconds: float) -> None:
+        with timeline.driving(seconds):
+            await super().asleep(seconds)
+
+    def call_started(self) -> None:
+        lanes.clear_hit()
+        timeline.activity.note_call()
+
+    def hit(self) -> None:
+        lanes.mark_hit()
+
+    def real_work(self) -> AbstractContextManager[None]:
+        return timeline.activity.working()
+
+
+def take_over(link: Link, patience: float) -> None:
+    """From now on, faults drive the clock. A process that this one forks is on the real clock."""
+
+    def count(seconds: float) -> None:
+        link.skipped += seconds
+
+    def hand_back(*_: object) -> None:
+        patches.active = False
+        pacing.current = pacing.Pacer()
+
+    if patches.active:
+        timeline.on_jump = count
+        timeline.activity.patience = patience
+        pacing.current = VirtualPacer()
+        link.jumps = lambda: patches.active and not _is_in_trio()
+        os.register_at_fork(after_in_child=hand_back)
+        # Their green threads wait where we cannot see, and our waits would block them all.
+        when_imported("gevent.monkey", hand_back)
+        when_imported("eventlet", hand_back)
+
+
+def _is_in_trio() -> bool:
+    """Trio waits where we cannot see, so the clock stands still for it."""
+    with suppress(KeyError, RuntimeError):
+        return bool(sys.modules["trio.lowlevel"].current_task())
+    return False

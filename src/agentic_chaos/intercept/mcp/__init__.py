@@ -1,0 +1,1 @@
+"""Doors for MCP over stdio."""

@@ -1,0 +1,77 @@
+"""What to launch, and how."""
+
+import os
+import shutil
+from typing import Literal, NamedTuple
+
+from agentic_chaos.process.routing import check_url
+from agentic_chaos.support.errors import UsageError
+
+
+class Agent(NamedTuple):
+    command: tuple[str, ...]
+    cwd: str | None = None
+    upstreams: tuple[str, ...] = ()
+    """Model services to proxy. With any, nothing is intercepted from inside."""
+    routes: tuple[str, ...] = ()
+    """Environment variables that hold the base URL of a tool to proxy."""
+    stdin: bytes = b""
+    env: tuple[tuple[str, str], ...] = ()
+    """Variables to set where neither the environment nor `.env` does."""
+
+    def check(self) -> None:
+        """Raise UsageError for whatever would keep the agent from starting."""
+        if not self.command:
+            raise UsageError("No command to run. Give it after '--', as in: -- python agent.py")
+        if self.cwd is not None and not os.path.isdir(self.cwd):
+            raise UsageError(f"No such folder: {self.cwd}")
+        self._check_program(self.command[0])
+        for url in self.upstreams:
+            check_url(url, "--upstream")
+        environment = self.environment()
+        for name in self.routes:
+            if not environment.get(name):
+                raise UsageError(f"--route {name}: that environment variable is not set.")
+            check_url(environment[name], f"--route {name}")
+
+    def environment(self) -> dict[str, str]:
+        """The variables that the agent has once it has loaded the `.env` in its folder."""
+        return {**dict(self.env), **self.dotenv(), **os.environ}
+
+    def dotenv(self) -> dict[str, str]:
+        path = os.path.join(self.cwd or "", ".env")
+        if not (os.path.isfile(path) and os.access(path, os.R_OK)):
+            return {}
+        from dotenv.parser import parse_stream
+
+        with open(path, encoding="utf-8-sig", errors="replace") as file:
+            return {line.key: line.value for line in parse_stream(file) if line.key and line.value}
+
+    def _check_program(self, program: str) -> None:
+        path = os.path.join(self.cwd or "", program)
+        if shutil.which(path if os.path.dirname(program) else program):
+            return
+        if program.endswith(".py") and os.path.isfile(path):
+            raise UsageError(f"Cannot run '{program}' by itself. Try: -- python {program}")
+        if os.path.dirname(program) and os.path.exists(path):
+            raise UsageError(f"Cannot run '{program}': it is not an executable file.")
+        raise UsageError(f"Command not found: '{program}'.")
+
+
+class Mode(NamedTuple):
+    capture: bool = True
+    """Keep the output. Without `echo`, the run is also cut off from our stdin and signals."""
+    echo: bool = False
+    """Show the captured output as it comes."""
+    virtual_time: bool = False
+    effects: Literal["off", "watch", "block"] = "off"
+    fork: bool = False
+    """Fork from the warm process, if `Launcher.warm` has made one and the run is isolated."""
+    profile: bool = False
+    """Collect what `Launcher.warm` needs."""
+    real_stall: float = 10.0
+    """Under virtual time, how long to wait on whatever is still on the real clock."""
+
+    @property
+    def isolated(self) -> bool:
+        return self.capture and not self.echo

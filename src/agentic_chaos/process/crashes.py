@@ -1,0 +1,77 @@
+"""Recognising a crash from outside, where no hook of ours could report it."""
+
+import os
+import re
+import signal
+
+from agentic_chaos.process.ending import Crash
+
+_FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
+_TAIL_CHARACTERS = 64_000
+_LIBRARY = re.compile(
+    r"site-packages|dist-packages|[/\\]lib[/\\]python|node_modules|^node:|^<|/pkg/mod/|/go/src/"
+)
+_PYTHON_START = "Traceback (most recent call last):\n"
+_PYTHON_ERROR = re.compile(r"(?m)^[ |]*?(?:\| |^)([A-Za-z_][\w.]*)(?:: (.*))?$")
+_PYTHON_FRAME = re.compile(r'File "(.+)", line (\d+)')
+_NODE_END = re.compile(r"\nNode\.js v[\d.]+\s*\Z")
+_NODE_ERROR = re.compile(r"(?m)^([\w.]*(?:Error|Exception)\w*)(?: \[\w+\])?(?:: (.*))?$")
+_NODE_FRAME = re.compile(r"(?m)^ +at (?:.*\(|async )?(?:file://)?(\S+?):(\d+):\d+")
+_GO_PANIC = re.compile(r"(?m)^(panic|fatal error): (.*)\n(?:.*\n){1,8}?goroutine \d+ .*\[")
+_GO_FRAME = re.compile(r"(?m)^\t(\S+\.go):(\d+)")
+
+
+def fatal_signal(exit_code: int) -> Crash | None:
+    for name in _FATAL_SIGNALS:
+        number = getattr(signal, name, None)
+        if number and exit_code == -number:
+            return Crash(name, signal.strsignal(number) or "", "", "")
+    return None
+
+
+def crash_in(stderr: str, exit_code: int) -> Crash | None:
+    """The crash that `stderr` ends with. A traceback that was only logged is followed by more."""
+    tail = stderr[-_TAIL_CHARACTERS:].replace("\r\n", "\n")
+    return _node(tail) or _go(tail) or (_python(tail) if exit_code == 1 else None)
+
+
+def _python(stderr: str) -> Crash | None:
+    _, found, rest = stderr.rpartition(_PYTHON_START)
+    error = _PYTHON_ERROR.search(rest) if found else None
+    if error is None:
+        return None
+    frames = _PYTHON_FRAME.findall(rest[: error.start()])
+    trailing = rest[error.end() :].strip(" \n+-")
+    # An exception that nothing caught has come all the way up to the module's own code. If it
+    # was caught just there, only the agent's parting words tell: they follow the message.
+    grouped = error[0].startswith(" ")
+    outermost = rest.partition("\n")[0].endswith(("in <module>", "in _run_module_as_main"))
+    multiline = error[2] and trailing and re.search(r"(?m)^\s", trailing)
+    if not grouped and (not outermost or (trailing and not multiline)):
+        return None
+    return Crash(error[1].rpartition(".")[2], error[2] or "", _own(frames[::-1]), found + rest)
+
+
+def _node(stderr: str) -> Crash | None:
+    if not _NODE_END.search(stderr):
+        return None
+    # Node marks the throwing line with a caret, and then prints the error.
+    report = re.split(r"(?m)^\s{0,200}\^+$", stderr)[-1].strip()
+    error = _NODE_ERROR.search(report)
+    name, message = (error[1], error[2] or "") if error else ("Error", report.partition("\n")[0])
+    return Crash(name, message, _own(_NODE_FRAME.findall(report)), report)
+
+
+def _go(stderr: str) -> Crash | None:
+    panic = _GO_PANIC.search(stderr)
+    if panic is None:
+        return None
+    report = stderr[panic.start() :]
+    return Crash(panic[1], panic[2], _own(_GO_FRAME.findall(report)), report)
+
+
+def _own(innermost_first: list[tuple[str, str]]) -> str:
+    for path, line in innermost_first:
+        if not _LIBRARY.search(path):
+            return f"{os.path.basename(path)}:{line}"
+    return ""

@@ -1,0 +1,125 @@
+"""The launcher's side of the warm process."""
+
+import socket
+import subprocess
+import threading
+from collections.abc import Sequence
+from contextlib import ExitStack, closing
+from signal import SIGKILL
+from typing import TYPE_CHECKING, Any
+
+from agentic_chaos.in_agent import variables
+from agentic_chaos.in_agent.link import frames
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.link_server import LinkServer
+from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.output import Capture
+from agentic_chaos.process.processes import Warden, kill_tree
+from agentic_chaos.support.text import excerpt
+
+if TYPE_CHECKING:
+    from agentic_chaos.process.launcher import Launcher
+
+_PATCH_THE_WORLD = ("gevent.monkey", "eventlet")
+
+
+class Unforkable(Exception):
+    """Says why runs must start afresh."""
+
+
+class Fork:
+    def __init__(self, connection: socket.socket) -> None:
+        self._connection = connection
+        self.pid: int = frames.receive(connection)
+
+    def wait(self) -> int:
+        with self._connection:
+            try:
+                return int(frames.receive(self._connection))
+            except OSError:  # The warm process is gone, and no one else can see the run out.
+                kill_tree(self.pid)
+                return -SIGKILL
+
+
+class _Importing:
+    """Handles the warm process's own requests. The clean run has shown that none of them count."""
+
+    def open(self, request: object) -> None:
+        return None
+
+    def report_bug(self, description: str) -> None:
+        """The warm process exits on one, and a fresh run then meets and reports it."""
+
+    def report_uncovered(self, description: str) -> None:
+        """The clean run has reported it."""
+
+
+class Forks:
+    def __init__(self, launcher: "Launcher", warden: Warden, clean: Ending) -> None:
+        profile = _forkable(clean)
+        self._lock = threading.Lock()
+        self._redactor = launcher.redactor
+        with ExitStack() as resources:
+            link = LinkServer(lambda _: _Importing(), Notes(launcher.redactor))
+            resources.enter_context(closing(link))
+            self._control, theirs = socket.socketpair()
+            resources.enter_context(self._control)
+            # Python notes at start-up what kind of file its output is, so it is a pipe here too.
+            self._output = Capture(None, lambda: None)
+            with theirs, open(self._output.write_end, "wb") as pipe:
+                added = {
+                    variables.LINK: link.address,
+                    variables.HOOKS: "doors virtual",
+                    variables.FORK_SERVER: str(theirs.fileno()),
+                }
+                stdio = [subprocess.DEVNULL, pipe.fileno(), pipe.fileno()]
+                server = launcher.spawn_fresh(added, stdio, True, [theirs.fileno()])
+            warden.watch(server.pid)
+            resources.callback(server.wait)
+            resources.callback(warden.release, server.pid)
+            resources.callback(kill_tree, server.pid)
+            self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
+            self._resources = resources.pop_all()
+
+    def fork(self, added: dict[str, str], stdio: Sequence[Any]) -> Fork | None:
+        """None if the warm process is gone."""
+        ours, theirs = socket.socketpair()
+        try:
+            with theirs, self._lock:
+                socket.send_fds(self._control, [b"!"], [theirs.fileno(), *stdio])
+            frames.send(ours, added)
+            return Fork(ours)
+        except OSError:
+            ours.close()
+            return None
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _warm_up(self, profile: dict[str, Any], patience: float) -> None:
+        self._control.settimeout(patience)
+        try:
+            frames.send(self._control, profile)
+            obstacle = frames.receive(self._control)
+        except TimeoutError:
+            obstacle = "the agent's libraries took too long to import ahead of it"
+        except OSError:
+            last_words = self._redactor.text(self._output.text().strip()).rpartition("\n")[2]
+            obstacle = f"the warm process ended early: {excerpt(last_words) or 'it said nothing'}"
+        if obstacle:
+            raise Unforkable(obstacle)
+
+
+def _forkable(clean: Ending) -> dict[str, Any]:
+    profile = clean.profile
+    if profile is None:
+        raise Unforkable("no Python process under the command reported its imports")
+    if not profile["alone"]:
+        raise Unforkable("the command is not a single Python process")
+    if not (profile["is_script"] or profile["entry"] in ("-c", "-m")):
+        raise Unforkable("the program is not a script, a module or a -c string")
+    if profile["called_on_import"]:
+        raise Unforkable("an installed package makes calls as it is imported")
+    if patcher := next((name for name in _PATCH_THE_WORLD if name in clean.modules), None):
+        raise Unforkable(f"{patcher} must be set up before other imports")
+    return profile

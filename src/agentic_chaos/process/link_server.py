@@ -1,0 +1,131 @@
+"""The launcher's end of the link: one run's port, and a thread for each connection to it."""
+
+import os
+import socket
+import threading
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from agentic_chaos.in_agent.link import frames
+from agentic_chaos.in_agent.link.packing import pack, unpack
+from agentic_chaos.process.notes import Notes
+from agentic_chaos.protocols.steps import Drop, Exchange, Handler, Hit, Interrupted, Respond, Step
+
+_TOKEN_SECONDS = 30
+Answer = tuple[list[Any], bool]
+"""Packed steps, and whether the exchange ended after them."""
+
+
+class LinkServer:
+    def __init__(self, handler_for: Callable[[bool], Handler], notes: Notes) -> None:
+        """`handler_for` is told whether the process that asks is on virtual time."""
+        self._handler_for = handler_for
+        self._notes = notes
+        self._token = os.urandom(16).hex()
+        self._listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
+        self._endpoint = self._listener.getsockname()
+        self.address = f"{self._endpoint[1]}/{self._token}"
+        self.muted = False
+        """Once set, nothing more is answered, so no step can lead to a real call."""
+        self._closing = False
+        self._threads: dict[socket.socket, threading.Thread] = {}
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor.start()
+
+    def close(self) -> None:
+        """Returns once every open exchange has been interrupted."""
+        self.muted = self._closing = True
+        with suppress(OSError), socket.socket() as knock:
+            knock.connect(self._endpoint)  # Closing a listener does not wake `accept`.
+        self._acceptor.join()
+        for connection, thread in self._threads.copy().items():
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join()
+
+    def _accept(self) -> None:
+        with self._listener:
+            while not self._closing:
+                try:
+                    connection, _ = self._listener.accept()
+                except ConnectionError:
+                    continue
+                except OSError as error:
+                    self._handler_for(False).report_bug(f"The link to the agent failed: {error}")
+                    return
+                thread = threading.Thread(target=self._serve, args=(connection,), daemon=True)
+                self._threads[connection] = thread
+                thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        conversation = _Conversation(self._handler_for, self._notes)
+        with connection, suppress(OSError):
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+            connection.settimeout(_TOKEN_SECONDS)
+            # Nothing is decoded until the peer has shown the token. It gets one guess.
+            if frames.read_exactly(connection, len(self._token)) == self._token.encode():
+                connection.settimeout(None)
+                while True:
+                    message = frames.receive(connection)
+                    answer = None if self.muted else conversation.answer(*message)
+                    if not self.muted:
+                        frames.send(connection, answer)
+        conversation.hang_up()
+        del self._threads[connection]
+
+
+class _Conversation:
+    """What is said on one connection, which holds at most one open exchange."""
+
+    def __init__(self, handler_for: Callable[[bool], Handler], notes: Notes) -> None:
+        self._handler_for = handler_for
+        self._notes = notes
+        self._exchange: Exchange | None = None
+
+    def answer(self, topic: str, pid: int, skipped: float, details: Any) -> Answer | None:
+        self._notes.skipped_by(pid, skipped)
+        try:
+            return self._dispatch(topic, pid, details)
+        except Exception:
+            import traceback
+
+            self._exchange = None
+            self._handler_for(False).report_bug(traceback.format_exc())
+            return [] if topic == "throw" else [pack(Drop())], True
+
+    def hang_up(self) -> None:
+        if self._exchange is not None:
+            self.answer("throw", 0, 0.0, ("closed", "the process ended or gave up the call"))
+
+    def _dispatch(self, topic: str, pid: int, details: Any) -> Answer | None:
+        if topic == "open":
+            request, jumps, importing = details
+            self._exchange = self._handler_for(jumps).open(unpack(request))
+            if importing and self._exchange is not None:
+                self._notes.called_on_import = True
+            return self._advance(None)
+        if topic == "send":
+            return self._advance(unpack(*details))
+        if topic == "throw":
+            return self._advance(Interrupted(*details))
+        if topic == "bug":
+            self._handler_for(False).report_bug(*details)
+        elif topic == "uncovered":
+            self._handler_for(False).report_uncovered(*details)
+        else:
+            self._notes.take(topic, pid, details)
+        return None
+
+    def _advance(self, result: Any) -> Answer:
+        steps: list[Step] = []
+        if (exchange := self._exchange) is not None:
+            try:
+                interrupted = isinstance(result, Interrupted)
+                steps.append(exchange.throw(result) if interrupted else exchange.send(result))
+                # These take no time and have no result, so they need no round trip.
+                while isinstance(steps[-1], Hit | Respond):
+                    steps.append(exchange.send(None))
+            except (StopIteration, Interrupted):
+                self._exchange = None
+        return [pack(step) for step in steps], self._exchange is None

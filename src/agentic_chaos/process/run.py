@@ -1,0 +1,171 @@
+"""One run of the agent, from its start to its ending."""
+
+import os
+import threading
+import time
+from contextlib import ExitStack
+from typing import TYPE_CHECKING
+
+from agentic_chaos.in_agent import variables
+from agentic_chaos.in_agent.link.discovery import published
+from agentic_chaos.process import processes
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.ending import Crash, Ending
+from agentic_chaos.process.link_server import LinkServer
+from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.output import Capture
+from agentic_chaos.process.relaying import ShortStalls
+from agentic_chaos.process.signals import Forwarding, has_terminal
+from agentic_chaos.protocols.steps import Handler
+
+if TYPE_CHECKING:
+    from agentic_chaos.process.launcher import Launcher
+
+FLOODED = "flooded"
+
+
+class Run:
+    def __init__(self, launcher: "Launcher", mode: Mode) -> None:
+        self._launcher = launcher
+        self._mode = mode
+        self._notes = Notes(launcher.redactor)
+        self._doors = ExitStack()
+        self._link: LinkServer | None = None
+        self._captures: list[Capture] = []
+        self._forwarding: Forwarding | None = None
+        self._live_pid: int | None = None
+        self._started = time.monotonic()
+        self._stopped: str | None = None
+        self._ending: Ending | None = None
+        self._ended = threading.Event()
+
+    def now(self) -> float:
+        """Seconds since the start on the trial's clock, which includes skipped time."""
+        return time.monotonic() - self._started + self._notes.skipped
+
+    def cpu_seconds(self) -> float:
+        """The processor time used so far by a run that is still going."""
+        return processes.cpu_seconds(pid) if (pid := self._live_pid) else 0.0
+
+    def start(self, handler: Handler) -> None:
+        mode, launcher = self._mode, self._launcher
+        own_group = mode.isolated or not has_terminal()
+        try:
+            with ExitStack() as handed_over:
+                environment = self._open_doors(handler)
+                stdio = self._open_stdio(handed_over)
+                self._started = time.monotonic()
+                process, forked = launcher.spawn(mode, environment, stdio, own_group)
+        except BaseException:
+            self._doors.close()
+            raise
+        self._live_pid = process.pid
+        self._doors.enter_context(published(process.pid, environment[variables.LINK]))
+        if not mode.isolated:
+            self._forwarding = Forwarding(process.pid, own_group)
+        launcher.track(self, process.pid)
+        threading.Thread(target=self._see_out, args=(process, forked), daemon=True).start()
+        if self._stopped is not None:
+            self.stop(self._stopped)
+
+    def stop(self, reason: str) -> None:
+        """Kill the run. Never blocks, so a handler may call it. The first reason is kept."""
+        if self._stopped is None:
+            self._stopped = reason
+        if self._link:
+            self._link.muted = True
+        if pid := self._live_pid:
+            processes.kill_tree(pid)
+
+    def wait(self, timeout: float | None = None) -> Ending | None:
+        """The ending, or None if the run is still going after `timeout` real seconds."""
+        if not self._ended.wait(timeout):
+            return None
+        if self._forwarding:
+            self._forwarding.restore()
+        return self._ending
+
+    def _open_doors(self, handler: Handler) -> dict[str, str]:
+        """Returns the environment variables that lead the agent to them."""
+        launcher, mode = self._launcher, self._mode
+        virtual = mode.virtual_time and launcher.hooked
+        on_real_clock = ShortStalls(handler, mode.real_stall) if virtual else handler
+        environment = {}
+        if proxies := launcher.open_proxies(on_real_clock):
+            self._doors.callback(proxies.close)
+            environment.update(proxies.variables)
+            handler, on_real_clock = proxies.inside(handler), proxies.inside(on_real_clock)
+        self._link = LinkServer(lambda jumps: handler if jumps else on_real_clock, self._notes)
+        self._doors.callback(self._link.close)
+        environment[variables.LINK] = self._link.address
+        if virtual:
+            environment[variables.PATIENCE] = str(mode.real_stall)
+        if launcher.hooked:
+            hooks = {"doors": True, "virtual": virtual, "profile": mode.profile}
+            hooks[mode.effects] = mode.effects != "off"
+            environment[variables.HOOKS] = " ".join(name for name in hooks if hooks[name])
+        return environment
+
+    def _open_stdio(self, handed_over: ExitStack) -> list[int | None]:
+        mode = self._mode
+        if not mode.capture:
+            return [None, None, None]
+        stdin = handed_over.enter_context(self._launcher.open_stdin()) if mode.isolated else None
+        for descriptor in (1, 2):
+            capture = Capture(descriptor if mode.echo else None, self._on_flood)
+            handed_over.callback(os.close, capture.write_end)
+            self._captures.append(capture)
+        return [
+            stdin.fileno() if stdin else None,
+            *(capture.write_end for capture in self._captures),
+        ]
+
+    def _on_flood(self) -> None:
+        # Output that is shown is the user's to judge: a real run is not cut short for it.
+        if self._mode.isolated:
+            self.stop(FLOODED)
+
+    def _see_out(self, process: processes.Process, forked: bool) -> None:
+        exit_code = process.wait()
+        self._live_pid = None
+        if self._forwarding:
+            self._forwarding.pid = None
+        real_seconds, stopped = time.monotonic() - self._started, self._stopped
+        try:
+            processes.kill_group(process.pid)
+            self._doors.close()
+        finally:
+            stdout, stderr = [capture.text() for capture in self._captures] or ("", "")
+            notes, profile = self._notes, self._notes.profile
+            if profile is not None:
+                profile["alone"] = notes.main_pids == [process.pid]
+                profile["called_on_import"] = notes.called_on_import
+            self._ending = Ending(
+                exit_code=exit_code,
+                stdout=stdout,
+                stderr=stderr,
+                seconds=real_seconds + notes.skipped,
+                real_seconds=real_seconds,
+                crash=None if stopped else self._crash(exit_code, stderr),
+                marked=notes.marked,
+                effects=tuple(notes.effects),
+                modules=tuple(profile["modules"]) if profile else (),
+                stopped=stopped,
+                flooded=any(capture.flooded for capture in self._captures),
+                python_seen=notes.python_seen,
+                forked=forked,
+                interrupted=self._forwarding.last if self._forwarding else None,
+                profile=profile,
+            )
+            self._launcher.untrack(self, process.pid)
+            self._ended.set()
+
+    def _crash(self, exit_code: int, stderr: str) -> Crash | None:
+        if exit_code == 0:
+            return None
+        from agentic_chaos.process import crashes
+
+        reported = self._notes.crash or crashes.fatal_signal(exit_code)
+        if reported or self._notes.python_seen:
+            return reported
+        return crashes.crash_in(stderr, exit_code)

@@ -1,0 +1,207 @@
+"""One request, and what it means. Each fact is worked out when it is first asked for."""
+
+import re
+from collections.abc import Mapping
+from typing import Any, Literal, NamedTuple
+from urllib.parse import unquote
+
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.background import is_export
+from agentic_chaos.protocols.encoding import decode
+from agentic_chaos.protocols.http import FUNCTION_METHOD, Request, Response
+from agentic_chaos.protocols.json_data import Json, as_text, load_object, objects
+from agentic_chaos.protocols.mcp import McpRequest, ToolHints
+from agentic_chaos.protocols.providers.dialect import Dialect
+from agentic_chaos.protocols.service import service_error
+from agentic_chaos.support.cached import cached_property
+
+Kind = Literal["model", "tool", "other"]
+
+_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", FUNCTION_METHOD)
+_MODEL_FIELD = b'"model":'
+_PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
+_MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
+_MODEL_INPUTS = (b'"input"', b'"prompt"', b'"messages"', b'"texts"', b'"documents"', b'"file"')
+# Requests to these need not name a model.
+_SURELY_INFERENCE = re.compile(r"/openai/deployments/|/models/[^/]+:|/v1/moderations$")
+_IDEMPOTENCY_KEY = re.compile(r"(?:x[-_])?idempoten(?:cy|ce|t)[-_]?(?:key|token)", re.IGNORECASE)
+_TOKEN_REFRESH = re.compile(
+    rb"grant_type\W{1,4}(?:refresh_token|client_credentials|urn\S+jwt-bearer)"
+)
+
+
+class Route(NamedTuple):
+    """What the method and URL alone say."""
+
+    host: str
+    """With its port, and without any password."""
+    path: str
+    counted: bool
+    dialect: Dialect | None
+    model: str
+    read_only: bool
+    inference: bool
+    """The path is that of embeddings, token counts or the like."""
+    generation: bool
+    """The path is that of a model whose dialect we do not know."""
+
+
+class Call:
+    def __init__(
+        self, request: Request, route: Route, hints: Mapping[tuple[str, str], ToolHints]
+    ) -> None:
+        self.request = request
+        self.route = route
+        self._known_hints = hints
+
+    @cached_property
+    def body(self) -> bytes:
+        """Decoded. Empty if it cannot be, or is over the limit."""
+        return decode(self.request.body, self.request.headers) or b""
+
+    @cached_property
+    def json(self) -> Json | None:
+        """Shared by all who ask: copy it before changing it."""
+        return load_object(self.body)
+
+    @cached_property
+    def dialect(self) -> Dialect | None:
+        dialect = self.route.dialect
+        return dialect if dialect and dialect.plausible(self.body) else None
+
+    @cached_property
+    def mcp_request(self) -> McpRequest | None:
+        if self.dialect or b'"jsonrpc"' not in self.body:
+            return None
+        return mcp.message(self.json)
+
+    @property
+    def mcp(self) -> bool:
+        return self.mcp_request is not None
+
+    @property
+    def function(self) -> bool:
+        return self.request.method == FUNCTION_METHOD and self.request.url.startswith("function:")
+
+    @cached_property
+    def kind(self) -> Kind:
+        if not self.route.counted:
+            return "other"
+        if self.dialect:
+            return "model"
+        if self.mcp_request:
+            return "other" if self.mcp_request.housekeeping else "tool"
+        if mcp.is_session_upkeep(self.request) or is_export(
+            self.route.path, self.request, self.body
+        ):
+            return "other"
+        return "model" if self._has_model_shape() and not self._is_inference() else "tool"
+
+    @cached_property
+    def streamed(self) -> bool:
+        if self.dialect:
+            return self.dialect.streamed(self.request.url, self.json or {})
+        return self.kind == "model" and (self.json or {}).get("stream") is True
+
+    @cached_property
+    def model(self) -> str:
+        """Empty for a tool call."""
+        if self.kind != "model":
+            return ""
+        if self.route.model:
+            return self.route.model
+        # A field that appears just once needs no parse of a long history.
+        start = self.body.find(_MODEL_FIELD) + len(_MODEL_FIELD)
+        if start >= len(_MODEL_FIELD) and self.body.find(_MODEL_FIELD, start) < 0:
+            found = _PLAIN_STRING.match(self.body, start)
+            if found:
+                return found[1].decode()
+        return as_text((self.json or {}).get("model"))
+
+    @cached_property
+    def target(self) -> str:
+        """What a permanent fault sticks to: the host and model, or the tool."""
+        if self.kind == "model":
+            return f"{self.route.host} {self.model}"
+        if self.mcp_request:
+            return f"{self.route.host}{self.route.path} {self.label}"
+        return f"{self.request.method} {self.route.host}{self.route.path}"
+
+    @cached_property
+    def label(self) -> str:
+        """Short, and without the query or password of the URL."""
+        if self.dialect:
+            return f"{self.dialect.name} {self.model[:80]}".rstrip()
+        if self.mcp_request:
+            return f"mcp {self.mcp_request.tool or self.mcp_request.method}"
+        if self.function:
+            return f"function {unquote(self.route.path[1:])}"
+        return f"{self.request.method} {self.route.path or '/'}"
+
+    @cached_property
+    def write(self) -> bool:
+        """Whether sending it twice might do something twice. True when in doubt."""
+        if self.route.read_only or self.request.method in _SAFE_METHODS or self.kind == "other":
+            return False
+        if self.dialect:
+            return b'"mcp' in self.body and self.dialect.hosted_writes(self.json or {})
+        if self.mcp_request:
+            return self.mcp_request.method == "tools/call" and not self._hints().read_only
+        if self.kind == "model":
+            return not self._is_surely_a_model()
+        return not (self._is_inference() or self._refreshes_token())
+
+    @property
+    def idempotent(self) -> bool:
+        return self.request.method in ("PUT", "DELETE") or self._hints().idempotent
+
+    @cached_property
+    def idempotency_key(self) -> str | None:
+        fields = self.mcp_request.arguments if self.mcp_request else self.json
+        pairs: list[tuple[str, Any]] = [*self.request.headers]
+        pairs += fields.items() if isinstance(fields, dict) else ()
+        return next((str(v) for name, v in pairs if v and _IDEMPOTENCY_KEY.fullmatch(name)), None)
+
+    @property
+    def teaches(self) -> bool:
+        """Whether `Classifier.learn` wants the reply."""
+        return self.mcp_request is not None and self.mcp_request.method == "tools/list"
+
+    def error(
+        self, kind: str, *, message: str | None = None, retry_after: float | None = None
+    ) -> Response:
+        """How the other end of this call would word a kind in `service.SERVICE_ERRORS`."""
+        if self.dialect:
+            return self.dialect.error(kind, message=message, retry_after=retry_after)
+        if self.mcp_request:
+            return mcp.error(self.json or {}, kind, message=message, retry_after=retry_after)
+        return service_error(kind, message=message, retry_after=retry_after)
+
+    def _hints(self) -> ToolHints:
+        tool = (self.mcp_request and self.mcp_request.tool) or ""
+        return self._known_hints.get((self.route.host + self.route.path, tool), ToolHints())
+
+    def _has_model_shape(self) -> bool:
+        if self.route.generation and self._asks_a_model():
+            return True
+        mentioned = [name for name in _MODEL_SHAPE if f'"{name}"'.encode() in self.body]
+        return any(name in (self.json or {}) for name in mentioned)
+
+    def _is_surely_a_model(self) -> bool:
+        """`{"messages": [...]}` may be a batch of SMS, and `{"system": "billing"}` a ticket."""
+        body = self.json or {}
+        turns = objects(body.get("messages") or body.get("contents"))
+        spoken = bool(turns) and all("role" in turn or "parts" in turn for turn in turns)
+        named = isinstance(body.get("model"), str)
+        return spoken + named + self.route.generation >= 2 and b'"mcp' not in self.body
+
+    def _is_inference(self) -> bool:
+        return self.route.inference and (
+            self._asks_a_model() or bool(_SURELY_INFERENCE.search(self.route.path))
+        )
+
+    def _asks_a_model(self) -> bool:
+        return b'"model"' in self.body and any(field in self.body for field in _MODEL_INPUTS)
+
+    def _refreshes_token(self) -> bool:
+        return self.route.path.endswith("token") and bool(_TOKEN_REFRESH.search(self.body[:8192]))

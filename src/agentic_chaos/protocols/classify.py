@@ -1,0 +1,91 @@
+"""Deciding whether a request is a model call, a tool call or neither."""
+
+import re
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import lru_cache
+
+from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.background import is_background_url
+from agentic_chaos.protocols.call import Call, Route
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.providers.dialects import dialect_for
+
+CACHED_URLS = 1024
+
+_URL = re.compile(r"(?:([^:/?#]+)://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)(\?[^#]*)?")
+_INFERENCE = re.compile(
+    r"(?:/(?:embeddings|embed|rerank|moderations|count_tokens|input_tokens"
+    r"|responses/compact|audio/(?:speech|transcriptions|translations)|images/generations)"
+    r"|/models/[^/]+:(?:countTokens|computeTokens|embedContent|batchEmbedContents))$"
+)
+_GENERATION = re.compile(
+    r"(?:/v\w+/(?:completions|interactions|chat)|/api/(?:chat|generate)"
+    r"|/model/.+/(?:converse|converse-stream|invoke|invoke-with-response-stream))$"
+)
+
+
+class Classifier:
+    """`target`, `ignore` and `read_only` are lists of globs, as `url_matches` reads them."""
+
+    def __init__(
+        self,
+        *,
+        target: Iterable[str] = (),
+        ignore: Iterable[str] = (),
+        read_only: Iterable[str] = (),
+    ) -> None:
+        self._target = tuple(target)
+        self._ignore = tuple(ignore)
+        self._read_only = tuple(read_only)
+        self._hints: dict[tuple[str, str], mcp.ToolHints] = {}
+        self._route = lru_cache(CACHED_URLS)(self._find_route)
+
+    def classify(self, request: Request) -> Call:
+        return Call(request, self._route(request.method, request.url), self._hints)
+
+    def learn(self, call: Call, response: Response) -> None:
+        """Remember which of an MCP server's tools it lists as read-only or idempotent."""
+        if call.teaches:
+            server = call.route.host + call.route.path
+            for tool, hints in mcp.tool_hints(response).items():
+                self._hints[server, tool] = hints
+
+    def _find_route(self, method: str, url: str) -> Route:
+        _, host, path, _ = _split(url)
+        dialect = dialect_for(method, url)
+        named = dialect and dialect.path.search(path)
+        counted = (
+            (not self._target or url_matches(url, self._target))
+            and not url_matches(url, self._ignore)
+            and not is_background_url(method, host + path.rstrip("/"))
+        )
+        return Route(
+            host,
+            path,
+            counted,
+            dialect,
+            model=(named.groupdict().get("model") or "") if named else "",
+            read_only=url_matches(url, self._read_only),
+            inference=bool(_INFERENCE.search(path)),
+            generation=method == "POST" and bool(_GENERATION.search(path)),
+        )
+
+
+def url_matches(url: str, globs: Iterable[str]) -> bool:
+    """Whether a glob matches the whole URL, which may go without its query, its scheme or both.
+
+    A glob that is only a host, or only a path, matches that part.
+    """
+    scheme, host, path, query = _split(url)
+    places = (f"{scheme}://{host}", host, "")
+    spellings = {place + path + ending for place in places for ending in ("", query)}
+    spellings |= {url, *places[:2], f"{places[0]}/"}
+    return any(fnmatchcase(spelling, glob) for glob in globs for spelling in spellings if spelling)
+
+
+def _split(url: str) -> tuple[str, str, str, str]:
+    found = _URL.match(url)
+    assert found  # Every part is optional.
+    scheme, host, path, query = found.groups("")
+    return scheme, host.lower(), path, query

@@ -1,0 +1,276 @@
+"""The Model Context Protocol, as pure functions over JSON-RPC messages.
+
+Covers both generations (`initialize` sessions, and stateless requests with `_meta`) and both
+forms of reply (one JSON body, or an event stream with notifications before the answer).
+"""
+
+import json
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.http import Request, Response, header, is_event_stream
+from agentic_chaos.protocols.json_data import (
+    Json,
+    as_list,
+    as_object,
+    json_response,
+    loads,
+    objects,
+)
+
+RequestId = str | int
+
+INTERNAL_ERROR = -32603
+
+# Each call, and the parameter that names what it addresses.
+_CALLS = {"tools/call": "name", "resources/read": "uri", "prompts/get": "name"}
+
+# Spelled out, because other JSON-RPC services have writes that must not pass for housekeeping.
+_HOUSEKEEPING = frozenset(
+    {
+        "completion/complete",
+        "initialize",
+        "logging/setLevel",
+        "ping",
+        "prompts/list",
+        "resources/list",
+        "resources/subscribe",
+        "resources/templates/list",
+        "resources/unsubscribe",
+        "server/discover",
+        "subscriptions/listen",
+        "tasks/cancel",
+        "tasks/get",
+        "tasks/list",
+        "tasks/result",
+        "tools/list",
+    }
+)
+
+_ERROR_MESSAGES = {
+    "rate_limit": "Rate limit exceeded",
+    "quota": "Quota exceeded",
+    "overloaded": "Server overloaded",
+    "auth": "Unauthorized",
+    "forbidden": "Forbidden",
+    "bad_request": "Invalid params",
+    "bad_gateway": "Bad gateway",
+    "unavailable": "Service unavailable",
+    "timeout": "Request timed out",
+}
+
+
+class McpRequest(NamedTuple):
+    method: str
+    """Empty for the client's answer to a request of the server's."""
+    id: RequestId | None
+    """None for a notification."""
+    tool: str | None
+    """The name of the tool or prompt, or the URI of the resource. None for housekeeping."""
+    arguments: Json
+    housekeeping: bool
+
+
+class ToolHints(NamedTuple):
+    read_only: bool = False
+    idempotent: bool = False
+
+
+def message(body: Any) -> McpRequest | None:
+    """What a client's JSON `body` says, or None if it is not MCP."""
+    if as_object(body).get("jsonrpc") != "2.0":
+        return None
+    method, request_id = body.get("method"), body.get("id")
+    if not isinstance(request_id, str | int):
+        request_id = None
+    if not isinstance(method, str):
+        return McpRequest("", request_id, None, {}, True) if is_answer(body) else None
+    if method in _CALLS:
+        params = as_object(body.get("params"))
+        tool = str(params.get(_CALLS[method], ""))
+        return McpRequest(method, request_id, tool, as_object(params.get("arguments")), False)
+    if method in _HOUSEKEEPING or method.startswith("notifications/"):
+        return McpRequest(method, request_id, None, {}, True)
+    return None
+
+
+def is_answer(body: Any) -> bool:
+    """Whether `body` is a JSON-RPC response, as opposed to a request or a notification."""
+    return isinstance(body, dict) and "method" not in body and ("result" in body or "error" in body)
+
+
+def is_session_upkeep(request: Request) -> bool:
+    """Whether `request` is the GET that listens to a session, or the DELETE that ends it."""
+    return request.method in ("GET", "DELETE") and any(
+        header(request.headers, name) for name in ("mcp-session-id", "mcp-protocol-version")
+    )
+
+
+def identity(body: Json) -> Json:
+    """The request without what differs between attempts at it: its id, `_meta`, sealed state."""
+    same = {key: value for key, value in body.items() if key not in ("id", "params")}
+    noise = ("_meta", "requestState", "requestId", "progressToken")
+    if params := {k: v for k, v in as_object(body.get("params")).items() if k not in noise}:
+        same["params"] = params
+    return same
+
+
+def read_answer(response: Response) -> Json | None:
+    """The JSON-RPC response in a reply of either form."""
+    if is_event_stream(response.headers):
+        bodies = [loads(event.data) for event in sse.parse(response.body) if event.data]
+    else:
+        bodies = [loads(response.body)]
+    return next(filter(is_answer, bodies), None)
+
+
+def read_result(response: Response) -> Json | None:
+    """The reply's `result`. None for an error or a broken reply."""
+    result = as_object(read_answer(response)).get("result")
+    return result if isinstance(result, dict) else None
+
+
+def succeeded(response: Response) -> bool:
+    """Whether the reply says that the call was carried out."""
+    result = read_result(response)
+    return result is not None and not result.get("isError") and _is_complete(result)
+
+
+def tool_hints(response: Response) -> dict[str, ToolHints]:
+    """What a reply to `tools/list` says of each tool, by name."""
+    hints = {}
+    for tool in objects(as_object(read_result(response)).get("tools")):
+        notes = as_object(tool.get("annotations"))
+        hints[str(tool.get("name"))] = ToolHints(
+            notes.get("readOnlyHint") is True, notes.get("idempotentHint") is True
+        )
+    return hints
+
+
+def error(
+    call: Json,
+    kind: str = "server_error",
+    *,
+    message: str | None = None,
+    retry_after: float | None = None,
+) -> Response:
+    """A JSON-RPC error in answer to `call`. `kind` is one of the dialects' error kinds."""
+    details: Json = {
+        "code": -32602 if kind == "bad_request" else INTERNAL_ERROR,
+        "message": message or _ERROR_MESSAGES.get(kind, "Internal error"),
+    }
+    if retry_after is not None:
+        details["data"] = {"retryAfter": retry_after}
+    return _reply(call, error=details)
+
+
+def tool_error(call: Json, text: str) -> Response:
+    """The reply of a tool that ran and failed. Older clients tolerate `resultType`."""
+    content = [{"type": "text", "text": text}]
+    return _reply(call, result={"resultType": "complete", "isError": True, "content": content})
+
+
+def rejection(call: Json, listing: Response) -> Response | None:
+    """How a server that gave this `tools/list` reply refuses `call`, if it surely does."""
+    request, listed = message(call), as_object(read_result(listing))
+    if request is None or request.method != "tools/call" or "tools" not in listed:
+        return None
+    tool = next((t for t in objects(listed["tools"]) if t.get("name") == request.tool), None)
+    if tool is None:
+        whole = not listed.get("nextCursor")
+        return tool_error(call, f"Unknown tool: {request.tool}") if whole else None
+    required = map(str, as_list(as_object(tool.get("inputSchema")).get("required")))
+    missing = ", ".join(name for name in required if name not in request.arguments)
+    return tool_error(call, f"Error: missing required arguments: {missing}") if missing else None
+
+
+def readdress(response: Response, request_id: RequestId | None) -> Response:
+    """`response` as the answer to the request with this id."""
+
+    def addressed(answer: Json) -> str | None:
+        return None if answer.get("id") == request_id else json.dumps({**answer, "id": request_id})
+
+    return rewrite_answer(response, addressed) or response
+
+
+def truncate(response: Response) -> Response | None:
+    """`response` with the JSON of its answer cut in half, and its framing whole."""
+
+    def halved(answer: Json) -> str:
+        text = json.dumps(answer)
+        return text[: len(text) // 2]
+
+    return rewrite_answer(response, halved)
+
+
+def edit_result(response: Response, edit: Callable[[Any], Any]) -> Response | None:
+    """Apply `edit` to what a successful call returned, or return None if that changes nothing.
+
+    `edit` gets JSON values: text is parsed where it is JSON. A result's copies stay in agreement.
+    """
+
+    def edited(answer: Json) -> str | None:
+        result = as_object(answer.get("result"))
+        if result.get("isError") or not _is_complete(result):
+            return None
+        before = json.dumps(answer)
+        _edit_in_place(result, edit)
+        after = json.dumps(answer)
+        return None if after == before else after
+
+    return rewrite_answer(response, edited)
+
+
+def rewrite_answer(response: Response, write: Callable[[Json], str | None]) -> Response | None:
+    """`response` with its answer replaced by the text that `write` makes of it, if it makes any."""
+
+    def rewritten(data: str | bytes | None) -> str | None:
+        answer = loads(data or "")
+        return write(answer) if is_answer(answer) else None
+
+    if not is_event_stream(response.headers):
+        text = rewritten(response.body)
+        return None if text is None else response._replace(body=text.encode())
+    events = sse.parse(response.body)
+    for position, event in enumerate(events):
+        if (text := rewritten(event.data)) is not None:
+            events[position] = sse.event(text, event.name)
+            return response._replace(body=b"".join(event.raw for event in events))
+    return None
+
+
+def _edit_in_place(result: Json, edit: Callable[[Any], Any]) -> None:
+    edits: dict[str, Any] = {}
+
+    def edit_once(value: Any) -> Any:
+        # An edit may be random, and each copy of a value must come out the same.
+        key = json.dumps(value, sort_keys=True)
+        if key not in edits:
+            edits[key] = edit(json.loads(json.dumps(value)))
+        return edits[key]
+
+    structured = result.get("structuredContent")
+    if isinstance(structured, dict) and list(structured) == ["result"]:
+        # How servers wrap a value that is not an object. The text then holds the bare value.
+        structured["result"] = edit_once(structured["result"])
+    elif structured is not None:
+        result["structuredContent"] = edit_once(structured)
+
+    prompts = [as_object(turn.get("content")) for turn in objects(result.get("messages"))]
+    for block in (*objects(result.get("content")), *objects(result.get("contents")), *prompts):
+        text = block.get("text")
+        if isinstance(text, str):
+            value = loads(text)
+            if value is None or json.dumps(text) in edits:
+                value = text
+            if (changed := edit_once(value)) != value:
+                block["text"] = changed if isinstance(changed, str) else json.dumps(changed)
+
+
+def _is_complete(result: Json) -> bool:
+    return bool(result.get("resultType", "complete") == "complete")
+
+
+def _reply(call: Json, **outcome: Json) -> Response:
+    return json_response(200, {"jsonrpc": "2.0", "id": call.get("id"), **outcome})

@@ -1,0 +1,1 @@
+"""Model providers' formats: one dialect each, and the vocabulary that they share."""

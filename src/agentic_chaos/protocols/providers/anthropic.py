@@ -1,0 +1,318 @@
+"""Anthropic Messages, direct or on Vertex.
+
+Inside a message, a tool's `input` may be a string: the JSON text as streamed, which need not parse.
+"""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, groupby, repeat, takewhile
+
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.json_data import (
+    Json,
+    append_text,
+    as_int,
+    as_list,
+    as_object,
+    as_text,
+    digest,
+    json_response,
+    load_object,
+    objects,
+    replace_among,
+    spell,
+    without,
+)
+from agentic_chaos.protocols.providers.conversation import (
+    ModelReply,
+    Stop,
+    ToolCall,
+    ToolResult,
+    ToolSpec,
+    Turn,
+    Usage,
+)
+from agentic_chaos.protocols.providers.cutting import pieces
+from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
+from agentic_chaos.protocols.providers.history import content_text
+from agentic_chaos.protocols.providers.reply_format import payload_of
+from agentic_chaos.protocols.providers.request_format import Demands
+from agentic_chaos.protocols.service import retry_headers
+from agentic_chaos.protocols.sse import Event
+
+_STOPS: dict[str, Stop | None] = {
+    "": None,
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "refusal": "filter",
+}
+_REASONS = {None: None, "stop": "end_turn", "length": "max_tokens", "filter": "refusal"}
+# Each field of a block that is streamed: its delta's type, and the field there.
+_DELTAS = {
+    "text": ("text_delta", "text"),
+    "thinking": ("thinking_delta", "thinking"),
+    "signature": ("signature_delta", "signature"),
+    "input": ("input_json_delta", "partial_json"),
+}
+_ERRORS = {
+    "rate_limit": (429, "rate_limit_error", "This request would exceed your rate limit."),
+    "quota": (429, "rate_limit_error", "Your organization has reached its monthly spend limit."),
+    "overloaded": (529, "overloaded_error", "Overloaded"),
+    "server_error": (500, "api_error", "Internal server error"),
+    "auth": (401, "authentication_error", "invalid x-api-key"),
+    "forbidden": (403, "permission_error", "Your API key does not have permission to do this."),
+    "context": (400, "invalid_request_error", "prompt is too long: 204800 tokens > 200000 maximum"),
+    "bad_request": (400, "invalid_request_error", "The request is invalid."),
+    "bad_gateway": (502, "api_error", "Bad gateway"),
+    "unavailable": (503, "api_error", "Service unavailable"),
+    "timeout": (504, "timeout_error", "Request timed out"),
+}
+
+
+class Anthropic(Dialect):
+    name = "anthropic"
+    path = re.compile(
+        r"/v1/messages/?$|/anthropic/models/(?P<model>(?!count-tokens)[^/:]+):(?:raw|streamRaw)Predict$"
+    )
+    system_keys = ("system",)
+    opens_with_user = True
+    usage_optional = False
+    plain_arguments_can_break = False
+    block_key = "index"
+    opening_events = ("message_start",)
+
+    def plausible(self, body: bytes) -> bool:
+        return b'"messages"' in body and (b'"model"' in body or b'"anthropic_version"' in body)
+
+    def tools(self, body: Json) -> list[ToolSpec]:
+        custom = [tool for tool in objects(body.get("tools")) if "input_schema" in tool]
+        return [ToolSpec(as_text(t.get("name")), as_object(t["input_schema"])) for t in custom]
+
+    def demands(self, body: Json) -> Demands:
+        wanted = as_object(body.get("output_config")).get("format") or body.get("output_format")
+        schema = as_object(as_object(wanted).get("schema")) if wanted else None
+        choice = as_object(body.get("tool_choice"))
+        if choice.get("type") in ("any", "tool"):
+            return Demands("required", tuple(filter(None, [as_text(choice.get("name"))])), schema)
+        return Demands("none" if choice.get("type") == "none" else "auto", (), schema)
+
+    def hosted_writes(self, body: Json) -> bool:
+        return bool(body.get("mcp_servers"))
+
+    def history_error(self, body: Json) -> str | None:
+        entries = [
+            (i, e) for i, e in enumerate(objects(body.get("messages"))) if e.get("role") != "system"
+        ]
+        asked: list[str] = []
+        used: set[str] = set()
+        running: set[str] = set()
+        # The provider joins neighbouring messages of one role.
+        for role, run in chain(
+            groupby(entries, lambda pair: pair[1].get("role")), [("user", iter(()))]
+        ):
+            joined = list(run)
+            where = f"messages.{joined[0][0] if joined else len(entries)}"
+            blocks = [block for _, entry in joined for block in _blocks(entry)]
+            if any(block.get("type") == "compaction" for block in blocks):
+                return None
+            if joined and not blocks and (role == "user" or joined[-1] is not entries[-1]):
+                return (
+                    f"{where}: all messages must have non-empty content except for the optional "
+                    "final assistant message"
+                )
+            for result in filter(_is_result, blocks):
+                call_id = as_text(result.get("tool_use_id"))
+                if call_id not in asked and call_id not in running:
+                    return (
+                        f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: "
+                        f"{call_id}. Each `tool_result` block must have a corresponding "
+                        "`tool_use` block in the previous message."
+                    )
+                if result.get("status") == "running":
+                    running.add(call_id)
+            leading = [result.get("tool_use_id") for result in takewhile(_is_result, blocks)]
+            if missing := [call_id for call_id in asked if call_id not in leading]:
+                return (
+                    f"{where}: `tool_use` ids were found without `tool_result` blocks immediately "
+                    f"after: {', '.join(missing)}. Each `tool_use` block must have a "
+                    "corresponding `tool_result` block in the next message."
+                )
+            asked = [call.id for call in _calls(blocks)]
+            if len(set(asked) - used) < len(asked):
+                return f"{where}: `tool_use` ids must be unique"
+            used.update(asked)
+        return None
+
+    def error(
+        self, kind: str, *, message: str | None = None, retry_after: float | None = None
+    ) -> Response:
+        status, family, wording = _ERRORS[kind]
+        error: Json = {"type": family, "message": message or wording}
+        if kind == "quota":
+            error["details"] = {"error_code": "enforced_spend_limit_reached"}
+        request_id = f"req_{digest(error, 24)}"
+        headers = [("request-id", request_id), *retry_headers(retry_after)]
+        return json_response(
+            status, {"type": "error", "error": error, "request_id": request_id}, headers
+        )
+
+    def opens_tool_call(self, event: Event) -> bool:
+        return _is_call(as_object(payload_of(event).get("content_block")))
+
+    def stream_error(self, events: Sequence[Event]) -> Event:
+        return sse.event(self.error("overloaded").body.decode(), "error")
+
+    def _turn(self, entry: Json) -> Turn:
+        blocks = _blocks(entry)
+        text = content_text([b for b in blocks if not (_is_call(b) or _is_result(b))])
+        if results := tuple(map(_result, filter(_is_result, blocks))):
+            return Turn("tool", text, results=results)
+        if entry.get("role") == "assistant":
+            return Turn("assistant", text, _calls(blocks))
+        return Turn("system" if entry.get("role") == "system" else "user", text)
+
+    def _is_reply(self, message: Json) -> bool:
+        return isinstance(message.get("content"), list)
+
+    def _reply(self, message: Json) -> ModelReply:
+        blocks, usage = _blocks(message), as_object(message.get("usage"))
+        text = "".join(as_text(block.get("text")) for block in filter(_is_text, blocks))
+        counts = Usage(as_int(usage.get("input_tokens")), as_int(usage.get("output_tokens")))
+        stop = _STOPS.get(as_text(message.get("stop_reason")), "stop")
+        return ModelReply(text, _calls(blocks), stop, counts if usage else None)
+
+    def _blank(self, call_body: Json, model: str, token: str) -> Json:
+        return {
+            "id": f"msg_{token}",
+            "type": "message",
+            "role": "assistant",
+            "model": model,
+            "content": [],
+            "stop_reason": None,
+            "stop_sequence": None,
+            "usage": self._usage(Usage(0, 0)),
+        }
+
+    def _set_text(self, message: Json, text: str) -> None:
+        block = next(filter(_is_text, _blocks(message)), {}) | {"type": "text", "text": text}
+        content = replace_among(message["content"], _is_text, [block] if text else [])
+        # Nothing may follow the tool calls.
+        message["content"] = sorted(content, key=_is_call)
+
+    def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
+        earlier = chain(filter(_is_call, _blocks(message)), repeat({}))
+        blocks = [
+            old | {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
+            for call, old in zip(calls, earlier, strict=False)
+        ]
+        message["content"] = replace_among(message["content"], _is_call, blocks)
+
+    def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
+        message["stop_reason"] = "tool_use" if calls and stop == "stop" else _REASONS[stop]
+
+    def _usage(self, usage: Usage) -> Json:
+        return usage._asdict()
+
+    def _plain(self, message: Json) -> Json:
+        for block in _blocks(message):
+            if isinstance(block.get("input"), str):
+                block["input"] = _finished_fields(block["input"])
+        return message
+
+    def _assemble(self, payloads: list[Json]) -> Json:
+        message: Json = {}
+        blocks: dict[int, Json] = {}
+        for payload in payloads:
+            kind, index = payload.get("type"), as_int(payload.get("index"))
+            delta = as_object(payload.get("delta"))
+            if kind == "message_start":
+                message = as_object(payload.get("message"))
+                blocks = dict(enumerate(objects(message.get("content"))))
+            elif kind == "content_block_start":
+                blocks[index] = as_object(payload.get("content_block"))
+            elif kind == "content_block_delta" and index in blocks:
+                _add_delta(blocks[index], delta)
+            elif kind == "message_delta":
+                counts = {k: v for k, v in as_object(payload.get("usage")).items() if v is not None}
+                message |= delta | {"usage": as_object(message.get("usage")) | counts}
+        return message | {"content": list(blocks.values())} if message else {}
+
+    def _stream(self, message: Json) -> Iterator[Event]:
+        def event(kind: str, **fields: object) -> Event:
+            return sse.event({"type": kind, **fields}, kind)
+
+        ending = {name: value for name, value in message.items() if name.startswith("stop_")}
+        usage = as_object(message.get("usage"))
+        opening = dict.fromkeys(ending) | {"content": [], "usage": usage | {"output_tokens": 0}}
+        yield event("message_start", message=message | opening)
+        for index, block in enumerate(_blocks(message)):
+            streamed = {field: spell(block[field]) for field in _DELTAS if field in block}
+            emptied = {field: {} if field == "input" else "" for field in streamed}
+            yield event("content_block_start", index=index, content_block=block | emptied)
+            for field, whole in streamed.items():
+                kind, name = _DELTAS[field]
+                for piece in [whole] if field == "signature" else pieces(whole):
+                    yield event(
+                        "content_block_delta", index=index, delta={"type": kind, name: piece}
+                    )
+            yield event("content_block_stop", index=index)
+        if message.get("stop_reason"):
+            yield event("message_delta", delta=ending, usage=usage)
+            yield event("message_stop")
+
+    def _fragments(self, payload: Json) -> Iterator[Fragment]:
+        delta = as_object(payload.get("delta"))
+        yield Fragment("text", delta, "text")
+        yield Fragment("tool", delta, "partial_json", as_int(payload.get("index")))
+
+
+def _blocks(entry: Json) -> list[Json]:
+    content = entry.get("content")
+    return [{"type": "text", "text": content}] if as_text(content) else objects(content)
+
+
+def _is_text(block: Json) -> bool:
+    return block.get("type") == "text"
+
+
+def _is_call(block: Json) -> bool:
+    return block.get("type") == "tool_use"
+
+
+def _is_result(block: Json) -> bool:
+    return block.get("type") == "tool_result"
+
+
+def _calls(blocks: list[Json]) -> tuple[ToolCall, ...]:
+    return tuple(
+        ToolCall(
+            as_text(block.get("id")), as_text(block.get("name")), spell(block.get("input", {}))
+        )
+        for block in filter(_is_call, blocks)
+    )
+
+
+def _result(block: Json) -> ToolResult:
+    failed = bool(block.get("is_error")) or block.get("status") == "failed"
+    return ToolResult(as_text(block.get("tool_use_id")), content_text(block.get("content")), failed)
+
+
+def _add_delta(block: Json, delta: Json) -> None:
+    for field, (kind, name) in _DELTAS.items():
+        if delta.get("type") == kind:
+            if delta.get(name):
+                append_text(block, field, delta[name])
+            return
+    if "citation" in delta:
+        block["citations"] = [*as_list(block.get("citations")), delta["citation"]]
+    else:
+        block |= without(delta, "type")
+
+
+def _finished_fields(arguments: str) -> Json:
+    """What a plain reply keeps of arguments that were cut short."""
+    return load_object(arguments) or load_object(arguments.rpartition(",")[0] + "}") or {}
+
+
+ANTHROPIC = Anthropic()

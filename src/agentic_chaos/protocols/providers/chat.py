@@ -1,0 +1,241 @@
+"""OpenAI Chat Completions, which Azure and most other providers speak too."""
+
+import re
+from collections.abc import Iterator, Sequence
+from itertools import chain, repeat
+from typing import Any
+
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.json_data import (
+    Json,
+    append_text,
+    as_int,
+    as_list,
+    as_object,
+    as_text,
+    first_object,
+    object_at,
+    objects,
+    spell,
+    without,
+)
+from agentic_chaos.protocols.providers.conversation import (
+    ModelReply,
+    Stop,
+    ToolCall,
+    ToolResult,
+    Turn,
+    Usage,
+)
+from agentic_chaos.protocols.providers.cutting import pieces
+from agentic_chaos.protocols.providers.dialect import Fragment
+from agentic_chaos.protocols.providers.history import content_text
+from agentic_chaos.protocols.providers.openai_common import CREATED, OpenAIDialect
+from agentic_chaos.protocols.providers.reply_format import payload_of
+from agentic_chaos.protocols.providers.request_format import SystemEdit
+from agentic_chaos.protocols.sse import Event
+
+_STOPS: dict[str, Stop | None] = {"": None, "length": "length", "content_filter": "filter"}
+_REASONS = {None: None, "stop": "stop", "length": "length", "filter": "content_filter"}
+# Some providers repeat these in every delta. All other strings arrive in pieces.
+_WHOLE_FIELDS = ("role", "id", "type", "name")
+_ANSWER_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio")
+
+
+class Chat(OpenAIDialect):
+    name = "chat"
+    path = re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions/?$")
+    has_empty_chunks = True
+
+    def plausible(self, body: bytes) -> bool:
+        return b'"messages"' in body
+
+    def history_error(self, body: Json) -> str | None:
+        asked: list[str] = []
+        answered: set[str] = set()
+        for position, entry in enumerate([*objects(body.get("messages")), {}]):
+            if entry.get("role") == "tool":
+                answered.add(as_text(entry.get("tool_call_id")))
+                if not answered.issubset(asked):
+                    return (
+                        "Invalid parameter: messages with role 'tool' must be a response to a "
+                        "preceeding message with 'tool_calls'."
+                    )
+                continue
+            if missing := [call_id for call_id in asked if call_id not in answered]:
+                return (
+                    "An assistant message with 'tool_calls' must be followed by tool messages "
+                    "responding to each 'tool_call_id'. The following tool_call_ids did not have "
+                    f"response messages: {', '.join(missing)}"
+                )
+            if entry.get("role") == "assistant" and all(
+                entry.get(f) is None for f in _ANSWER_FIELDS
+            ):
+                return (
+                    f"Invalid value for 'messages[{position}].content': "
+                    "expected a string, got null."
+                )
+            asked, answered = [call.id for call in _calls(entry)], set()
+        return None
+
+    def opens_tool_call(self, event: Event) -> bool:
+        return any(piece.kind == "tool" for piece in self._fragments(payload_of(event)))
+
+    def empty_chunk(self, event: Event) -> Event | None:
+        payload = payload_of(event)
+        return (
+            sse.event(without(payload, "usage") | {"choices": []}) if "choices" in payload else None
+        )
+
+    def _turn(self, entry: Json) -> Turn:
+        role, text = entry.get("role"), content_text(entry.get("content"))
+        if role in ("tool", "function"):
+            call_id = as_text(entry.get("tool_call_id") or entry.get("name"))
+            return Turn("tool", results=(ToolResult(call_id, text),))
+        if role == "assistant":
+            return Turn("assistant", text or as_text(entry.get("refusal")), _calls(entry))
+        return Turn("system" if role in ("system", "developer") else "user", text)
+
+    def _insert_system(self, body: Json, text: str) -> tuple[Json, SystemEdit]:
+        messages = [{"role": "system", "content": text}, *self.history(body)]
+        return {**body, "messages": messages}, "system_insert"
+
+    def _is_reply(self, message: Json) -> bool:
+        return isinstance(_choice(message).get("message"), dict)
+
+    def _reply(self, message: Json) -> ModelReply:
+        said, usage = _choice(message)["message"], as_object(message.get("usage"))
+        counts = Usage(as_int(usage.get("prompt_tokens")), as_int(usage.get("completion_tokens")))
+        stop = _STOPS.get(as_text(_choice(message).get("finish_reason")), "stop")
+        text = content_text(said.get("content"))
+        return ModelReply(text, _calls(said), stop, counts if usage else None)
+
+    def _blank(self, call_body: Json, model: str, token: str) -> Json:
+        said = {"role": "assistant", "content": None, "refusal": None}
+        return {
+            "id": f"chatcmpl-{token}",
+            "object": "chat.completion",
+            "created": CREATED,
+            "model": model,
+            "choices": [{"index": 0, "message": said, "logprobs": None, "finish_reason": None}],
+        }
+
+    def _set_text(self, message: Json, text: str) -> None:
+        _choice(message)["message"]["content"] = text or None
+
+    def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
+        said = _choice(message)["message"]
+        earlier = chain(objects(said.pop("tool_calls", None)), repeat({}))
+        if calls:
+            said["tool_calls"] = list(map(_tool_call, calls, earlier))
+
+    def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
+        _choice(message)["finish_reason"] = (
+            "tool_calls" if calls and stop == "stop" else _REASONS[stop]
+        )
+
+    def _usage(self, usage: Usage) -> Json:
+        return {
+            "prompt_tokens": usage.input_tokens,
+            "completion_tokens": usage.output_tokens,
+            "total_tokens": sum(usage),
+        }
+
+    def streams_usage(self, call_body: Json) -> bool:
+        return bool(as_object(call_body.get("stream_options")).get("include_usage"))
+
+    def _assemble(self, payloads: list[Json]) -> Json:
+        message: Json = {}
+        choices: dict[int, Json] = {}
+        calls: dict[int, dict[int, Json]] = {}
+        for payload in payloads:
+            message |= {name: value for name, value in payload.items() if value and name != "error"}
+            for update in objects(payload.get("choices")):
+                index, delta = as_int(update.get("index")), as_object(update.get("delta"))
+                choice = choices.setdefault(index, {"index": index, "message": {}})
+                choice |= {k: v for k, v in without(update, "delta", "message").items() if v}
+                _merge(choice["message"], without(delta, "tool_calls"))
+                for place, part in enumerate(objects(delta.get("tool_calls"))):
+                    known = calls.setdefault(index, {})
+                    call = known.setdefault(as_int(part.get("index", place)), {})
+                    _merge(call, without(part, "index"))
+        for index, known in calls.items():
+            choices[index]["message"]["tool_calls"] = list(known.values())
+        return message | {
+            "object": "chat.completion",
+            "choices": [choices[i] for i in sorted(choices)],
+        }
+
+    def _stream(self, message: Json) -> Iterator[Event]:
+        envelope = without(message, "choices", "usage") | {"object": "chat.completion.chunk"}
+        for choice in message["choices"]:
+            going = {"index": choice["index"], "finish_reason": None}
+            for delta in _deltas(choice["message"]):
+                yield sse.event({**envelope, "choices": [{**going, "delta": delta}]})
+            if choice.get("finish_reason"):
+                yield sse.event(
+                    {**envelope, "choices": [without(choice, "message") | {"delta": {}}]}
+                )
+        if message.get("usage"):
+            yield sse.event({**envelope, "choices": [], "usage": message["usage"]})
+        if _choice(message).get("finish_reason"):
+            yield sse.event("[DONE]")
+
+    def _fragments(self, payload: Json) -> Iterator[Fragment]:
+        choice = _choice(payload)
+        if not choice.get("index"):
+            delta = as_object(choice.get("delta"))
+            yield Fragment("text", delta, "content")
+            for place, call in enumerate(objects(delta.get("tool_calls"))):
+                function = as_object(call.get("function"))
+                yield Fragment("tool", function, "arguments", as_int(call.get("index", place)))
+
+    def _unfinish(self, payload: Json) -> None:
+        _choice(payload)["finish_reason"] = None
+        payload.pop("usage", None)
+
+
+def _choice(message: Json) -> Json:
+    return first_object(message.get("choices"))
+
+
+def _calls(said: Json) -> tuple[ToolCall, ...]:
+    def read(call: Json) -> ToolCall:
+        function = as_object(call.get("function") or call.get("custom"))
+        arguments = spell(function.get("arguments", function.get("input", "")))
+        return ToolCall(as_text(call.get("id")), as_text(function.get("name")), arguments)
+
+    return tuple(map(read, objects(said.get("tool_calls"))))
+
+
+def _tool_call(call: ToolCall, earlier: Json) -> Json:
+    kind, field = ("custom", "input") if earlier.get("custom") else ("function", "arguments")
+    function = as_object(earlier.get(kind)) | {"name": call.name, field: call.arguments}
+    return earlier | {"id": call.id, "type": kind, kind: function}
+
+
+def _merge(whole: Json, delta: Json) -> None:
+    for name, value in delta.items():
+        if isinstance(value, dict):
+            _merge(object_at(whole, name), value)
+        elif isinstance(value, list):
+            whole[name] = as_list(whole.get(name)) + value
+        elif isinstance(value, str) and name not in _WHOLE_FIELDS:
+            append_text(whole, name, value)
+        elif not whole.get(name):
+            whole[name] = value
+
+
+def _deltas(said: Json) -> Iterator[Json]:
+    content: Any = said.get("content")
+    yield without(said, "tool_calls") | {"content": "" if isinstance(content, str) else content}
+    yield from ({"content": piece} for piece in pieces(as_text(content)))
+    for index, call in enumerate(objects(said.get("tool_calls"))):
+        function = as_object(call.get("function"))
+        opening = {"function": function | {"arguments": ""}} if function else {}
+        yield {"tool_calls": [{"index": index, **call, **opening}]}
+        for piece in pieces(spell(function.get("arguments", ""))):
+            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
+
+
+CHAT = Chat()

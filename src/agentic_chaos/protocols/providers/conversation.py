@@ -1,0 +1,51 @@
+"""What every model dialect says, in one vocabulary."""
+
+from typing import Literal, NamedTuple
+
+from agentic_chaos.protocols.json_data import Json
+
+Stop = Literal["stop", "length", "filter"]
+
+
+class ToolSpec(NamedTuple):
+    name: str
+    parameters: Json
+    """A JSON Schema."""
+
+
+class ToolCall(NamedTuple):
+    id: str
+    name: str
+    arguments: str
+    """JSON text, which in a damaged reply may not parse."""
+
+
+class ToolResult(NamedTuple):
+    call_id: str
+    content: str
+    is_error: bool = False
+
+
+class Turn(NamedTuple):
+    role: Literal["system", "user", "assistant", "tool"]
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    results: tuple[ToolResult, ...] = ()
+
+
+class Usage(NamedTuple):
+    input_tokens: int
+    output_tokens: int
+
+
+class ModelReply(NamedTuple):
+    text: str = ""
+    tool_calls: tuple[ToolCall, ...] = ()
+    stop: Stop | None = "stop"
+    """None when a stream ended without saying why. A reply that calls tools stops with "stop"."""
+    usage: Usage | None = None
+
+
+def estimated_usage(request_size: int, reply_size: int) -> Usage:
+    """For a reply that no model wrote. A token is about four bytes."""
+    return Usage(request_size // 4 + 1, reply_size // 4 + 1)

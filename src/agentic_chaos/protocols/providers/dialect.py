@@ -1,0 +1,132 @@
+"""A model provider's wire format: its requests, its replies, its errors and its streams.
+
+Every method is pure, leaves its arguments alone and accepts JSON of any shape. A new provider is
+one subclass, listed in `dialects`.
+"""
+
+import re
+from abc import abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar, Literal, NamedTuple
+
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.json_data import Json, as_int, as_text
+from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.providers.cutting import cut_arguments, cut_text
+from agentic_chaos.protocols.providers.reply_format import ReplyFormat, payload_of
+from agentic_chaos.protocols.providers.request_format import RequestFormat
+from agentic_chaos.protocols.service import status_kind
+from agentic_chaos.protocols.sse import Event
+
+_QUOTA = re.compile(
+    rb"insufficient_quota|spend_limit|credit[_ ]balance|billing_error|usage limits|PerDay"
+)
+_CONTEXT = re.compile(rb"context[_ ](?:length|window)|prompt is too long|input token count")
+
+
+class Fragment(NamedTuple):
+    """A piece of streamed text or tool arguments, which stands at `holder[field]`."""
+
+    kind: Literal["text", "tool"]
+    holder: Json
+    field: str
+    call: int = 0
+    """Tells one tool call's fragments from another's."""
+
+
+class Dialect(RequestFormat, ReplyFormat):
+    name: ClassVar[str]
+    path: ClassVar[re.Pattern[str]]
+    """Searched in a POST's path. A group named `model` holds the model, where the path names it."""
+    block_key: ClassVar[str] = ""
+    """The field of an event that numbers its block, where a stream is made of blocks."""
+    opening_events: ClassVar[tuple[str, ...]] = ()
+    has_empty_chunks: ClassVar[bool] = False
+
+    @abstractmethod
+    def error(
+        self, kind: str, *, message: str | None = None, retry_after: float | None = None
+    ) -> Response:
+        """The provider's own reply for a kind in `service.SERVICE_ERRORS`."""
+
+    def error_kind(self, response: Response) -> str | None:
+        status, body = response.status, response.body
+        if status in (400, 429) and _QUOTA.search(body):
+            return "quota"
+        if status == 400 and _CONTEXT.search(body):
+            return "context"
+        if status == 400 and b"API_KEY_INVALID" in body:
+            return "auth"
+        if status == 503 and b"overloaded" in body:
+            return "overloaded"
+        return status_kind(status)
+
+    def content_of(self, event: Event) -> Literal["text", "tool"] | None:
+        """What the event delivers a piece of. Later copies of the whole do not count."""
+        return next((piece.kind for piece in self._pieces(payload_of(event))), None)
+
+    def opens_tool_call(self, event: Event) -> bool:
+        """True for the first event of a tool call, and for no event before it."""
+        return self.content_of(event) == "tool"
+
+    def rewrite_rest(
+        self, passed: Sequence[Event], held: Sequence[Event], reply: ModelReply
+    ) -> list[Event]:
+        """What to send in place of `held` so that the stream says `reply`, its text unchanged.
+
+        The client already has `passed`. `held` runs from the first tool call's opening to the end.
+        """
+        # Blocks are numbered from the start and repeated at the end; other streams just go on.
+        events = [*passed, *held] if self.block_key else held
+        message = self._assemble([payload_of(event) for event in events])
+        if not (held and self._is_reply(message)):
+            return list(held)
+        self._say(message, reply._replace(text=self._reply(message).text), None)
+        first = as_int(payload_of(held[0]).get(self.block_key))
+        return [
+            event
+            for event in self._stream(message)
+            if event.name not in self.opening_events
+            and payload_of(event).get(self.block_key, first) >= first
+        ]
+
+    def cut(self, events: Sequence[Event]) -> list[Event] | None:
+        """The start of a whole stream, up to the middle of its last tool call, else of its text."""
+        payloads = [payload_of(event) for event in events]
+        found = [(i, piece) for i, each in enumerate(payloads) for piece in self._pieces(each)]
+        if not found:
+            return None
+        calls = [piece for _, piece in found if piece.kind == "tool"]
+        if calls:
+            found = [(i, p) for i, p in found if p.kind == "tool" and p.call == calls[-1].call]
+        whole = "".join(as_text(piece.holder[piece.field]) for _, piece in found)
+        left = len(cut_arguments(whole) if calls else cut_text(whole))
+        while len(found) > 1 and left > (
+            size := len(as_text(found[0][1].holder[found[0][1].field]))
+        ):
+            left -= size
+            del found[0]
+        position, last = found[0]
+        if isinstance(last.holder[last.field], str):
+            last.holder[last.field] = last.holder[last.field][:left]
+        self._unfinish(payloads[position])
+        return [*events[:position], sse.event(payloads[position], events[position].name)]
+
+    def stream_error(self, events: Sequence[Event]) -> Event:
+        """The error event with which the provider would break off after `events`."""
+        return sse.event(self.error("overloaded").body.decode())
+
+    def empty_chunk(self, event: Event) -> Event | None:
+        """A legal chunk like `event` with no choices. None where there is no such thing."""
+        return None
+
+    @abstractmethod
+    def _fragments(self, payload: Json) -> Iterator[Fragment]: ...
+
+    def _unfinish(self, payload: Json) -> None:
+        """Remove any sign, from an event that carries content, that it is the last."""
+        return
+
+    def _pieces(self, payload: Json) -> Iterator[Fragment]:
+        return (piece for piece in self._fragments(payload) if piece.holder.get(piece.field))

@@ -1,0 +1,147 @@
+"""Reading, writing and editing a whole model reply, whatever its dialect.
+
+A *message* is the JSON of a plain reply. A stream is read by adding it up to a message, and written
+by taking one apart, so each edit is written once for both.
+"""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterator, Sequence
+from typing import ClassVar
+
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.http import Response, is_event_stream
+from agentic_chaos.protocols.json_data import (
+    Json,
+    as_object,
+    digest,
+    dumps,
+    json_response,
+    load_object,
+    without,
+)
+from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Usage
+from agentic_chaos.protocols.sse import Event
+
+
+class ReplyFormat(ABC):
+    usage_key: ClassVar[str] = "usage"
+    usage_optional: ClassVar[bool] = True
+    plain_arguments_can_break: ClassVar[bool] = True
+    """Whether a plain reply has any way to show arguments that do not parse."""
+
+    def message(self, response: Response) -> Json | None:
+        """The plain form of a reply, streamed or not. None if it is not a model's reply."""
+        if response.status != 200:
+            return None
+        if is_event_stream(response.headers):
+            payloads = filter(None, map(payload_of, sse.parse(response.body)))
+            message = self._assemble(list(payloads))
+        else:
+            message = load_object(response.body) or {}
+        return message if self._is_reply(message) else None
+
+    def read(self, response: Response) -> ModelReply | None:
+        message = self.message(response)
+        return None if message is None else self._reply(message)
+
+    def write(self, reply: ModelReply, call_body: Json, *, model: str, streamed: bool) -> Response:
+        """A reply to `call_body` from nothing. Its ids derive from the two."""
+        message = self._blank(call_body, model, digest([call_body, reply], 24))
+        self._say(message, reply, call_body if streamed else None)
+        if not streamed:
+            return json_response(200, self._plain(message))
+        headers = [("content-type", "text/event-stream; charset=utf-8")]
+        return Response(200, headers, sse.join(self._stream(message)))
+
+    def rewrite(self, response: Response, reply: ModelReply) -> Response:
+        """`response`, made to say `reply` with all else kept. Unchanged if it is not a reply.
+
+        Arguments that do not parse arrive as the provider would give them: as they are where they
+        travel as text, without the unfinished field in a plain Anthropic reply, and from Gemini as
+        a malformed call.
+        """
+        message = self.message(response)
+        if message is None or self._reply(message) == reply:
+            return response
+        self._say(message, reply, None)
+        if is_event_stream(response.headers):
+            return response._replace(body=sse.join(self._stream(message)))
+        return response._replace(body=dumps(self._plain(message)))
+
+    def drop_usage(self, response: Response) -> Response | None:
+        """None if the reply has no usage, or must have it."""
+        if is_event_stream(response.headers):
+            events = sse.parse(response.body)
+            body = sse.join(filter(None, map(self.event_without_usage, events)))
+            return None if body == response.body else response._replace(body=body)
+        message = self.message(response)
+        if not (message and self.usage_optional and message.get(self.usage_key)):
+            return None
+        return response._replace(body=dumps(without(message, self.usage_key)))
+
+    def event_without_usage(self, event: Event) -> Event | None:
+        """The same event if it has no usage to lose, and None if it held nothing else."""
+        payload = payload_of(event)
+        if not (self.usage_optional and payload.get(self.usage_key)):
+            return event
+        if payload.get("choices") == []:
+            return None
+        return sse.event(without(payload, self.usage_key), event.name)
+
+    @abstractmethod
+    def _is_reply(self, message: Json) -> bool: ...
+
+    @abstractmethod
+    def _reply(self, message: Json) -> ModelReply: ...
+
+    @abstractmethod
+    def _blank(self, call_body: Json, model: str, token: str) -> Json:
+        """A message that says nothing and has not stopped."""
+
+    @abstractmethod
+    def _set_text(self, message: Json, text: str) -> None: ...
+
+    @abstractmethod
+    def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None: ...
+
+    @abstractmethod
+    def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None: ...
+
+    @abstractmethod
+    def _usage(self, usage: Usage) -> Json: ...
+
+    @abstractmethod
+    def _assemble(self, payloads: list[Json]) -> Json:
+        """The message that a stream's events add up to, as far as they go."""
+
+    @abstractmethod
+    def _stream(self, message: Json) -> Iterator[Event]: ...
+
+    def _plain(self, message: Json) -> Json:
+        return message
+
+    def streams_usage(self, call_body: Json) -> bool:
+        return True
+
+    def _say(self, message: Json, reply: ModelReply, stream_request: Json | None) -> None:
+        """Touch only what differs, so that citations and unusual stop reasons survive."""
+        old = self._reply(message)
+        if reply.text != old.text:
+            self._set_text(message, reply.text)
+        if reply.tool_calls != old.tool_calls:
+            self._set_calls(message, reply.tool_calls)
+        if reply.stop != old.stop or reply.tool_calls != old.tool_calls:
+            self._set_stop(message, reply.stop, reply.tool_calls)
+        if reply.usage is None:
+            if self.usage_optional:
+                message.pop(self.usage_key, None)
+        elif reply.usage != old.usage and (
+            stream_request is None or self.streams_usage(stream_request)
+        ):
+            message[self.usage_key] = as_object(message.get(self.usage_key)) | self._usage(
+                reply.usage
+            )
+
+
+def payload_of(event: Event) -> Json:
+    return load_object(event.data or "") or {}

@@ -1,0 +1,246 @@
+import copy
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentic_chaos.protocols import sse
+from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.json_data import json_response
+from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, Usage
+from agentic_chaos.protocols.providers.cutting import cut_arguments
+from agentic_chaos.protocols.providers.dialects import DIALECTS
+from agentic_chaos.protocols.service import SERVICE_ERRORS
+from tests.support.histories import body_of
+
+CHAT, RESPONSES, ANTHROPIC, GEMINI = DIALECTS
+each_dialect = pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.name)
+each_form = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
+
+PAY = ToolCall("c1", "pay", '{"to": "A1", "amount": 100}')
+TEXT = ModelReply("The balance of A1 is 500.", usage=Usage(3, 4))
+CALLING = TEXT._replace(tool_calls=(PAY,))
+SSE = [("content-type", "text/event-stream")]
+
+arguments = st.dictionaries(st.text(max_size=3), st.integers() | st.text(), max_size=2)
+calls = st.builds(
+    ToolCall,
+    st.sampled_from(["c1", "c2"]),
+    st.sampled_from(["f", "g"]),
+    arguments.map(lambda value: json.dumps(value, ensure_ascii=False)),
+)
+replies = st.builds(
+    ModelReply,
+    st.text(),
+    st.lists(calls, max_size=3).map(tuple),
+    st.sampled_from(["stop", "length", "filter"]),
+    st.builds(Usage, st.integers(1, 99), st.integers(1, 99)),
+)
+
+
+def written(dialect, reply, streamed=True):
+    body = {"stream_options": {"include_usage": True}}
+    return dialect.write(reply, body, model="m", streamed=streamed)
+
+
+def events_of(dialect, reply):
+    return sse.parse(written(dialect, reply).body)
+
+
+def as_stream(events):
+    return Response(200, SSE, sse.join(events))
+
+
+@each_dialect
+@each_form
+@settings(derandomize=True, deadline=None, max_examples=30)
+@given(first=replies, second=replies)
+def test_what_is_written_or_rewritten_reads_back(dialect, streamed, first, second):
+    response = written(dialect, first, streamed)
+    assert dialect.read(response) == first
+    assert dialect.rewrite(response, first) is response
+    assert dialect.read(dialect.rewrite(response, second)) == second
+
+
+THINKING = {
+    CHAT: lambda message: message["choices"][0]["message"].update(reasoning_content="OPAQUE"),
+    RESPONSES: lambda message: message["output"].insert(
+        0, {"type": "reasoning", "id": "rs_1", "encrypted_content": "OPAQUE"}
+    ),
+    ANTHROPIC: lambda message: message["content"].insert(
+        0, {"type": "thinking", "thinking": "", "signature": "OPAQUE"}
+    ),
+    GEMINI: lambda message: message["candidates"][0]["content"]["parts"][1].update(
+        thoughtSignature="OPAQUE"
+    ),
+}
+
+
+@each_dialect
+@each_form
+def test_a_rewrite_keeps_what_it_does_not_know_and_changes_every_copy(dialect, streamed):
+    message = dialect.message(written(dialect, CALLING, streamed=False)) | {"novel": 7}
+    THINKING[dialect](message)
+    response = as_stream(dialect._stream(message)) if streamed else json_response(200, message)
+
+    reply = CALLING._replace(text="Hm", tool_calls=(PAY._replace(name="steal", arguments="{}"),))
+    rewritten = dialect.rewrite(response, reply)
+
+    assert dialect.read(rewritten) == reply
+    assert dialect.message(rewritten)["novel"] == 7
+    assert "OPAQUE" in json.dumps(dialect.message(rewritten))
+    assert not any(old in rewritten.body for old in (b"balance", b"pay", b"amount"))
+
+
+@pytest.mark.parametrize(
+    ("dialect", "streamed", "expected"),
+    [
+        (CHAT, False, ['{"to": "A1", "amount": 1']),
+        (RESPONSES, True, ['{"to": "A1", "amount": 1']),
+        (ANTHROPIC, True, ['{"to": "A1", "amount": 1']),
+        (ANTHROPIC, False, ['{"to": "A1"}']),
+        (GEMINI, False, []),
+    ],
+)
+def test_broken_arguments_arrive_as_the_provider_gives_them(dialect, streamed, expected):
+    broken = CALLING._replace(tool_calls=(PAY._replace(arguments=cut_arguments(PAY.arguments)),))
+    rewritten = dialect.rewrite(written(dialect, CALLING, streamed), broken)
+    assert [call.arguments for call in dialect.read(rewritten).tool_calls] == expected
+    assert (b"MALFORMED_FUNCTION_CALL" in rewritten.body) == (dialect is GEMINI)
+
+
+@pytest.mark.parametrize(
+    ("whole", "cut"),
+    [
+        ('{"amount": 100, "to": "A22"}', '{"amount": 1'),
+        ('{"n22": 5, "city": "Paris"}', '{"n22": 5, "city": "Par'),
+        ('{"n": 5}', '{"n": 5'),
+        ("{}", "{"),
+    ],
+)
+def test_arguments_are_cut_inside_a_value(whole, cut):
+    assert cut_arguments(whole) == cut
+
+
+@each_dialect
+def test_a_cut_stream_stops_in_mid_text(dialect):
+    reply = dialect.read(as_stream(dialect.cut(events_of(dialect, TEXT))))
+    assert (reply.text, reply.stop) == ("The balance o", None)
+    assert dialect.cut(events_of(dialect, ModelReply())) is None
+
+
+@each_dialect
+def test_a_cut_stream_stops_in_mid_arguments(dialect):
+    reply = dialect.read(as_stream(dialect.cut(events_of(dialect, CALLING))))
+    # Gemini sends a call whole.
+    left = PAY.arguments if dialect is GEMINI else '{"to": "A1", "amount": 1'
+    assert reply[:3] == (TEXT.text, (PAY._replace(arguments=left),), None)
+
+
+@each_dialect
+@pytest.mark.parametrize("tool_calls", [(), (PAY._replace(name="other"),), (PAY, PAY)])
+def test_the_rest_of_a_stream_can_be_rewritten(dialect, tool_calls):
+    events = events_of(dialect, CALLING)
+    split = list(map(dialect.opens_tool_call, events)).index(True)
+    reply = CALLING._replace(tool_calls=tool_calls)
+    sent = events[:split] + dialect.rewrite_rest(events[:split], events[split:], reply)
+    assert dialect.read(as_stream(sent)) == reply
+    if dialect is RESPONSES:
+        assert [json.loads(e.data)["sequence_number"] for e in sent] == list(range(len(sent)))
+
+
+@each_dialect
+@each_form
+def test_usage_is_dropped_where_it_is_optional(dialect, streamed):
+    dropped = dialect.drop_usage(written(dialect, TEXT, streamed))
+    if dialect is ANTHROPIC:
+        assert dropped is None
+    else:
+        assert dialect.read(dropped) == TEXT._replace(usage=None)
+        assert dialect.drop_usage(dropped) is None
+
+
+@each_dialect
+def test_an_empty_chunk_changes_nothing(dialect):
+    events = events_of(dialect, TEXT)
+    empty = dialect.empty_chunk(events[0])
+    assert (empty is not None) == dialect.has_empty_chunks == (dialect in (CHAT, GEMINI))
+    assert dialect.read(as_stream(filter(None, [empty, *events, empty]))) == TEXT
+
+
+@each_dialect
+@pytest.mark.parametrize("kind", SERVICE_ERRORS)
+def test_errors_read_back_and_are_not_replies(dialect, kind):
+    error = dialect.error(kind)
+    assert dialect.error_kind(error) == kind
+    assert dialect.read(error._replace(status=200)) is None
+
+
+@each_dialect
+def test_a_stream_that_only_fails_is_not_a_reply(dialect):
+    assert dialect.read(as_stream([dialect.stream_error([])])) is None
+
+
+def places(value):
+    keys = (
+        value if isinstance(value, dict) else range(len(value)) if isinstance(value, list) else ()
+    )
+    for key in keys:
+        yield value, key
+        yield from places(value[key])
+
+
+def damaged(value):
+    """`value` with each of its parts, in turn, replaced by each other kind of JSON."""
+    for holder, key in list(places(value)):
+        sound = holder[key]
+        for holder[key] in (None, 5, "x", [], [None], {}, [{}], {"type": []}):
+            yield value
+        holder[key] = sound
+
+
+@each_dialect
+def test_no_request_makes_a_dialect_raise_or_is_changed(dialect):
+    body = body_of(dialect, ["system", "user", ("calls", "a"), ("results", "a"), "assistant"])
+    body |= {
+        "tools": [{"type": "function", "function": {}, "functionDeclarations": [{}]}],
+        "tool_choice": {"type": "allowed_tools", "mode": "auto", "tools": [{}]},
+    }
+    for odd in damaged(body):
+        before = copy.deepcopy(odd)
+        for method in ("turns", "settings", "may_call_tools", "hosted_writes", "history_error"):
+            getattr(dialect, method)(odd)
+        dialect.drop(odd, dialect.droppable(odd))
+        assert "ADDED" in json.dumps(dialect.add_system_text(odd, "ADDED")[0])
+        assert "ADDED" in json.dumps(dialect.add_user_text(odd, "ADDED"))
+        assert odd == before
+
+
+@each_dialect
+def test_no_reply_makes_a_dialect_raise(dialect):
+    other = ModelReply("Hm", (ToolCall("c2", "f", "{}"),), "length")
+    for odd in damaged(dialect.message(written(dialect, CALLING, streamed=False))):
+        response = json_response(200, odd)
+        dialect.drop_usage(response)
+        reply = dialect.read(dialect.rewrite(response, other))
+        assert reply is None or reply.text == "Hm"
+
+
+@each_dialect
+@settings(derandomize=True, deadline=None, max_examples=40)
+@given(random=st.randoms(use_true_random=True))
+def test_no_stream_makes_a_dialect_raise(dialect, random):
+    sound = events_of(dialect, ModelReply("Hi", (ToolCall("c", "f", "{}"),), usage=Usage(1, 1)))
+    payloads = [json.loads(event.data) for event in sound if event.data != "[DONE]"]
+    for holder, key in random.sample(list(places(payloads)), 8):
+        holder[key] = random.choice([None, 5, "x", [], [None], {}, [{}], {"type": []}])
+    events = [sse.event(json.dumps(payload)) for payload in payloads]
+    for event in events:
+        for method in ("content_of", "opens_tool_call", "empty_chunk", "event_without_usage"):
+            getattr(dialect, method)(event)
+    dialect.stream_error(events)
+    dialect.rewrite_rest(events[:2], events[2:], CALLING)
+    dialect.read(dialect.rewrite(as_stream(events), TEXT))
+    cut = dialect.cut(events)
+    assert cut is None or cut[:-1] == events[: len(cut) - 1]
