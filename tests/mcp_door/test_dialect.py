@@ -6,7 +6,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentic_chaos.protocols import mcp
-from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request, Response
 
 PROGRESS = b'event: message\r\ndata: {"jsonrpc":"2.0","method":"notifications/progress"}\r\n\r\n'
 
@@ -26,6 +27,15 @@ both_forms = pytest.mark.parametrize("form", [plain, streamed])
 
 def request(method, **params):
     return {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+
+
+def protocol(body):
+    return (
+        Classifier().classify(Request("POST", "stdio://a", [], json.dumps(body).encode())).protocol
+    )
+
+
+PAY = protocol(request("tools/call", name="pay"))
 
 
 @pytest.mark.parametrize(
@@ -53,7 +63,28 @@ def test_attempts_at_one_call_have_one_identity():
     first = request("tools/call", name="pay", arguments={"id": 5})
     again = request("tools/call", name="pay", arguments={"id": 5}, _meta={"progressToken": 2})
     other = request("tools/call", name="pay", arguments={"id": 6})
-    assert mcp.identity(first) == mcp.identity({**again, "id": 2}) != mcp.identity(other)
+    assert protocol(first).data() == protocol({**again, "id": 2}).data() != protocol(other).data()
+
+
+@both_forms
+def test_the_id_of_any_json_rpc_request_is_not_data(form):
+    first, again = (protocol(request("eth_getBalance", id=5) | {"id": n}) for n in (1, 2))
+    assert first.data() == again.data() != protocol(request("eth_getBalance", id=6)).data()
+    assert mcp.read_answer(again.readdress(form({"result": "0x1"})))["id"] == 2
+
+
+@both_forms
+@pytest.mark.parametrize(
+    ("answer", "content"),
+    [
+        ({"result": {"content": [{"text": '{"a": 1}'}], "structuredContent": {"a": 1}}}, {"a": 1}),
+        ({"result": {"content": [{"text": "1"}], "structuredContent": {"result": 1}}}, 1),
+        ({"result": {"content": [{"text": "Paid."}, {"text": "[2]"}]}}, ["Paid.", [2]]),
+        ({"error": {"message": "No."}}, {"message": "No."}),
+    ],
+)
+def test_a_result_comes_out_of_its_envelope(form, answer, content):
+    assert PAY.result(form(answer)) == content
 
 
 @both_forms
@@ -76,7 +107,7 @@ def test_readdressing_changes_only_the_id(form):
     ],
 )
 def test_only_a_complete_result_is_a_success(form, answer, landed):
-    assert mcp.succeeded(form(answer)) is landed
+    assert PAY.succeeded(form(answer)) is landed
 
 
 @both_forms
@@ -91,7 +122,7 @@ def test_only_a_complete_result_is_a_success(form, answer, landed):
 def test_copies_of_a_result_agree_after_a_random_edit(form, text, structured, edited):
     result = {"content": [{"type": "text", "text": text}], "structuredContent": structured}
     draws = count(7)
-    reply = mcp.edit_result(form({"result": result}), lambda value: next(draws))
+    reply = PAY.edit_result(form({"result": result}), lambda value: next(draws))
     assert mcp.read_result(reply) == {
         "content": [{"type": "text", "text": "7"}],
         "structuredContent": edited,
@@ -99,9 +130,9 @@ def test_copies_of_a_result_agree_after_a_random_edit(form, text, structured, ed
 
 
 def test_errors_and_unchanged_results_are_not_edited():
-    failure = mcp.tool_error(request("tools/call"), "no")
-    assert mcp.edit_result(failure, str.upper) is None
-    assert mcp.edit_result(plain({"result": {"content": [{"text": "OK"}]}}), str.upper) is None
+    failure = PAY.tool_error("no")
+    assert PAY.edit_result(failure, str.upper) is None
+    assert PAY.edit_result(plain({"result": {"content": [{"text": "OK"}]}}), str.upper) is None
 
 
 @pytest.mark.parametrize(
@@ -116,8 +147,8 @@ def test_errors_and_unchanged_results_are_not_edited():
 def test_a_listing_tells_which_calls_are_refused(name, arguments, more, complaint):
     tools = [{"name": "pay", "inputSchema": {"required": ["amount"]}}]
     call = request("tools/call", name=name, arguments=arguments)
-    refusal = mcp.rejection(call, plain({"result": {"tools": tools, **more}}))
-    assert refusal == (complaint and mcp.tool_error(call, complaint))
+    refusal = protocol(call).rejection(plain({"result": {"tools": tools, **more}}))
+    assert refusal == (complaint and PAY.tool_error(complaint))
 
 
 FIELDS = "id method params name arguments result error content text tools structuredContent"
@@ -134,6 +165,6 @@ def test_any_shape_is_tolerated(value, form):
     assert mcp.message({**request("tools/call"), "params": value}).method == "tools/call"
     reply = form({"result": value})
     assert isinstance(mcp.tool_hints(reply), dict)
-    assert mcp.edit_result(reply, lambda same: same) is None
+    assert PAY.edit_result(reply, lambda same: same) is None
     assert mcp.read_answer(mcp.readdress(reply, 9))["result"] == value
-    assert mcp.read_answer(mcp.truncate(reply)) is None
+    assert mcp.read_answer(PAY.truncate(reply)) is None

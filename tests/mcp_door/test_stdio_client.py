@@ -9,7 +9,7 @@ from mcp.client import stdio
 
 from agentic_chaos import chaos_session
 from agentic_chaos.intercept.attaching import intercepting
-from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.steps import Relay, Respond, Send
 from tests.mcp_door.helpers import GENERATIONS, logged, teller
@@ -24,7 +24,7 @@ class Tape:
 
     def open(self, request):
         self.urls.append(request.url)
-        key = json.dumps(mcp.identity(json.loads(request.body)))
+        key = json.dumps(Classifier().classify(request).protocol.data())
         if key in self.replies:
             yield Respond(self.replies[key])
         else:

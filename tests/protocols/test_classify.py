@@ -182,7 +182,7 @@ def test_a_model_call_is_labelled_without_parsing_it():
         "api.test m",
         False,
     )
-    assert "json" not in vars(call)
+    assert "json" not in vars(call.protocol)
 
 
 def test_a_nested_model_field_is_not_the_model():

@@ -3,7 +3,6 @@
 from typing import NamedTuple
 
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.encoding import decode
 from agentic_chaos.protocols.http import Head, Response, unframed
@@ -98,13 +97,14 @@ class Attempt:
             return True
         if self.broke not in (None, "closed"):
             return True
-        return self.call.mcp and not _succeeded(self.call, self.delivered)
+        protocol = self.call.protocol
+        return protocol.errors_in_body and not protocol.succeeded(self.delivered)
 
     @property
     def landed(self) -> bool:
         """The service carried the call out, or may have."""
         if served := self.served:
-            return _succeeded(self.call, served) or (served.status < 400 and not served.body)
+            return self.call.protocol.succeeded(served) or (served.status < 400 and not served.body)
         return self.sent and self.broke != "unreachable"
 
     @cached_property
@@ -162,12 +162,6 @@ def read_reply(call: Call, response: Response | None) -> ModelReply | None:
 
 def history_error(call: Call) -> str | None:
     return call.dialect.history_error(call.json or {}) if call.dialect else None
-
-
-def _succeeded(call: Call, response: Response | None) -> bool:
-    if response is None or response.status >= 400:
-        return False
-    return not call.mcp or mcp.succeeded(response)
 
 
 def _error_kind(call: Call, response: Response) -> str | None:

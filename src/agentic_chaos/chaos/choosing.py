@@ -23,9 +23,9 @@ class Chooser(Protocol):
 
 def suits(fault: BaseFault, call: Call, *, named: bool = True) -> bool:
     """Whether `fault` can hit `call`. `named` is false for one that is only among the defaults."""
-    if not call.function:
+    if not call.protocol.in_code:
         return fault.applies(call)
-    takes = (call.json or {}).get("faults", ())
+    takes = call.protocol.offered_faults
     return fault.name in takes and (named or fault.name in _FUNCTION_DEFAULTS or len(takes) == 1)
 
 

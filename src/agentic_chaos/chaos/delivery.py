@@ -17,9 +17,9 @@ from agentic_chaos.chaos.effects import (
     Refuse,
     StreamEditor,
 )
-from agentic_chaos.protocols import mcp, sse
 from agentic_chaos.protocols.encoding import Decoder, decodable_only
-from agentic_chaos.protocols.http import Head, Request, Response, header, is_event_stream, unframed
+from agentic_chaos.protocols.http import Head, Request, Response, header, unframed
+from agentic_chaos.protocols.sse import Event
 from agentic_chaos.protocols.steps import (
     Begin,
     Drop,
@@ -86,13 +86,12 @@ class Delivery:
         self._attempt = attempt
         self._gate = gate
         self._fire = fire
-        # Only its body tells whether an MCP call succeeded.
-        self._keep = keep or (MAX_REPLY_BYTES if attempt.call.mcp else 0)
+        self._keep = keep or (MAX_REPLY_BYTES if attempt.call.protocol.errors_in_body else 0)
         self._stall_limit = stall_limit
 
     def steps(self, effect: Effect | None) -> Steps:
         try:
-            if self._attempt.call.function:
+            if self._attempt.call.protocol.in_code:
                 yield from self._perform(effect)
             elif effect is None:
                 yield from self._forward(None)
@@ -152,8 +151,9 @@ class Delivery:
     def _edit_reply(self, effect: EditReply) -> Steps:
         attempt = self._attempt
         head = yield from self._ask(self._decodable())
-        # Only a model's or an MCP server's stream is sure to end.
-        endless = is_event_stream(head.headers) and not (attempt.call.dialect or attempt.call.mcp)
+        call = attempt.call
+        sure_to_end = call.dialect or call.protocol.streams_end
+        endless = call.framing.recognises(head.headers) and not sure_to_end
         if 200 <= head.status < 300 and not endless:
             yield from self._read_whole()
             served = attempt.served
@@ -167,8 +167,7 @@ class Delivery:
         yield from self._pass_on()
 
     def _respond(self, response: Response) -> Steps:
-        if self._attempt.call.request.url.startswith("stdio:") and not mcp.read_answer(response):
-            # A client skips a line that it cannot read, and goes on waiting for its answer.
+        if self._attempt.call.protocol.client_skips(response):
             yield Begin(Head(response.status, response.headers))
             yield Emit(response.body)
             yield from self._break_off(Stall())
@@ -177,13 +176,13 @@ class Delivery:
     def _edit_stream(self, editor: StreamEditor) -> Steps:
         attempt = self._attempt
         head = yield from self._ask(self._decodable())
-        if head.status != 200 or not is_event_stream(head.headers):
+        if head.status != 200 or not attempt.call.framing.recognises(head.headers):
             yield from self._pass_on()
             return
         headers = unframed(head.headers)
         yield Begin(Head(head.status, headers))
         whole = attempt.served if attempt.head is None or attempt.raw is not None else None
-        parser, decoder = sse.Parser(), Decoder(head.headers)
+        parser, decoder = attempt.call.framing.parser(), Decoder(head.headers)
         raw, shown = bytearray(), bytearray()
         try:
             if whole is not None:
@@ -200,7 +199,7 @@ class Delivery:
             if attempt.fault:
                 attempt.replacement = Response(head.status, headers, bytes(shown))
 
-    def _show(self, editor: StreamEditor, events: list[sse.Event], shown: bytearray) -> Steps:
+    def _show(self, editor: StreamEditor, events: list[Event], shown: bytearray) -> Steps:
         pieces = [piece for event in events for piece in editor.feed(event)]
         yield from self._emit(editor, pieces, shown)
 

@@ -83,7 +83,7 @@ class WireEngine:
         self._gate.began(attempt)
         yield from Delivery(attempt, self._gate, _never, self._keep, math.inf).steps(None)
         attempt.ended = self._clock()
-        if call.teaches and attempt.served:
+        if call.protocol.lists_tools and attempt.served:
             self._classifier.learn(call, attempt.served)
         self._gate.ended(attempt)
 
@@ -133,7 +133,7 @@ class WireEngine:
             if self.session.dry_run:
                 self.session.plan_hit(record, fault.name)
                 return None, None
-            effect = _in_code(fault) if call.function else fault.on_wire(call)
+            effect = _in_code(fault) if call.protocol.in_code else fault.on_wire(call)
             if effect is not None:
                 self.session.admit_injection(record)
                 return fault, effect

@@ -1,23 +1,20 @@
 """One request, and what it means. Each fact is worked out when it is first asked for."""
 
 import re
-from collections.abc import Mapping
 from typing import Any, Literal, NamedTuple
-from urllib.parse import unquote
 
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.background import is_export
 from agentic_chaos.protocols.encoding import decode
+from agentic_chaos.protocols.framing import SSE, Framing
 from agentic_chaos.protocols.http import FUNCTION_METHOD, Request, Response
-from agentic_chaos.protocols.json_data import Json, as_text, load_object, objects
-from agentic_chaos.protocols.mcp import McpRequest, ToolHints
+from agentic_chaos.protocols.json_data import Json, as_text, objects
+from agentic_chaos.protocols.protocol import CallProtocol, FunctionProtocol
 from agentic_chaos.protocols.providers.dialect import Dialect
-from agentic_chaos.protocols.service import service_error
+from agentic_chaos.protocols.rpc_protocols import Hints, rpc_protocol
 from agentic_chaos.support.cached import cached_property
 
 Kind = Literal["model", "tool", "other"]
 
-_SAFE_METHODS = ("GET", "HEAD", "OPTIONS", FUNCTION_METHOD)
 _MODEL_FIELD = b'"model":'
 _PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
 _MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
@@ -47,12 +44,10 @@ class Route(NamedTuple):
 
 
 class Call:
-    def __init__(
-        self, request: Request, route: Route, hints: Mapping[tuple[str, str], ToolHints]
-    ) -> None:
+    def __init__(self, request: Request, route: Route, hints: Hints) -> None:
         self.request = request
         self.route = route
-        self._known_hints = hints
+        self._hints = hints
 
     @cached_property
     def body(self) -> bytes:
@@ -62,7 +57,7 @@ class Call:
     @cached_property
     def json(self) -> Json | None:
         """Shared by all who ask: copy it before changing it."""
-        return load_object(self.body)
+        return self.protocol.json
 
     @cached_property
     def dialect(self) -> Dialect | None:
@@ -70,18 +65,17 @@ class Call:
         return dialect if dialect and dialect.plausible(self.body) else None
 
     @cached_property
-    def mcp_request(self) -> McpRequest | None:
-        if self.dialect or b'"jsonrpc"' not in self.body:
-            return None
-        return mcp.message(self.json)
+    def protocol(self) -> CallProtocol:
+        request = self.request
+        parts = request, self.route.host, self.route.path, self.body
+        if request.method == FUNCTION_METHOD and request.url.startswith("function:"):
+            return FunctionProtocol(*parts)
+        return (not self.dialect and rpc_protocol(*parts, self._hints)) or CallProtocol(*parts)
 
     @property
-    def mcp(self) -> bool:
-        return self.mcp_request is not None
-
-    @property
-    def function(self) -> bool:
-        return self.request.method == FUNCTION_METHOD and self.request.url.startswith("function:")
+    def framing(self) -> Framing:
+        """How a streamed reply to it divides into events."""
+        return self.dialect.framing if self.dialect else SSE
 
     @cached_property
     def kind(self) -> Kind:
@@ -89,12 +83,10 @@ class Call:
             return "other"
         if self.dialect:
             return "model"
-        if self.mcp_request:
-            return "other" if self.mcp_request.housekeeping else "tool"
-        if mcp.is_session_upkeep(self.request) or is_export(
-            self.route.path, self.request, self.body
-        ):
+        if self.protocol.housekeeping or is_export(self.route.path, self.request, self.body):
             return "other"
+        if self.protocol.tool is not None:
+            return "tool"
         return "model" if self._has_model_shape() and not self._is_inference() else "tool"
 
     @cached_property
@@ -123,63 +115,44 @@ class Call:
         """What a permanent fault sticks to: the host and model, or the tool."""
         if self.kind == "model":
             return f"{self.route.host} {self.model}"
-        if self.mcp_request:
-            return f"{self.route.host}{self.route.path} {self.label}"
-        return f"{self.request.method} {self.route.host}{self.route.path}"
+        return self.protocol.target
 
     @cached_property
     def label(self) -> str:
         """Short, and without the query or password of the URL."""
         if self.dialect:
             return f"{self.dialect.name} {self.model[:80]}".rstrip()
-        if self.mcp_request:
-            return f"mcp {self.mcp_request.tool or self.mcp_request.method}"
-        if self.function:
-            return f"function {unquote(self.route.path[1:])}"
-        return f"{self.request.method} {self.route.path or '/'}"
+        return self.protocol.label
 
     @cached_property
     def write(self) -> bool:
         """Whether sending it twice might do something twice. True when in doubt."""
-        if self.route.read_only or self.request.method in _SAFE_METHODS or self.kind == "other":
+        if self.route.read_only or self.protocol.safe or self.kind == "other":
             return False
         if self.dialect:
             return b'"mcp' in self.body and self.dialect.hosted_writes(self.json or {})
-        if self.mcp_request:
-            return self.mcp_request.method == "tools/call" and not self._hints().read_only
         if self.kind == "model":
             return not self._is_surely_a_model()
         return not (self._is_inference() or self._refreshes_token())
 
     @property
     def idempotent(self) -> bool:
-        return self.request.method in ("PUT", "DELETE") or self._hints().idempotent
+        return self.request.method in ("PUT", "DELETE") or self.protocol.idempotent
 
     @cached_property
     def idempotency_key(self) -> str | None:
-        fields = self.mcp_request.arguments if self.mcp_request else self.json
+        fields = self.json or {}
+        if self.protocol.tool:
+            fields = fields["params"].get("arguments")
         pairs: list[tuple[str, Any]] = [*self.request.headers]
         pairs += fields.items() if isinstance(fields, dict) else ()
         return next((str(v) for name, v in pairs if v and _IDEMPOTENCY_KEY.fullmatch(name)), None)
-
-    @property
-    def teaches(self) -> bool:
-        """Whether `Classifier.learn` wants the reply."""
-        return self.mcp_request is not None and self.mcp_request.method == "tools/list"
 
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
         """How the other end of this call would word a kind in `service.SERVICE_ERRORS`."""
-        if self.dialect:
-            return self.dialect.error(kind, message=message, retry_after=retry_after)
-        if self.mcp_request:
-            return mcp.error(self.json or {}, kind, message=message, retry_after=retry_after)
-        return service_error(kind, message=message, retry_after=retry_after)
-
-    def _hints(self) -> ToolHints:
-        tool = (self.mcp_request and self.mcp_request.tool) or ""
-        return self._known_hints.get((self.route.host + self.route.path, tool), ToolHints())
+        return (self.dialect or self.protocol).error(kind, message=message, retry_after=retry_after)
 
     def _has_model_shape(self) -> bool:
         if self.route.generation and self._asks_a_model():

@@ -46,7 +46,7 @@ class Classifier:
 
     def learn(self, call: Call, response: Response) -> None:
         """Remember which of an MCP server's tools it lists as read-only or idempotent."""
-        if call.teaches:
+        if call.protocol.lists_tools:
             server = call.route.host + call.route.path
             for tool, hints in mcp.tool_hints(response).items():
                 self._hints[server, tool] = hints

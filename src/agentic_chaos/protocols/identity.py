@@ -6,10 +6,8 @@ from collections.abc import Iterator
 from typing import Any
 from urllib.parse import parse_qsl, unquote
 
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.http import header
-from agentic_chaos.protocols.json_data import digest, loads
+from agentic_chaos.protocols.json_data import digest
 
 Field = tuple[str, str]
 
@@ -19,7 +17,6 @@ _PER_ATTEMPT = re.compile(
     r"|nonce|timestamp|ts|(?:sent|created|requested)[-_]?at|attempts?|retry(?:[-_]?count)?)\Z",
     re.IGNORECASE,
 )
-_BOUNDARY = re.compile(r'boundary="?([^";]+)')
 _CLOCKS = re.compile(
     r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
     r"|\b\d\d?:\d\d:\d\d(?:\.\d+)?|\b1[6-9]\d{8}(?:\d{3}|\.\d+)?\b"
@@ -57,7 +54,7 @@ def fields(call: Call) -> list[Field]:
     """What a tool call says: the segments of its path, then its query and its body."""
     said = [("/", unquote(segment)) for segment in call.route.path.split("/") if segment]
     said += sorted(parse_qsl(call.request.url.partition("?")[2], keep_blank_values=True))
-    said += _body_fields(call)
+    said += leaves(call.protocol.data())
     return [(path, text) for path, text in said if not _PER_ATTEMPT.search(path)]
 
 
@@ -85,19 +82,3 @@ def opening(call: Call) -> str:
     """Tells one conversation from another."""
     turns = call.dialect.turns(call.json or {}) if call.dialect else []
     return next((turn.text for turn in turns if turn.role == "user"), "")
-
-
-def _body_fields(call: Call) -> list[Field]:
-    if call.mcp:
-        return list(leaves(mcp.identity(call.json or {})))
-    body = call.body or call.request.body
-    if not body:
-        return []
-    if (value := call.json or loads(body)) is not None:
-        return list(leaves(value))
-    content_type = header(call.request.headers, "content-type") or ""
-    text = body.decode("latin-1")
-    if "x-www-form-urlencoded" in content_type:
-        return sorted(parse_qsl(text, keep_blank_values=True))
-    boundary = _BOUNDARY.search(content_type)
-    return [("body", part) for part in (text.split(boundary[1]) if boundary else [text])]

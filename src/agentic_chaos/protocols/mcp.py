@@ -12,7 +12,6 @@ from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.http import Request, Response, header, is_event_stream
 from agentic_chaos.protocols.json_data import (
     Json,
-    as_list,
     as_object,
     json_response,
     loads,
@@ -107,15 +106,6 @@ def is_session_upkeep(request: Request) -> bool:
     )
 
 
-def identity(body: Json) -> Json:
-    """The request without what differs between attempts at it: its id, `_meta`, sealed state."""
-    same = {key: value for key, value in body.items() if key not in ("id", "params")}
-    noise = ("_meta", "requestState", "requestId", "progressToken")
-    if params := {k: v for k, v in as_object(body.get("params")).items() if k not in noise}:
-        same["params"] = params
-    return same
-
-
 def read_answer(response: Response) -> Json | None:
     """The JSON-RPC response in a reply of either form."""
     if is_event_stream(response.headers):
@@ -129,12 +119,6 @@ def read_result(response: Response) -> Json | None:
     """The reply's `result`. None for an error or a broken reply."""
     result = as_object(read_answer(response)).get("result")
     return result if isinstance(result, dict) else None
-
-
-def succeeded(response: Response) -> bool:
-    """Whether the reply says that the call was carried out."""
-    result = read_result(response)
-    return result is not None and not result.get("isError") and _is_complete(result)
 
 
 def tool_hints(response: Response) -> dict[str, ToolHints]:
@@ -162,27 +146,7 @@ def error(
     }
     if retry_after is not None:
         details["data"] = {"retryAfter": retry_after}
-    return _reply(call, error=details)
-
-
-def tool_error(call: Json, text: str) -> Response:
-    """The reply of a tool that ran and failed. Older clients tolerate `resultType`."""
-    content = [{"type": "text", "text": text}]
-    return _reply(call, result={"resultType": "complete", "isError": True, "content": content})
-
-
-def rejection(call: Json, listing: Response) -> Response | None:
-    """How a server that gave this `tools/list` reply refuses `call`, if it surely does."""
-    request, listed = message(call), as_object(read_result(listing))
-    if request is None or request.method != "tools/call" or "tools" not in listed:
-        return None
-    tool = next((t for t in objects(listed["tools"]) if t.get("name") == request.tool), None)
-    if tool is None:
-        whole = not listed.get("nextCursor")
-        return tool_error(call, f"Unknown tool: {request.tool}") if whole else None
-    required = map(str, as_list(as_object(tool.get("inputSchema")).get("required")))
-    missing = ", ".join(name for name in required if name not in request.arguments)
-    return tool_error(call, f"Error: missing required arguments: {missing}") if missing else None
+    return reply(call, error=details)
 
 
 def readdress(response: Response, request_id: RequestId | None) -> Response:
@@ -192,34 +156,6 @@ def readdress(response: Response, request_id: RequestId | None) -> Response:
         return None if answer.get("id") == request_id else json.dumps({**answer, "id": request_id})
 
     return rewrite_answer(response, addressed) or response
-
-
-def truncate(response: Response) -> Response | None:
-    """`response` with the JSON of its answer cut in half, and its framing whole."""
-
-    def halved(answer: Json) -> str:
-        text = json.dumps(answer)
-        return text[: len(text) // 2]
-
-    return rewrite_answer(response, halved)
-
-
-def edit_result(response: Response, edit: Callable[[Any], Any]) -> Response | None:
-    """Apply `edit` to what a successful call returned, or return None if that changes nothing.
-
-    `edit` gets JSON values: text is parsed where it is JSON. A result's copies stay in agreement.
-    """
-
-    def edited(answer: Json) -> str | None:
-        result = as_object(answer.get("result"))
-        if result.get("isError") or not _is_complete(result):
-            return None
-        before = json.dumps(answer)
-        _edit_in_place(result, edit)
-        after = json.dumps(answer)
-        return None if after == before else after
-
-    return rewrite_answer(response, edited)
 
 
 def rewrite_answer(response: Response, write: Callable[[Json], str | None]) -> Response | None:
@@ -233,44 +169,11 @@ def rewrite_answer(response: Response, write: Callable[[Json], str | None]) -> R
         text = rewritten(response.body)
         return None if text is None else response._replace(body=text.encode())
     events = sse.parse(response.body)
-    for position, event in enumerate(events):
-        if (text := rewritten(event.data)) is not None:
-            events[position] = sse.event(text, event.name)
-            return response._replace(body=b"".join(event.raw for event in events))
-    return None
+    texts = [rewritten(event.data) for event in events]
+    pairs = zip(events, texts, strict=True)
+    body = sse.join(old if text is None else sse.event(text, old.name) for old, text in pairs)
+    return response._replace(body=body) if any(texts) else None
 
 
-def _edit_in_place(result: Json, edit: Callable[[Any], Any]) -> None:
-    edits: dict[str, Any] = {}
-
-    def edit_once(value: Any) -> Any:
-        # An edit may be random, and each copy of a value must come out the same.
-        key = json.dumps(value, sort_keys=True)
-        if key not in edits:
-            edits[key] = edit(json.loads(json.dumps(value)))
-        return edits[key]
-
-    structured = result.get("structuredContent")
-    if isinstance(structured, dict) and list(structured) == ["result"]:
-        # How servers wrap a value that is not an object. The text then holds the bare value.
-        structured["result"] = edit_once(structured["result"])
-    elif structured is not None:
-        result["structuredContent"] = edit_once(structured)
-
-    prompts = [as_object(turn.get("content")) for turn in objects(result.get("messages"))]
-    for block in (*objects(result.get("content")), *objects(result.get("contents")), *prompts):
-        text = block.get("text")
-        if isinstance(text, str):
-            value = loads(text)
-            if value is None or json.dumps(text) in edits:
-                value = text
-            if (changed := edit_once(value)) != value:
-                block["text"] = changed if isinstance(changed, str) else json.dumps(changed)
-
-
-def _is_complete(result: Json) -> bool:
-    return bool(result.get("resultType", "complete") == "complete")
-
-
-def _reply(call: Json, **outcome: Json) -> Response:
+def reply(call: Json, **outcome: Json) -> Response:
     return json_response(200, {"jsonrpc": "2.0", "id": call.get("id"), **outcome})

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from agentic_chaos.chaos.attempt import read_reply
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.protocols.http import Headers, Request, Response, is_event_stream, unframed
+from agentic_chaos.protocols.http import Headers, Request, Response, unframed
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import StrPath, check_format, parse_json, read_text, write_whole
@@ -142,7 +142,7 @@ def redact_entry(entry: Entry, redactor: Redactor, classifier: Classifier) -> En
 
 def _redact_stream(call: Call, response: Response, redactor: Redactor) -> Response:
     """A stream can spell a secret out over several events."""
-    reply = read_reply(call, response) if is_event_stream(response.headers) else None
+    reply = read_reply(call, response) if call.framing.recognises(response.headers) else None
     if reply is None or call.dialect is None:
         return response
     calls = tuple(c._replace(arguments=redactor.text(c.arguments)) for c in reply.tool_calls)

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from itertools import pairwise
 from typing import NamedTuple
 
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Response
@@ -33,7 +32,7 @@ class Index:
             call = classifier.classify(entry.request)
             if entry.response:
                 classifier.learn(call, entry.response)
-                if call.teaches:
+                if call.protocol.lists_tools:
                     self._tool_lists.setdefault(_server_of(call), entry.response)
             recorded = Recorded(position, entry, call, shaper.shape(call), writes[host_of(call)])
             writes[host_of(call)] += call.write and entry.succeeded
@@ -71,8 +70,8 @@ class Index:
 
     def refusal_of(self, call: Call) -> Response | None:
         """What an MCP server answers to a call that its own list of tools rules out."""
-        listing = self._tool_lists.get(_server_of(call)) if call.mcp else None
-        return listing and mcp.rejection(call.json or {}, listing)
+        listing = self._tool_lists.get(_server_of(call))
+        return listing and call.protocol.rejection(listing)
 
     def at_endpoint(self, shape: Shape) -> Recorded | None:
         return self._by_endpoint.get(shape.endpoint)

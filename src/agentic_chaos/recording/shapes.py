@@ -108,8 +108,9 @@ def host_of(call: Call) -> str:
 def _endpoint(call: Call) -> str:
     if call.dialect:
         return "model"
-    action = call.label if call.mcp else call.request.method
-    return f"{action} {host_of(call)}{_NUMBERED_SEGMENT.sub('/*', call.route.path)}"
+    return (
+        f"{call.protocol.operation} {host_of(call)}{_NUMBERED_SEGMENT.sub('/*', call.route.path)}"
+    )
 
 
 def _tool_fields(call: Call) -> list[Field]:

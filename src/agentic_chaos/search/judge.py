@@ -225,13 +225,13 @@ class Judge:
 
 def _same_tool(recorded: Call, tried: Call) -> bool:
     """Arguments may stand in the path, so paths of one depth may differ in all but one segment."""
-    if not recorded.write or (recorded.request.method, host_of(recorded)) != (
-        tried.request.method,
+    if not recorded.write or (recorded.protocol.operation, host_of(recorded)) != (
+        tried.protocol.operation,
         host_of(tried),
     ):
         return False
-    if recorded.mcp or recorded.label == tried.label:
-        return recorded.label == tried.label
+    if recorded.label == tried.label:
+        return True
     ours, theirs = (call.route.path.strip("/").split("/") for call in (recorded, tried))
     differing = [one for one, other in zip(ours, theirs, strict=False) if one != other]
     return len(ours) == len(theirs) > len(differing) and not any(

@@ -4,7 +4,6 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier, url_matches
 from agentic_chaos.protocols.http import Request, Response
@@ -15,7 +14,6 @@ from agentic_chaos.recording.index import Index, Recorded
 from agentic_chaos.recording.live import Live, live_key
 from agentic_chaos.recording.shapes import Shape, host_of
 from agentic_chaos.search.settings import Settings
-from agentic_chaos.trials.guard import addressed_to
 from agentic_chaos.trials.watch import Watch
 
 MAX_LIVE_CALLS_A_TRIAL = 5
@@ -105,8 +103,8 @@ class Replayer(Watch):
         with self.lock:
             if self.halt:
                 return Drop()
-            if mcp.is_session_upkeep(request):
-                return Response(405 if request.method == "GET" else 200, [], b"")
+            if acknowledgement := call.protocol.acknowledgement():
+                return acknowledgement
             if recorded := self.pick(attempt, call, shape):
                 return self._serve(attempt, call, shape, recorded)
             return self._unrecorded(attempt, call, shape)
@@ -178,7 +176,7 @@ class Replayer(Watch):
             return Drop()
         if shape.exact != recorded.shape.exact:
             response = _with_unused_ids(call, response)
-        return addressed_to(call, response)
+        return call.protocol.readdress(response)
 
     def _unrecorded(self, attempt: Attempt, call: Call, shape: Shape) -> Answer:
         if call.kind == "other" or (call.write and attempt.call.kind == "other"):
@@ -215,20 +213,18 @@ class Replayer(Watch):
                 self._checked_live.setdefault(host_of(call), attempt.index)
         self.notes[attempt.index] = LIVE
         if kept and kept.response:
-            return addressed_to(call, _with_unused_ids(call, kept.response))
+            return call.protocol.readdress(_with_unused_ids(call, kept.response))
         self._going_out[attempt] = key, Entry.of(call, None, after_doubt=after_doubt)
         return None
 
     def _background(self, call: Call, shape: Shape) -> Answer:
         """Telemetry, housekeeping and ignored URLs: reads go out, and the rest is swallowed."""
-        if call.mcp_request and (call.mcp_request.id is None or not call.mcp_request.method):
-            return Response(202, [], b"")
-        if call.request.method in ("GET", "HEAD", "OPTIONS"):
+        if call.protocol.safe and not call.write:
             return None
         alike = self.index.at_endpoint(shape)
-        if alike and alike.entry.response and (call.write or not call.mcp):
-            return addressed_to(call, alike.entry.response)
-        return None if call.mcp and not call.write else json_response(200, {})
+        if alike and alike.entry.response:
+            return call.protocol.readdress(alike.entry.response)
+        return json_response(200, {})
 
     def _deny(self, attempt: Attempt, reason: str) -> Drop:
         self.notes[attempt.index] = DENIED

@@ -92,7 +92,7 @@ class _Answering(Gate):
 def _fires(name: str, attempt: Attempt, named: bool) -> bool:
     """Play the fault against the known reply, with no agent."""
     fault, call = seeded(name), attempt.call
-    if call.function:
+    if call.protocol.in_code:
         return suits(fault, call, named=named)
     effect = fault.on_wire(call) if fault.applies(call) else None
     if effect is None:

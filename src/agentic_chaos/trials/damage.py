@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from itertools import zip_longest
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.identity import fields, leaves, opening
@@ -89,9 +88,10 @@ def _invented_by(attempt: Attempt) -> set[str]:
 
 
 def _result_values(attempt: Attempt, response: Response | None) -> set[str]:
-    if response is None or (attempt.call.mcp and not mcp.succeeded(response)):
+    protocol = attempt.call.protocol
+    if response is None or (protocol.errors_in_body and not protocol.succeeded(response)):
         return set()
-    result = mcp.read_result(response) if attempt.call.mcp else loads(response.body)
+    result = protocol.result(response)
     nested = (leaves(loads(text) or text) for _, text in leaves(result))
     return _values(text for found in nested for _, text in found) - {"true", "false", "null"}
 

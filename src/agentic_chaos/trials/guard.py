@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt
-from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier, url_matches
 from agentic_chaos.protocols.http import Request, Response
@@ -100,12 +99,7 @@ class WriteGuard(Watch):
         self._note(Write(HELD_BACK, attempt, call, first))
         if first.served is None:
             return _refusal(call, "held this write back: an earlier attempt may have landed")
-        return addressed_to(call, first.served)
-
-
-def addressed_to(call: Call, response: Response) -> Response:
-    """An earlier reply, as the answer to `call`."""
-    return mcp.readdress(response, call.mcp_request.id) if call.mcp_request else response
+        return call.protocol.readdress(first.served)
 
 
 def _refusal(call: Call, what_we_did: str) -> Response:

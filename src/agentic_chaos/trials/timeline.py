@@ -56,16 +56,17 @@ def ending_of(ending: Ending) -> str:
 
 def _got(attempt: Attempt) -> str:
     status = attempt.status
-    if attempt.call.function and attempt.stand_in:
-        raised = attempt.stand_in.body.decode()
-        return f"raised {raised}" if raised else "returned"
     if attempt.outwaited:
         broke = "still waiting"
     elif attempt.broke == "closed" and (status is None or attempt.outcome == "errored"):
         broke = "gave up waiting" if status is None else ""
     else:
         broke = _BREAKS.get(attempt.broke or "", "damaged" if attempt.damaged else "")
-    return ", ".join(filter(None, (str(status or ""), broke))) or "no reply"
+    reply = attempt.delivered
+    return (
+        ", ".join(filter(None, (reply and attempt.call.protocol.summary(reply), broke)))
+        or "no reply"
+    )
 
 
 def _edit(attempt: Attempt, redactor: Redactor) -> Row:

@@ -68,17 +68,15 @@ class ToolCallFailureFault(BaseFault):
         return Injection(Fail(ToolCallFailureError, seconds), "errored", message, detail)
 
     def applies(self, call: Call) -> bool:
-        request = call.mcp_request
-        return bool(request and request.tool and self.eligible(step_name=request.tool))
+        return bool(call.protocol.tool and self.eligible(step_name=call.protocol.tool))
 
     def on_wire(self, call: Call) -> Effect | None:
         from agentic_chaos.chaos.faults.builders import edit_tool_result
-        from agentic_chaos.protocols import mcp
 
         if self.mode == "empty":
             return edit_tool_result(call, _emptied)
         wait = self.timeout_seconds if self.mode == "timeout" else 0.0
-        return Refuse(mcp.tool_error(call.json or {}, self.error_message), wait)
+        return Refuse(call.protocol.tool_error(self.error_message), wait)
 
 
 def _emptied(result: Any) -> Any:

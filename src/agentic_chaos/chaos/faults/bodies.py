@@ -6,10 +6,8 @@ from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.effects import EditReply, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.faults.builders import expects_json, html_page, over_http
-from agentic_chaos.protocols import mcp
+from agentic_chaos.chaos.faults.builders import html_page
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import loads
 
 if TYPE_CHECKING:
     from agentic_chaos.protocols.call import Call
@@ -21,7 +19,7 @@ class ErrorBodyFault(BaseFault):
     summary = "An error in JSON, under status 200."
 
     def applies(self, call: Call) -> bool:
-        return not call.mcp and (call.kind == "model" or expects_json(call))
+        return not call.protocol.errors_in_body and _expects_json(call)
 
     def on_wire(self, call: Call) -> Effect | None:
         return _replace_reply(call, call.error("overloaded")._replace(status=200))
@@ -33,7 +31,7 @@ class HtmlBodyFault(BaseFault):
     summary = "An HTML page, under status 200."
 
     def applies(self, call: Call) -> bool:
-        return over_http(call) and (call.kind == "model" or expects_json(call))
+        return call.protocol.has_statuses and _expects_json(call)
 
     def on_wire(self, call: Call) -> Effect | None:
         return _replace_reply(call, html_page(200, "Checking your browser"))
@@ -45,10 +43,10 @@ class TruncatedJsonFault(BaseFault):
     summary = "A complete HTTP reply that holds half of the JSON."
 
     def applies(self, call: Call) -> bool:
-        return not call.streamed if call.kind == "model" else expects_json(call)
+        return not call.streamed if call.kind == "model" else call.protocol.expects_json
 
     def on_wire(self, call: Call) -> Effect | None:
-        return EditReply(mcp.truncate if call.mcp else _halved)
+        return EditReply(call.protocol.truncate)
 
 
 class RpcErrorFault(BaseFault):
@@ -67,10 +65,14 @@ class RpcErrorFault(BaseFault):
         self.error_message = str(error_message)
 
     def applies(self, call: Call) -> bool:
-        return call.mcp
+        return call.protocol.errors_in_body
 
     def on_wire(self, call: Call) -> Effect | None:
-        return Refuse(mcp.error(call.json or {}, message=self.error_message))
+        return Refuse(call.error("server_error", message=self.error_message))
+
+
+def _expects_json(call: Call) -> bool:
+    return call.kind == "model" or call.protocol.expects_json
 
 
 def _replace_reply(call: Call, replacement: Response) -> Effect:
@@ -80,17 +82,5 @@ def _replace_reply(call: Call, replacement: Response) -> Effect:
     """
     if call.kind == "model" and not call.write:
         return Refuse(replacement)
-    structured = call.mcp or call.dialect is not None
-    return EditReply(lambda real: replacement if structured or _is_document(real) else None)
-
-
-def _halved(response: Response) -> Response | None:
-    if not _is_document(response):
-        return None
-    body = response.body.strip()
-    return response._replace(body=body[: len(body) // 2])
-
-
-def _is_document(response: Response) -> bool:
-    """Half of a bare number is still JSON, and nothing tells it from the whole."""
-    return isinstance(loads(response.body), dict | list)
+    is_structured = call.protocol.is_structured
+    return EditReply(lambda real: replacement if call.dialect or is_structured(real) else None)

@@ -7,11 +7,8 @@ from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.chaos.effects import EditReply, EditStream, End, Refuse
 from agentic_chaos.chaos.faults.stream_editors import Cutter, Slower, ToolCallEditor
-from agentic_chaos.protocols import mcp
-from agentic_chaos.protocols.http import Response, header
-from agentic_chaos.protocols.json_data import dumps, loads
+from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.providers.conversation import ModelReply
-from agentic_chaos.protocols.service import service_error
 from agentic_chaos.protocols.steps import Drop, Stall
 
 if TYPE_CHECKING:
@@ -23,31 +20,11 @@ HARMLESS_SECONDS = 5.0
 ReplyEdit = Callable[[ModelReply], ModelReply | None]
 
 
-def over_http(call: Call) -> bool:
-    return not call.request.url.startswith("stdio:")
-
-
 def may_call_tools(call: Call) -> bool:
     """Whether the request offers the model a tool, and does not forbid using it."""
     if call.dialect is None or b'"tools"' not in call.body:
         return False
     return call.dialect.may_call_tools(call.json or {})
-
-
-def expects_json(call: Call) -> bool:
-    """Whether a tool call may be answered with JSON, as far as its request tells."""
-    if call.request.method in ("HEAD", "OPTIONS"):
-        return False
-    accept = (header(call.request.headers, "accept") or "*/*").lower()
-    return call.mcp or "json" in accept or "*" in accept
-
-
-def error_reply(
-    call: Call, kind: str, *, message: str | None = None, retry_after: float | None = None
-) -> Response:
-    """The error as the other end words it. An MCP server on HTTP fails as any service does."""
-    word = service_error if call.mcp and over_http(call) else call.error
-    return word(kind, message=message, retry_after=retry_after)
 
 
 def html_page(status: int, title: str) -> Response:
@@ -58,7 +35,8 @@ def html_page(status: int, title: str) -> Response:
 def refuse(
     call: Call, kind: str, *, retry_after: float | None = None, after: float = 0.0
 ) -> Refuse:
-    return Refuse(error_reply(call, kind, retry_after=retry_after), after)
+    word = call.dialect.error if call.dialect else call.protocol.transport_error
+    return Refuse(word(kind, retry_after=retry_after), after)
 
 
 def cut_stream(call: Call, then: End | Stall | Drop, after_events: int | None = None) -> EditStream:
@@ -99,15 +77,4 @@ def edit_tool_calls(call: Call, edit: ReplyEdit) -> EditReply | EditStream | Non
 
 def edit_tool_result(call: Call, edit: Callable[[Any], Any]) -> EditReply:
     """Change the JSON that a tool returned. Any other reply passes."""
-    if call.mcp:
-        return EditReply(lambda response: mcp.edit_result(response, edit))
-
-    def rewrite(response: Response) -> Response | None:
-        result = loads(response.body)
-        if result is None:
-            return None
-        before = dumps(result)  # `edit` may work in place.
-        after = dumps(edit(result))
-        return None if after == before else response._replace(body=after)
-
-    return EditReply(rewrite)
+    return EditReply(lambda response: call.protocol.edit_result(response, edit))

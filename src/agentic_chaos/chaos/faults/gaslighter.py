@@ -9,7 +9,6 @@ from typing import TYPE_CHECKING
 from agentic_chaos.chaos.code_effects import Fail, Injection
 from agentic_chaos.chaos.effects import Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.faults.builders import over_http
 from agentic_chaos.chaos.faults.service_errors import ServiceError
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.protocols.json_data import json_response
@@ -54,7 +53,7 @@ class GaslighterFault(BaseFault):
         kind, seconds = self._draw()
         message = f"AgentGauntlet simulated {kind}"
         status = SERVICE_ERRORS[_ERROR_KINDS[kind]][0]
-        if call.dialect or not over_http(call):
+        if call.dialect or not call.protocol.has_statuses:
             answer = call.error(_ERROR_KINDS[kind], message=message)
         else:
             error = {"message": message, "type": kind, "code": status}

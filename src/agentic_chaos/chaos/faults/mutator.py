@@ -53,7 +53,7 @@ class MutatorFault(BaseFault):
 
     def applies(self, call: Call) -> bool:
         if call.dialect is None:
-            return builders.expects_json(call) and not call.streamed
+            return call.protocol.expects_json and not call.streamed
         return not call.streamed or builders.may_call_tools(call) or _asks_for_json(call)
 
     def on_wire(self, call: Call) -> Effect | None:

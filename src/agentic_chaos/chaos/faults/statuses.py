@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, ClassVar
 from agentic_chaos.chaos.code_effects import Fail, Injection
 from agentic_chaos.chaos.effects import Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.faults.builders import html_page, over_http, refuse
+from agentic_chaos.chaos.faults.builders import html_page, refuse
 from agentic_chaos.chaos.faults.exceptions import RateLimitStormError
 from agentic_chaos.chaos.faults.service_errors import ServiceError
 from agentic_chaos.chaos.hits import Site
@@ -23,7 +23,7 @@ class StatusFault(BaseFault):
     error_kind: ClassVar[str]
 
     def applies(self, call: Call) -> bool:
-        return over_http(call)
+        return call.protocol.has_statuses
 
     def on_wire(self, call: Call) -> Effect | None:
         return refuse(call, self.error_kind)

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.effects import Piece
-from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.sse import Event
@@ -145,8 +144,9 @@ class ToolCallEditor:
     def end(self) -> list[Piece]:
         if not self._held:
             return []
-        whole = sse.join([*self._passed, *self._held])
-        said = self._dialect.read(Response(200, [("content-type", "text/event-stream")], whole))
+        framing = self._dialect.framing
+        whole = framing.join([*self._passed, *self._held])
+        said = self._dialect.read(Response(200, [("content-type", framing.content_type)], whole))
         # A stream that broke by itself must not be mended by the rewrite.
         edited = self._edit(said) if said and said.stop and said.tool_calls else None
         if edited is None or edited == said:

@@ -9,7 +9,8 @@ from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
 from agentic_chaos.protocols import sse
-from agentic_chaos.protocols.http import Response, is_event_stream
+from agentic_chaos.protocols.framing import SSE, Framing
+from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import (
     Json,
     as_object,
@@ -24,6 +25,7 @@ from agentic_chaos.protocols.sse import Event
 
 
 class ReplyFormat(ABC):
+    framing: ClassVar[Framing] = SSE
     usage_key: ClassVar[str] = "usage"
     usage_optional: ClassVar[bool] = True
     plain_arguments_can_break: ClassVar[bool] = True
@@ -33,8 +35,8 @@ class ReplyFormat(ABC):
         """The plain form of a reply, streamed or not. None if it is not a model's reply."""
         if response.status != 200:
             return None
-        if is_event_stream(response.headers):
-            payloads = filter(None, map(payload_of, sse.parse(response.body)))
+        if self.framing.recognises(response.headers):
+            payloads = filter(None, map(payload_of, self.framing.parse(response.body)))
             message = self._assemble(list(payloads))
         else:
             message = load_object(response.body) or {}
@@ -50,8 +52,8 @@ class ReplyFormat(ABC):
         self._say(message, reply, call_body if streamed else None)
         if not streamed:
             return json_response(200, self._plain(message))
-        headers = [("content-type", "text/event-stream; charset=utf-8")]
-        return Response(200, headers, sse.join(self._stream(message)))
+        headers = [("content-type", self.framing.content_type)]
+        return Response(200, headers, self.framing.join(self._stream(message)))
 
     def rewrite(self, response: Response, reply: ModelReply) -> Response:
         """`response`, made to say `reply` with all else kept. Unchanged if it is not a reply.
@@ -64,15 +66,15 @@ class ReplyFormat(ABC):
         if message is None or self._reply(message) == reply:
             return response
         self._say(message, reply, None)
-        if is_event_stream(response.headers):
-            return response._replace(body=sse.join(self._stream(message)))
+        if self.framing.recognises(response.headers):
+            return response._replace(body=self.framing.join(self._stream(message)))
         return response._replace(body=dumps(self._plain(message)))
 
     def drop_usage(self, response: Response) -> Response | None:
         """None if the reply has no usage, or must have it."""
-        if is_event_stream(response.headers):
-            events = sse.parse(response.body)
-            body = sse.join(filter(None, map(self.event_without_usage, events)))
+        if self.framing.recognises(response.headers):
+            events = self.framing.parse(response.body)
+            body = self.framing.join(filter(None, map(self.event_without_usage, events)))
             return None if body == response.body else response._replace(body=body)
         message = self.message(response)
         if not (message and self.usage_optional and message.get(self.usage_key)):
