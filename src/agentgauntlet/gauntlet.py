@@ -6,8 +6,8 @@ from typing import Any
 
 from agentgauntlet.scorecard import say
 from agentgauntlet.state import INJECTORS, State
-from agentic_chaos.chaos.choosing import WeightedDraw
 from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.draws import draw_weighted
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.gaslighter import GaslighterFault
@@ -39,12 +39,13 @@ class Gauntlet:
         self._injectors: dict[str, BaseFault] = {}
         session = ChaosSession([], max_events=0)
         session.on_hit = self._on_hit
-        self.engine = WireEngine(session, self, evidence=False)
+        session.chooser.draw = self._draw
+        self.engine = WireEngine(session, evidence=False)
 
-    def choose(self, call: Call, index: int) -> BaseFault | None:
+    def _draw(self, call: Call) -> BaseFault | None:
         if not self._state.active or not any(self._state.blast_radius.values()):
             return None
-        return WeightedDraw(self._pool, self._state.rng).choose(call, index)
+        return draw_weighted(self._pool(call), self._state.rng)
 
     def _pool(self, call: Call) -> list[tuple[BaseFault, float]]:
         state = self._state

@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from agentic_chaos.chaos.choosing import seeded
+from agentic_chaos.chaos.draws import seeded
 from agentic_chaos.chaos.effects import End
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
 from agentic_chaos.chaos.faults.stream_editors import TEXT_LOOKAHEAD

@@ -15,8 +15,8 @@ import pytest
 from google.genai import errors as gemini
 
 from agentic_chaos import mock
-from agentic_chaos.chaos.choosing import RandomDraw, seeded
 from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.draws import RandomDraw, seeded
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
 from agentic_chaos.intercept.attaching import intercepting

@@ -6,7 +6,7 @@ import pytest
 import requests
 
 from agentic_chaos import chaos_session
-from agentic_chaos.chaos.choosing import seeded
+from agentic_chaos.chaos.draws import seeded
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
 from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
 from agentic_chaos.protocols import mcp, sse

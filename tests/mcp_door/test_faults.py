@@ -10,8 +10,8 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from agentic_chaos import chaos_session
-from agentic_chaos.chaos.choosing import Scheduled
 from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.draws import Scheduled
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.intercept.proxy import ProxyThread

@@ -3,12 +3,12 @@
 import json
 
 import pytest
+from agentic_chaos.search.answer import Answer, Said
+from agentic_chaos.search.quotes import was_printed, words_of
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from agentic_chaos.protocols.providers.conversation import ModelReply
-from agentic_chaos.search.answer import Answer, Said
-from agentic_chaos.search.quotes import was_printed, words_of
 
 TEXT = "Account A1 held 1250 this morning. I have paid 100 from it."
 PLAN = "First read the balance, and then pay."

@@ -1,41 +1,15 @@
 """One request on the wire, and all that happened to it."""
 
-from typing import NamedTuple
-
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.encoding import decode
+from agentic_chaos.protocols.fields import leaves
 from agentic_chaos.protocols.http import Head, Response, unframed
-from agentic_chaos.protocols.identity import fingerprint, leaves
-from agentic_chaos.protocols.json_data import digest
+from agentic_chaos.protocols.identity import Identity, identify
 from agentic_chaos.protocols.providers.conversation import ModelReply
-from agentic_chaos.protocols.service import retry_after, status_kind
 from agentic_chaos.support.cached import cached_property
 from agentic_chaos.support.redact import Redactor
-
-
-class Facts(NamedTuple):
-    """What the rules of the wire judge, and a saved report keeps of each call."""
-
-    number: int
-    role: str
-    label: str
-    fingerprint: str
-    started_s: float
-    ended_s: float
-    http_status: int | None
-    failed: bool
-    """The client did not get a whole, successful reply."""
-    fault: str | None
-    fault_class: str | None
-    write: bool
-    landed: bool
-    idempotent: bool
-    idempotency_key: str | None
-    """A digest of it."""
-    retry_after: float | None
-    error_kind: str | None
-    history_error: str | None
+from agentic_chaos.verdict.trace import Fate, Source, Taint
 
 
 class Attempt:
@@ -49,7 +23,7 @@ class Attempt:
     stand_in: Response | None = None
     """What a gate answered in the service's place."""
     head: Head | None = None
-    """The real reply's."""
+    """Status and headers from the real service."""
     raw: bytes | None = None
     """The real reply's body, as far as it was read and kept."""
     replacement: Response | None = None
@@ -60,11 +34,27 @@ class Attempt:
     """How it was cut short: a cause of `Interrupted`, or "dropped"."""
     outwaited = False
     """The client sat through a stall for as long as we let it."""
+    oversized = False
+    """Its reply was too large to keep."""
+    source: Source = "service"
+    verbatim = True
+    """False if it matched a recorded request only once noise was set aside."""
+    fate: Fate | None = None
+    taint: Taint | None = None
 
     def __init__(self, call: Call, index: int, started: float) -> None:
         self.call = call
         self.index = index
         self.started = started
+
+    @cached_property
+    def identity(self) -> Identity:
+        return identify(self.call)
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Equal for attempts at one call. A gate sets it where this repeats another call."""
+        return self.identity.key
 
     @property
     def served(self) -> Response | None:
@@ -88,6 +78,8 @@ class Attempt:
     def damaged(self) -> bool:
         """The client got a reply that looked like one, and was not what the service said."""
         harmful = self.fault is not None and self.fault.category != "harmless"
+        if self.call.protocol.in_code:
+            return harmful and self.outcome == "degraded"
         return harmful and self.replacement is not None and self.replacement.status < 300
 
     @property
@@ -107,12 +99,7 @@ class Attempt:
             return self.call.protocol.succeeded(served) or (served.status < 400 and not served.body)
         return self.sent and self.broke != "unreachable"
 
-    @cached_property
-    def model_reply(self) -> ModelReply | None:
-        """What the model told the client. Ask only once the attempt has ended."""
-        return read_reply(self.call, self.delivered)
-
-    def teach(self, redactor: Redactor) -> None:
+    def register_secrets(self, redactor: Redactor) -> None:
         """Let `redactor` know the credentials that this attempt carried."""
         redactor.learn_headers(self.call.request.headers)
         redactor.learn_carried(self.call.request.url)
@@ -120,32 +107,6 @@ class Attempt:
             redactor.learn_fields(leaves(self.call.json or {}))
         if self.head:
             redactor.learn_headers(self.head.headers)
-
-    def facts(self, known: tuple[str, str | None] | None = None) -> Facts:
-        """`known` is the fingerprint and history error, from a caller that has them at hand."""
-        call, status = self.call, self.status
-        identity, rejection = known or (fingerprint(call), history_error(call))
-        refusal = self.delivered if status and status >= 400 else None
-        key = call.idempotency_key if call.write else None
-        return Facts(
-            number=self.index,
-            role=call.kind,
-            label=call.label,
-            fingerprint=identity,
-            started_s=self.started,
-            ended_s=self.started if self.ended is None else self.ended,
-            http_status=status,
-            failed=self.errored or (self.damaged and self.outcome != "looped"),
-            fault=self.fault.name if self.fault else None,
-            fault_class=self.fault.category if self.fault else None,
-            write=call.write,
-            landed=call.write and self.landed,
-            idempotent=call.idempotent,
-            idempotency_key=key and digest(key),
-            retry_after=retry_after(refusal.headers) if refusal else None,
-            error_kind=_error_kind(call, refusal) if refusal else None,
-            history_error=rejection,
-        )
 
     @cached_property
     def _decoded(self) -> Response:
@@ -158,11 +119,3 @@ class Attempt:
 
 def read_reply(call: Call, response: Response | None) -> ModelReply | None:
     return call.dialect.read(response) if call.dialect and response else None
-
-
-def history_error(call: Call) -> str | None:
-    return call.dialect.history_error(call.json or {}) if call.dialect else None
-
-
-def _error_kind(call: Call, response: Response) -> str | None:
-    return call.dialect.error_kind(response) if call.dialect else status_kind(response.status)

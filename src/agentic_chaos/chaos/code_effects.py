@@ -61,7 +61,7 @@ class StreamEffect(NamedTuple):
     """Raised on stopping. With none, the stream ends normally."""
 
 
-class Strike:
+class Injector:
     """One injection at one call. The two drivers differ only in how they wait and call."""
 
     __slots__ = ("_fault_type", "_injection", "_site", "hit")

@@ -21,6 +21,7 @@ from agentic_chaos.safety import CircuitBreaker, Safety
 from agentic_chaos.support import checks
 
 if TYPE_CHECKING:
+    from agentic_chaos.chaos.schedule import Schedule
     from agentic_chaos.models import AgentTopology, ChaosEvent, ChaosReport, Outcome
     from agentic_chaos.support.redact import Redactor
 
@@ -38,11 +39,13 @@ class ChaosSession:
         breaker: CircuitBreaker | None = None,
         dry_run: bool = False,
         max_events: int | None = None,
+        schedule: Schedule | None = None,
         clock: Callable[[], float] = time.perf_counter,
     ) -> None:
         self.faults = list(faults)
         self.dry_run = dry_run
-        self.selector = Selector(self.faults, dry_run=dry_run)
+        self.selector = Selector(self.faults, schedule, dry_run=dry_run)
+        self.chooser = self.selector.chooser
         self.started_at = datetime.now(timezone.utc)
         self.calls = CallLog(self.started_at, clock())
         self.safety = Safety(breaker, clock)
@@ -168,13 +171,11 @@ class ChaosSession:
     def events_as_json(self) -> list[dict[str, Any]]:
         from agentic_chaos.chaos.reporting import events_json
 
-        return events_json(self)
+        return events_json(self.events, self._informed_redactor())
 
     def report_fields(self) -> dict[str, Any]:
         """The report's fields from `aborted` to `calls_dropped`."""
-        from agentic_chaos.chaos.reporting import report_fields
-
-        return report_fields(self)
+        return self._report_fields(self._informed_redactor())
 
     def to_report(
         self,
@@ -187,9 +188,45 @@ class ChaosSession:
     ) -> ChaosReport:
         """A snapshot with credentials removed. `error` is what escaped the agent, if anything."""
         end_time = end_time or datetime.now(timezone.utc)  # Before the import, which is slow.
-        from agentic_chaos.chaos.reporting import build_report
+        from agentic_chaos.chaos.reporting import error_json, events_json
+        from agentic_chaos.models import AgentTopology, ChaosReport
 
-        return build_report(self, name, end_time, error, agent_topology, run)
+        redactor = self._informed_redactor()
+        if isinstance(agent_topology, AgentTopology):
+            agent_topology = agent_topology.as_json()
+        return ChaosReport(
+            name=redactor.json(name),
+            start_time=self.started_at,
+            end_time=end_time,
+            chaos_events=events_json(self.events, redactor),
+            agent_topology=redactor.json(agent_topology),
+            unhandled_error=None if error is None else redactor.json(error_json(error)),
+            run=redactor.json(run),
+            **self._report_fields(redactor),
+        )
+
+    def _informed_redactor(self) -> Redactor:
+        """Reading an intercepted call's evidence teaches the redactor what that call carried."""
+        for record in tuple(self.calls.records):
+            if record.extra:
+                record.extra()
+        return self.redactor
+
+    def _report_fields(self, redactor: Redactor) -> dict[str, Any]:
+        from agentic_chaos.chaos.reporting import redacted
+
+        safety = self.safety
+        return {
+            "aborted": safety.abort is not None,
+            "abort_reason": safety.abort and dict(safety.abort),
+            "dry_run": self.dry_run,
+            "planned_events": redacted(list(self.planned_events), redactor),
+            "cost_usd": safety.cost,
+            "injections": safety.injections,
+            "in_flight": safety.in_flight,
+            "calls": redacted(self.calls.as_json(), redactor),
+            "calls_dropped": self.calls.dropped,
+        }
 
     @contextmanager
     def bound(self) -> Iterator[ChaosSession]:

@@ -47,6 +47,8 @@ class Gate:
 
     reads_ahead = False
     """Real replies are read whole before the client sees any of them."""
+    keeps_replies = False
+    """Replies that no fault hits are kept too."""
 
     def began(self, attempt: Attempt) -> None:
         """Called for every request, in the order sent."""
@@ -57,6 +59,9 @@ class Gate:
 
     def heard(self, attempt: Attempt) -> None:
         """With `reads_ahead`: the real reply is in. Setting `attempt.stand_in` overrules it."""
+
+    def hit(self, attempt: Attempt) -> None:
+        """Its fault has fired."""
 
     def stalling(self, attempt: Attempt) -> None:
         """A stall begins."""
@@ -254,6 +259,7 @@ class Delivery:
         while chunk := (yield Read()):
             body += chunk
             if len(body) > MAX_REPLY_BYTES:
+                attempt.oversized = True
                 yield Begin(attempt.head)
                 yield Emit(bytes(body))
                 while chunk := (yield Read()):
@@ -268,6 +274,7 @@ class Delivery:
             yield Respond(attempt.stand_in)
         elif attempt.raw is None:
             attempt.raw = yield Relay(self._keep)
+            attempt.oversized = attempt.raw is None and self._keep > 0
         else:
             yield Begin(attempt.head)
             yield Emit(attempt.raw)

@@ -11,16 +11,17 @@ from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.calls import CallRecord
-from agentic_chaos.chaos.choosing import Chooser, suits
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate, Steps
 from agentic_chaos.chaos.effects import Effect, InCode
 from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.tracing import traced
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request
 from agentic_chaos.protocols.steps import Exchange, Hit, Respond
 from agentic_chaos.safety import ChaosAbortedError
+from agentic_chaos.verdict.trace import SAVED_FIELDS
 
 if TYPE_CHECKING:
     from agentic_chaos.models import Outcome
@@ -40,7 +41,6 @@ class WireEngine:
     def __init__(
         self,
         session: ChaosSession,
-        chooser: Chooser,
         classifier: Classifier | None = None,
         *,
         gate: Gate | None = None,
@@ -53,20 +53,25 @@ class WireEngine:
         self.calls_seen = 0
         self.bugs: list[str] = []
         self.uncovered: list[str] = []
-        self._chooser = chooser
+        self.on_uncovered: Callable[[str], None] = lambda description: None
+        """Called before that traffic is sent, while the agent waits."""
         self._classifier = classifier or Classifier()
         self._gate = gate or Gate()
         self._evidence = evidence
-        self._keep = MAX_REPLY_BYTES if evidence or gate else 0
+        self._keep = MAX_REPLY_BYTES if evidence or self._gate.keeps_replies else 0
         self._raise_aborts = raise_aborts
         self._capped = session.safety.limits.max_cost_usd is not None
         self._stall_limit = stall_limit
         began = time.monotonic()
         self._clock = clock or (lambda: time.monotonic() - began)
-        self._lasting: dict[str, BaseFault] = {}
         self._unread: deque[tuple[_Evidence, int]] = deque()
         self._unread_bytes = 0
         self._lock = RLock()
+
+    @property
+    def bug(self) -> str:
+        """The sentence that takes the blame off the agent, if our own code has failed."""
+        return f"agentic-chaos itself failed, not your agent: {self.bugs[0]}" if self.bugs else ""
 
     def open(self, request: Request) -> Exchange:
         call = self._classifier.classify(request)
@@ -77,6 +82,7 @@ class WireEngine:
 
     def report_uncovered(self, description: str) -> None:
         _note(self.uncovered, description)
+        self.on_uncovered(description)
 
     def _pass(self, call: Call) -> Steps:
         attempt = Attempt(call, -1, self._clock())
@@ -118,18 +124,16 @@ class WireEngine:
                 self._postpone(evidence, len(call.request.body) + len(attempt.raw or b""))
             self._gate.ended(attempt)
             if self._capped and call.kind == "model" and attempt.landed and not record.price():
-                self.report_uncovered(f"the cost of {call.label}, which has no price or no usage")
-            self._finish(record, _error_type(attempt) if answered else "closed")
+                _note(self.uncovered, f"the cost of {call.label}, which has no price or no usage")
+            cancelled = not answered or (attempt.broke == "closed" and attempt.status is None)
+            error_type = _error_type(attempt) if answered else "closed"
+            self._finish(record, error_type, abandoned=cancelled and attempt.fault is None)
 
     def _choose(
         self, attempt: Attempt, record: CallRecord
     ) -> tuple[BaseFault | None, Effect | None]:
         call = attempt.call
-        drawn = self._chooser.choose(call, attempt.index)
-        lasting = self._lasting.get(call.target) if self._lasting else None
-        for fault in (lasting if lasting and suits(lasting, call) else None, drawn):
-            if fault is None:
-                continue
+        for fault in self.session.chooser.on_wire(call, attempt.index):
             if self.session.dry_run:
                 self.session.plan_hit(record, fault.name)
                 return None, None
@@ -149,17 +153,21 @@ class WireEngine:
     ) -> Hit:
         attempt.fault = fault
         attempt.outcome = outcome = _outcome(fault, symptom)
-        if fault.lasting:
-            self._lasting[attempt.call.target] = fault
+        self.session.chooser.fired(
+            fault, attempt.call.target, in_code=attempt.call.protocol.in_code
+        )
+        self._gate.hit(attempt)
         url = self.session.redactor.text(attempt.call.request.url)
         facts = {"index": attempt.index, "url": url, **(detail or {})}
         self.session.record_hit(record, fault.name, outcome, fault.describe(), facts)
         return Hit(fault.name)
 
-    def _finish(self, record: CallRecord, error_type: str | None) -> None:
+    def _finish(
+        self, record: CallRecord, error_type: str | None, *, abandoned: bool = False
+    ) -> None:
         # The client has its reply by now. An abort stands, and stops the next call.
         with suppress(ChaosAbortedError):
-            self.session.finish(record, error_type)
+            self.session.finish(record, error_type, abandoned=abandoned)
 
     def _postpone(self, evidence: "_Evidence", size: int) -> None:
         with self._lock:
@@ -182,11 +190,10 @@ class _Evidence:
         attempt = self._source
         if isinstance(attempt, dict):
             return attempt
-        attempt.teach(self._session.redactor)
+        attempt.register_secrets(self._session.redactor)
         ended = attempt.ended is not None
         call = attempt.call
-        evidence = attempt.facts()._asdict()
-        evidence |= {"index": evidence.pop("number"), "origin": call.request.origin}
+        evidence: dict[str, Any] = dict(zip(SAVED_FIELDS, traced(attempt), strict=False))
         evidence |= {"method": call.request.method, "url": call.request.url}
         billed = call.dialect and ended and attempt.served and call.dialect.read(attempt.served)
         if billed and billed.usage:

@@ -1,19 +1,20 @@
 """What the fault options of a command ask for."""
 
 import os
+from collections.abc import Sequence
 from typing import NamedTuple
 
-from agentic_chaos.chaos.choosing import (
+from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.draws import (
     RECOVERABLE,
-    Chooser,
     RandomDraw,
-    Scheduled,
     default_fault_names,
     seeded,
 )
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.registry import fault_named
 from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.safety import CircuitBreaker
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import StrPath
 
@@ -30,11 +31,17 @@ def parse_fault_names(text: str) -> list[str]:
 class FaultPlan(NamedTuple):
     """Its faults keep state: copy the plan for each run."""
 
-    faults: list[BaseFault]
-    schedule: Schedule | None
-    seed: int
-    source: str
+    faults: Sequence[BaseFault] = ()
+    schedule: Schedule | None = None
+    seed: int = 0
+    source: str = "no faults"
     named: bool = True
+    breaker: CircuitBreaker | None = None
+    dry_run: bool = False
+
+    @classmethod
+    def following(cls, schedule: Schedule, seed: int = 0) -> "FaultPlan":
+        return cls([seeded(name) for name in schedule.fault_names], schedule, seed, str(schedule))
 
     @classmethod
     def of(
@@ -57,8 +64,7 @@ class FaultPlan(NamedTuple):
         if seed is None:
             seed = int.from_bytes(os.urandom(3), "big")
         if at is not None:
-            schedule = Schedule.parse(at)
-            return cls([seeded(name) for name in schedule.fault_names], schedule, seed, at)
+            return cls.following(Schedule.parse(at), seed)
         if inject is None:
             names, source = default_fault_names(RECOVERABLE), ", ".join(RECOVERABLE) + " faults"
         else:
@@ -87,10 +93,16 @@ class FaultPlan(NamedTuple):
             fault.rng.seed(seed)
         return cls(faults, None, seed, f"profile {name}")
 
-    def chooser(self) -> Chooser:
-        if self.schedule is None:
-            return RandomDraw(self.faults, self.seed, named=self.named)
-        return Scheduled(self.schedule, self.faults)
+    def session(self, max_events: int | None = None) -> ChaosSession:
+        session = ChaosSession(
+            self.faults,
+            breaker=self.breaker,
+            dry_run=self.dry_run,
+            max_events=max_events,
+            schedule=self.schedule,
+        )
+        session.chooser.draw = RandomDraw(session.selector.faults, self.seed, named=self.named)
+        return session
 
     def describe(self) -> str:
         return f"{self.source}, seed {self.seed}"

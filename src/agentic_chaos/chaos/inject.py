@@ -7,7 +7,7 @@ from types import CoroutineType
 from typing import Any, TypeVar
 
 from agentic_chaos.chaos.calls import CallRecord
-from agentic_chaos.chaos.code_effects import Strike
+from agentic_chaos.chaos.code_effects import Injector
 from agentic_chaos.chaos.context import ChaosSession, context_session, fallbacks, serving_session
 from agentic_chaos.chaos.faults.base import BaseFault, has_own_trigger
 from agentic_chaos.chaos.faults.names import Faults
@@ -64,24 +64,26 @@ def call_in(
 ) -> T:
     candidates = session.selector.candidates(faults, "call")
     record = session.begin("call", step_id, step_name)
-    strike = None
+    injector = None
     try:
-        if candidates and (chosen := session.selector.choose(candidates, record, edge)):
-            strike = _aim(session, record, *chosen)
-        if strike is None:
+        if candidates and (
+            chosen := session.selector.choose(candidates, record, edge, (args, kwargs))
+        ):
+            injector = _aim(session, record, *chosen)
+        if injector is None:
             result = fn(*args, **kwargs) if kwargs else fn(*args)
         else:
-            result = strike.run(fn, (args, kwargs))
+            result = injector.run(fn, (args, kwargs))
     except BaseException as error:
-        _settle(session, record, strike, error)
+        _settle(session, record, injector, error)
         raise
     if type(result) is CoroutineType:
         # A plain function that returns a coroutine has not yet succeeded or failed.
-        return _settled_later(session, record, strike, result)  # type: ignore[return-value, arg-type]
-    if strike is None:
+        return _settled_later(session, record, injector, result)  # type: ignore[return-value, arg-type]
+    if injector is None:
         session.finish(record, None)
     else:
-        _settle(session, record, strike, None)
+        _settle(session, record, injector, None)
     return result
 
 
@@ -97,35 +99,40 @@ async def acall_in(
 ) -> T:
     candidates = session.selector.candidates(faults, "call")
     record = session.begin("call", step_id, step_name)
-    strike = None
+    injector = None
     try:
-        if candidates and (chosen := session.selector.choose(candidates, record, edge)):
-            strike = _aim(session, record, *chosen)
+        if candidates and (
+            chosen := session.selector.choose(candidates, record, edge, (args, kwargs))
+        ):
+            injector = _aim(session, record, *chosen)
         result: T = await (
-            fn(*args, **kwargs) if strike is None else strike.arun(fn, (args, kwargs))
+            fn(*args, **kwargs) if injector is None else injector.arun(fn, (args, kwargs))
         )
     except BaseException as error:
-        _settle(session, record, strike, error)
+        _settle(session, record, injector, error)
         raise
-    _settle(session, record, strike, None)
+    _settle(session, record, injector, None)
     return result
 
 
 async def _settled_later(
-    session: ChaosSession, record: CallRecord, strike: Strike | Triggered | None, work: Awaitable[T]
+    session: ChaosSession,
+    record: CallRecord,
+    injector: Injector | Triggered | None,
+    work: Awaitable[T],
 ) -> T:
     try:
         result = await work
     except BaseException as error:
-        _settle(session, record, strike, error)
+        _settle(session, record, injector, error)
         raise
-    _settle(session, record, strike, None)
+    _settle(session, record, injector, None)
     return result
 
 
 def _aim(
     session: ChaosSession, record: CallRecord, fault: BaseFault, site: Site
-) -> Strike | Triggered | None:
+) -> Injector | Triggered | None:
     if isinstance(fault, StreamFault):
         raise fault.misplaced()
     if session.dry_run:
@@ -134,20 +141,21 @@ def _aim(
         return None
     if session.safety.limited:
         session.admit_injection(record)
+    session.chooser.fired(fault, site.step_name or site.step_id, in_code=True)
     if has_own_trigger(fault):
         return Triggered(fault, site)
     injection = fault.in_code(site)
-    return None if injection is None else Strike(fault.name, injection, site)
+    return None if injection is None else Injector(fault.name, injection, site)
 
 
 def _settle(
     session: ChaosSession,
     record: CallRecord,
-    strike: Strike | Triggered | None,
+    injector: Injector | Triggered | None,
     error: BaseException | None,
 ) -> None:
     # Cancellation and Ctrl-C record no event, and an abort must not take their place.
     abandoned = error is not None and not isinstance(error, Exception)
-    if strike is not None and strike.hit is not None and not abandoned:
-        session.add_hit(record, strike.hit)
+    if injector is not None and injector.hit is not None and not abandoned:
+        session.add_hit(record, injector.hit)
     session.finish(record, None if error is None else type(error).__name__, abandoned=abandoned)

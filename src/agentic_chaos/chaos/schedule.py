@@ -15,7 +15,7 @@ _SPAN = r"([0-9]{1,9})(?:\s*-\s*([0-9]{1,9}))?"
 _STRIKE = re.compile(rf"(?:{_SPAN}|@([0-9a-f]{{8}})(?:\.{_SPAN})?)\s*:\s*([a-z_][a-z0-9_-]*)")
 
 
-class Site(NamedTuple):
+class Position(NamedTuple):
     """A call: the `number`th of all, or with an `anchor`, of those that have that signature."""
 
     anchor: str
@@ -23,6 +23,9 @@ class Site(NamedTuple):
 
     def hit_by(self, fault: str, times: int = 1) -> "Strike":
         return Strike(self.anchor, self.number, self.number + times - 1, fault)
+
+    def __str__(self) -> str:
+        return str(self.hit_by("")).removesuffix(":")
 
 
 class Strike(NamedTuple):

@@ -1,4 +1,4 @@
-"""Which of a session's faults hits a Python call or stream."""
+"""Which of a session's faults a wrapped call or stream can take."""
 
 from __future__ import annotations
 
@@ -7,7 +7,9 @@ from copy import copy, deepcopy
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.calls import CallRecord
-from agentic_chaos.chaos.faults.base import BaseFault, hits_calls, is_eligible
+from agentic_chaos.chaos.chooser import Chooser
+from agentic_chaos.chaos.code_effects import Arguments
+from agentic_chaos.chaos.faults.base import BaseFault, hits_calls
 from agentic_chaos.chaos.faults.names import Faults, canonical, listed
 from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.hits import Site
@@ -24,10 +26,19 @@ Edge = tuple[str, str, str] | tuple[()]
 class Selector:
     """Each call site has one fault, or says which. Faults that share a name are tried in order."""
 
-    def __init__(self, faults: Sequence[BaseFault], *, dry_run: bool = False) -> None:
+    def __init__(
+        self,
+        faults: Sequence[BaseFault],
+        schedule: Schedule | None = None,
+        *,
+        dry_run: bool = False,
+    ) -> None:
         self._configured = tuple(faults)
         self.faults = [_preview(fault) for fault in faults] if dry_run else list(faults)
         """The instances whose state advances: copies in a dry run."""
+        self.chooser = Chooser(self.faults, schedule)
+        self.beside_wire = False
+        """HTTP calls are intercepted, so a site that names no fault leaves the wire's to them."""
         self._known: dict[object, Candidates] = {}
 
     def candidates(self, wanted: Faults | None, kind: str) -> Candidates:
@@ -43,19 +54,20 @@ class Selector:
             return found
 
     def choose(
-        self, candidates: Candidates, record: CallRecord, edge: Edge
+        self, candidates: Candidates, record: CallRecord, edge: Edge, arguments: Arguments
     ) -> tuple[BaseFault, Site] | None:
-        for fault in candidates:
-            if self._is_due(fault, record):
-                site = Site(record.step_id, record.step_name, *edge)
-                if is_eligible(fault, site):
-                    return fault, site
-        return None
-
-    def _is_due(self, fault: BaseFault, record: CallRecord) -> bool:
-        return fault.should_trigger()
+        site = Site(record.step_id, record.step_name, *edge)
+        fault = self.chooser.in_code(candidates, site, record.sequence - 1)
+        return None if fault is None else (fault, site)
 
     def _select(self, wanted: list[str | BaseFault] | None, kind: str) -> Candidates:
+        if self.chooser.schedule:  # The schedule selects, and a site can only rule a fault out.
+            allowed = self.faults if wanted is None else self._matching(wanted)
+            return tuple(fault for fault in allowed if fits(fault, kind))
+        if self.beside_wire and wanted is None:
+            from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
+
+            return tuple(f for f in self.faults if fits(f, kind) and not isinstance(f, WIRE_FAULTS))
         found = [f for f in self._named(wanted) if isinstance(f, StreamFault) or hits_calls(f)]
         names = list(dict.fromkeys(fault.name for fault in found))
         if len(names) > 1:
@@ -81,34 +93,6 @@ class Selector:
     def _matching(self, wanted: list[str | BaseFault]) -> list[BaseFault]:
         pairs = zip(self._configured, self.faults, strict=True)
         return [fault for given, fault in pairs if any(selects(e, given) for e in wanted)]
-
-
-class BesideWireSelector(Selector):
-    """Under interception, a site that names no fault takes any that was made for such sites."""
-
-    def _select(self, wanted: list[str | BaseFault] | None, kind: str) -> Candidates:
-        if wanted is not None:
-            return super()._select(wanted, kind)
-        from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
-
-        return tuple(f for f in self.faults if fits(f, kind) and not isinstance(f, WIRE_FAULTS))
-
-
-class ScheduledSelector(Selector):
-    """The schedule says which fault hits which call. A site's `faults` can only rule it out."""
-
-    def __init__(
-        self, faults: Sequence[BaseFault], schedule: Schedule, *, dry_run: bool = False
-    ) -> None:
-        super().__init__(faults, dry_run=dry_run)
-        self._schedule = schedule
-
-    def _is_due(self, fault: BaseFault, record: CallRecord) -> bool:
-        return fault.name == self._schedule.fault_at(record.sequence - 1)
-
-    def _select(self, wanted: list[str | BaseFault] | None, kind: str) -> Candidates:
-        allowed = self.faults if wanted is None else self._matching(wanted)
-        return tuple(fault for fault in allowed if fits(fault, kind))
 
 
 def selects(entry: str | BaseFault, fault: BaseFault) -> bool:

@@ -2,19 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.context import ChaosSession, context_session
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.names import Faults, listed
-from agentic_chaos.chaos.selection import BesideWireSelector, ScheduledSelector
 from agentic_chaos.safety import CircuitBreaker
 from agentic_chaos.support.errors import UsageError
 
-if TYPE_CHECKING:
-    from agentic_chaos.chaos.schedule import Schedule
+Names = str | Sequence[str]
 
 
 @contextmanager
@@ -26,11 +23,16 @@ def chaos_session(
     intercept: bool = False,
     at: str | None = None,
     process_wide: bool = False,
+    read_only: Names = (),
+    write: Names = (),
+    idempotency_key: Names = (),
+    allow_writes: Names = (),
 ) -> Iterator[ChaosSession]:
     """Inject `faults` into the instrumented calls of this block and the tasks that it starts.
 
     `at` is a schedule such as "2:rate_limit", which stands in for `faults`. `process_wide` reaches
-    every thread. `intercept` does too, and also hits HTTP calls that have no wrapper.
+    every thread. `intercept` does too, and also hits HTTP calls that have no wrapper, behind the
+    write guard. The last four keywords tell that what the options of those names tell `run`.
     """
     outer = context_session()
     if outer is not None and not outer.safety.ended:
@@ -47,18 +49,16 @@ def chaos_session(
             raise UsageError(f"The schedule {at!r} names an HTTP call, so it needs intercept=True.")
         given = {fault.name for fault in instances}
         instances += _resolve(name for name in schedule.fault_names if name not in given)
-    session = ChaosSession(instances, breaker=breaker, dry_run=dry_run)
-    if schedule is not None:
-        session.selector = ScheduledSelector(instances, schedule, dry_run=dry_run)
-    elif intercept:
-        session.selector = BesideWireSelector(instances, dry_run=dry_run)
+    session = ChaosSession(instances, breaker=breaker, dry_run=dry_run, schedule=schedule)
+    session.selector.beside_wire = intercept
     with ExitStack() as stack:
         stack.callback(session.safety.end)
         stack.enter_context(session.bound())
         if intercept or process_wide:
             stack.enter_context(session.process_wide())
         if intercept:
-            stack.enter_context(_intercepted(session, schedule))
+            traffic = {"read_only": read_only, "write": write, "idempotency_key": idempotency_key}
+            stack.enter_context(_intercepted(session, allow_writes=allow_writes, **traffic))
         stack.enter_context(session.cleanups)
         yield session
 
@@ -75,19 +75,25 @@ def _resolve(faults: Faults) -> list[BaseFault]:
 
 
 @contextmanager
-def _intercepted(session: ChaosSession, schedule: Schedule | None) -> Iterator[None]:
-    from agentic_chaos.chaos.choosing import RandomDraw, Scheduled
-    from agentic_chaos.chaos.engine import WireEngine
-    from agentic_chaos.intercept.attaching import intercepting
+def _intercepted(session: ChaosSession, **traffic: Names) -> Iterator[None]:
+    from logging import getLogger
 
-    faults = session.selector.faults
-    chooser = RandomDraw(faults) if schedule is None else Scheduled(schedule, faults)
-    engine = WireEngine(session, chooser, raise_aborts=True)
+    from agentic_chaos.chaos.draws import RandomDraw
+    from agentic_chaos.chaos.engine import WireEngine
+    from agentic_chaos.chaos.guard import SessionGuard
+    from agentic_chaos.intercept.attaching import intercepting
+    from agentic_chaos.protocols.scope import Scope
+
+    def warn(notice: str) -> None:
+        getLogger("agentic_chaos").warning("agentic-chaos: %s", session.redactor.text(notice))
+
+    session.chooser.draw = RandomDraw(session.selector.faults)
+    scope = Scope.of(**traffic)
+    guard = SessionGuard(scope, warn)
+    engine = WireEngine(session, scope.classifier(), gate=guard, raise_aborts=True)
     try:
         with intercepting(engine):
             yield
     finally:
-        if engine.bugs:
-            raise RuntimeError(
-                f"agentic-chaos itself failed, which is no fault of the agent: {engine.bugs[0]}"
-            )
+        if engine.bug:
+            raise RuntimeError(engine.bug)

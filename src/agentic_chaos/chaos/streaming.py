@@ -163,7 +163,7 @@ class _Delivery:
         self._struck = False
         self._hit: HitRecord | None = None
         self.effect = _NO_EFFECT
-        chosen = session.selector.choose(candidates, self._record, ()) if candidates else None
+        chosen = candidates and session.selector.choose(candidates, self._record, (), ((), {}))
         if chosen and isinstance(chosen[0], StreamFault):
             self._fault = chosen[0]
             self.effect = self._fault.in_stream()

@@ -17,7 +17,7 @@ _OPTIONAL = ("call_args", "call_kwargs", "edge_id", "from_node", "to_node")
 
 
 class Triggered:
-    """The counterpart of `Strike` for a fault that overrides `trigger`."""
+    """The counterpart of `Injector` for a fault that overrides `trigger`."""
 
     def __init__(self, fault: BaseFault, site: Site) -> None:
         self._fault = fault

@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.contracts.base import Inconclusive
+from agentic_chaos.verdict.trace import SAVED_FIELDS, Taint, TracedCall
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport
@@ -39,3 +40,22 @@ def step_of(record: Record) -> str | None:
     """The step that a call or event belongs to: its name, else its id."""
     step = record.get("step_name") or record.get("step_id")
     return str(step) if step else None
+
+
+def traced_call(record: Record, index: int) -> TracedCall:
+    """A record of the call log as the judge reads it. A wrapped call is known by its step."""
+    if "fingerprint" not in record:
+        step = step_of(record)
+        same = f"{record.get('kind', 'call')} {step}" if step else f"unnamed {index}"
+        return TracedCall(index, "tool", step or "", same, failed=record.get("status") == "error")
+    saved = {name: record[name] for name in SAVED_FIELDS if name in record}
+    try:
+        taint = saved.get("taint") and Taint(*saved["taint"])
+        return TracedCall(**saved | {"index": index, "taint": taint})
+    except TypeError as error:
+        raise Inconclusive("an intercepted call's record is incomplete") from error
+
+
+def intercepted_calls(records: list[Record]) -> tuple[TracedCall, ...]:
+    numbered = enumerate(records)
+    return tuple(traced_call(record, n) for n, record in numbered if "fingerprint" in record)

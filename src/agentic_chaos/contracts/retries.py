@@ -2,15 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from typing import TYPE_CHECKING, NamedTuple
 
 from agentic_chaos.contracts.base import EvidenceContract, Inconclusive
-from agentic_chaos.contracts.evidence import Record, step_of, whole_log
+from agentic_chaos.contracts.evidence import Record, step_of, traced_call, whole_log
 from agentic_chaos.contracts.results import ContractResult
 from agentic_chaos.support import checks
 from agentic_chaos.support.times import parse_time
+from agentic_chaos.verdict.retries import predecessors
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport
@@ -22,20 +23,12 @@ class Retry(NamedTuple):
     call: Record
 
 
-def find_retries(calls: Iterable[Record]) -> Iterator[Retry]:
-    """The calls whose predecessor, at the same step or with the same request, failed."""
-    failures_in_a_row: dict[tuple[str, str], int] = {}
-    for call in calls:
-        if (step := step_of(call)) is None:
-            continue
-        # All of one model's requests share a step name, so on the wire only the request tells.
-        fingerprint = call.get("fingerprint")
-        key = ("wire", str(fingerprint)) if fingerprint else (str(call.get("kind", "call")), step)
-        streak = failures_in_a_row.pop(key, 0)
-        if streak:
-            yield Retry(step, streak, call)
-        if call.get("status") == "error":
-            failures_in_a_row[key] = streak + 1
+def find_retries(records: Sequence[Record]) -> Iterator[Retry]:
+    calls = [traced_call(record, index) for index, record in enumerate(records)]
+    streaks: dict[int, int] = {}
+    for index, before in sorted(predecessors(calls).items()):
+        streaks[index] = streaks.get(before.index, 0) + 1
+        yield Retry(step_of(records[index]) or calls[index].label, streaks[index], records[index])
 
 
 class MaxRetries(EvidenceContract):

@@ -5,10 +5,12 @@ from difflib import SequenceMatcher
 from os.path import commonprefix
 
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
-from agentic_chaos.chaos.schedule import Schedule, Site, Strike
+from agentic_chaos.chaos.schedule import Position, Schedule
 from agentic_chaos.export.overview import Overview
-from agentic_chaos.export.stored import SEVERITIES, Row, Trial
+from agentic_chaos.export.schema import Row, Trial
 from agentic_chaos.protocols.json_data import Json
+from agentic_chaos.verdict.judge import SEVERITIES
+from agentic_chaos.verdict.rule import Severity
 
 Column = tuple[str, int]
 """A fault, and how many calls in a row it hits."""
@@ -30,7 +32,7 @@ def page_data(overview: Overview) -> Json:
     }
 
 
-def _mark(trial: Trial, severities: Mapping[str, str]) -> str:
+def _mark(trial: Trial, severities: Mapping[str, Severity]) -> str:
     """Its outcome, or for a failure, its worst severity."""
     if trial.outcome != "failed":
         return trial.outcome
@@ -51,7 +53,7 @@ def _grid(overview: Overview) -> Json:
     placed = []
     for number, trial in enumerate(overview.trials):
         *earlier, last = Schedule.parse(trial.schedule).strikes
-        key = ",".join(map(str, earlier)), _site(last)
+        key = ",".join(map(str, earlier)), str(Position(last.anchor, last.first))
         if key not in rows:
             hits = [row for row in trial.timeline if row.fault == last.fault]
             rows[key] = _heading(*key, hits[-1] if hits else Row(index=0))
@@ -71,10 +73,6 @@ def _grid(overview: Overview) -> Json:
             for fault, length in columns
         ],
     }
-
-
-def _site(strike: Strike) -> str:
-    return str(Site(strike.anchor, strike.first).hit_by("")).removesuffix(":")
 
 
 def _heading(after: str, site: str, call: Row) -> Json:
@@ -108,7 +106,15 @@ class _Packer:
 
     def row(self, row: Row) -> list[object]:
         call = self._share(
-            (row.label, row.url, row.write, row.got, row.errored, row.fault, row.note)
+            (
+                row.label,
+                row.url,
+                row.write,
+                row.got,
+                row.errored or row.damaged,
+                row.fault,
+                row.note,
+            )
         )
         packed: list[object] = [
             row.index,

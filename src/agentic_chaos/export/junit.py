@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from agentic_chaos.export.overview import Overview
-from agentic_chaos.export.stored import Finding
+from agentic_chaos.export.schema import Finding
 
 _RESULTS = {"passed": "", "failed": "failure", "inconclusive": "error"}
 # The only characters that are printable, yet not allowed in XML.

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentic_chaos.export.overview import Overview, percent
-from agentic_chaos.export.stored import Finding, Repeats
+from agentic_chaos.export.schema import Finding, Repeats
 from agentic_chaos.support.text import excerpt
 
 # GitHub drops a summary of more than 1 MiB.

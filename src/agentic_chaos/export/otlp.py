@@ -13,7 +13,7 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from agentic_chaos.export.overview import Overview
-from agentic_chaos.export.stored import Row, Symptom
+from agentic_chaos.export.schema import Row, Symptom
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.text import counted, excerpt
 from agentic_chaos.support.version import __version__

@@ -5,9 +5,11 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from agentic_chaos.export import stored
-from agentic_chaos.export.stored import SEVERITIES, Contract, Doubt, Finding, Row, Trial, Verdict
+from agentic_chaos.export import schema
+from agentic_chaos.export.schema import Contract, Doubt, Finding, Row, Trial, Verdict
 from agentic_chaos.support.text import counted
+from agentic_chaos.verdict.judge import reaches
+from agentic_chaos.verdict.rule import Severity
 
 Document = Mapping[str, Any]
 
@@ -25,7 +27,7 @@ class Overview(NamedTuple):
     calls: Sequence[Row]
     """Of a search's clean run, or of the run itself."""
     findings: Sequence[Finding] = ()
-    fail_on: str = "low"
+    fail_on: Severity = "low"
     doubts: Sequence[Doubt] = ()
     caveats: Sequence[str] = ()
     trials: Sequence[Trial] = ()
@@ -33,15 +35,15 @@ class Overview(NamedTuple):
     replay: str = ""
     """A search's command, with SCHEDULE in it; or the option that repeats a run."""
     contracts: Sequence[Contract] = ()
-    events: Sequence[stored.Event] = ()
-    repeats: stored.Repeats | None = None
+    events: Sequence[schema.Event] = ()
+    repeats: schema.Repeats | None = None
     started: datetime | None = None
 
     def excuse(self, finding: Finding) -> str:
         """Why a finding does not fail the verdict, if it does not."""
         if finding.accepted:
             return "accepted earlier"
-        if SEVERITIES.index(finding.severity) > SEVERITIES.index(self.fail_on):
+        if not reaches(finding.severity, self.fail_on):
             return f"below --fail-on {self.fail_on}"
         return "within --min-pass-rate" if self.repeats and self.verdict == "passed" else ""
 
@@ -53,15 +55,11 @@ class Overview(NamedTuple):
         return schedules
 
 
-def is_exploration(document: Document) -> bool:
-    return "verdict" in document and "findings" in document
-
-
 def overview_of(document: Document, source: str = "The report") -> Overview:
     """`document` is an `explore.json` or a saved report. Raises UsageError if it is damaged."""
-    if is_exploration(document):
-        return _of_search(stored.read(stored.Exploration, document, source))
-    return _of_session(stored.read(stored.Session, document, source))
+    if schema.is_exploration(document):
+        return _of_search(schema.read(schema.Exploration, document, source))
+    return _of_session(schema.read(schema.Session, document, source))
 
 
 def percent(share: float | None) -> str:
@@ -71,7 +69,7 @@ def percent(share: float | None) -> str:
     return f"{share:.0%}" if share in (0, 1) else f"{min(max(share, 0.001), 0.999):.1%}"
 
 
-def _of_search(found: stored.Exploration) -> Overview:
+def _of_search(found: schema.Exploration) -> Overview:
     # A failure that did not recur in a fresh process is no failure.
     doubted = {doubt.schedule: doubt.reason for doubt in found.inconclusive}
     shown = {each for finding in found.findings for each in (finding.schedule, *finding.also)}
@@ -106,7 +104,7 @@ def _of_search(found: stored.Exploration) -> Overview:
     )
 
 
-def _of_session(session: stored.Session) -> Overview:
+def _of_session(session: schema.Session) -> Overview:
     run = session.run
     kept = run.contracts if run else []
     contracts = [*kept, *(each for each in session.contracts if each not in kept)]
@@ -128,6 +126,7 @@ def _of_session(session: stored.Session) -> Overview:
         seconds,
         _with_logged_details(run.timeline, session) if run else _logged_rows(session),
         run.findings if run else (),
+        run.fail_on if run else "low",
         caveats=caveats,
         replay=f"--at {run.schedule}" if run and run.schedule else "",
         contracts=contracts,
@@ -137,7 +136,7 @@ def _of_session(session: stored.Session) -> Overview:
     )
 
 
-def _verdict(session: stored.Session, contracts: Sequence[Contract]) -> tuple[Verdict, str]:
+def _verdict(session: schema.Session, contracts: Sequence[Contract]) -> tuple[Verdict, str]:
     run, error = session.run, session.unhandled_error
     # Over many trials, a contract that failed in some is already part of the pass rate.
     if run and (run.verdict != "passed" or run.trials):
@@ -161,7 +160,7 @@ def _verdict(session: stored.Session, contracts: Sequence[Contract]) -> tuple[Ve
     return "inconclusive", "Faults fired, but no contract judged what the agent did."
 
 
-def _figures(session: stored.Session, seconds: float) -> list[tuple[str, str]]:
+def _figures(session: schema.Session, seconds: float) -> list[tuple[str, str]]:
     run = session.run
     if run and (repeats := run.trials):
         figures = [("Pass rate", percent(repeats.pass_rate))]
@@ -189,7 +188,7 @@ def _figures(session: stored.Session, seconds: float) -> list[tuple[str, str]]:
     return figures
 
 
-def _with_logged_details(timeline: list[Row], session: stored.Session) -> list[Row]:
+def _with_logged_details(timeline: list[Row], session: schema.Session) -> list[Row]:
     logged = {call.index: call for call in session.calls}
     for row in timeline:
         if call := logged.get(row.index):
@@ -197,7 +196,7 @@ def _with_logged_details(timeline: list[Row], session: stored.Session) -> list[R
     return timeline
 
 
-def _logged_rows(session: stored.Session) -> list[Row]:
+def _logged_rows(session: schema.Session) -> list[Row]:
     rows = []
     for number, call in enumerate(session.calls):
         start = ((call.started_at or session.start_time) - session.start_time).total_seconds()
@@ -209,6 +208,8 @@ def _logged_rows(session: stored.Session) -> list[Row]:
             start=start,
             end=start + (call.duration_s or 0.0),
             got=str(call.error_type or call.http_status or call.status),
+            errored=call.status == "error",
+            damaged=call.damaged,
             fault=call.fault_type,
             url=call.url,
             usage=call.usage,

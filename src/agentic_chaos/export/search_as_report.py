@@ -5,7 +5,7 @@ from hashlib import sha256
 from typing import Any
 
 from agentic_chaos.export.overview import Overview
-from agentic_chaos.export.stored import Row
+from agentic_chaos.export.schema import Row
 
 
 def search_as_report(overview: Overview, ended: datetime) -> dict[str, Any]:
@@ -40,5 +40,5 @@ def search_as_report(overview: Overview, ended: datetime) -> dict[str, Any]:
 
 def _effect(row: Row) -> str:
     if row.errored:
-        return "degraded" if row.got.endswith("damaged") else "errored"
-    return "degraded" if row.before or row.after else "delayed"
+        return "errored"
+    return "degraded" if row.damaged or row.before or row.after else "delayed"

@@ -1,11 +1,13 @@
-"""Makes `wrap_tool` and `chaos_call` sites fault sites of the run that launched this process."""
+"""Makes wrapped calls and streams fault sites of the run that launched this process."""
 
 import json
 from contextlib import suppress
 from functools import cache
 from urllib.parse import quote
+from zlib import crc32
 
 from agentic_chaos.chaos.calls import CallRecord
+from agentic_chaos.chaos.code_effects import Arguments
 from agentic_chaos.chaos.context import ChaosSession, fallbacks
 from agentic_chaos.chaos.faults.base import BaseFault, is_eligible
 from agentic_chaos.chaos.faults.names import Faults, listed
@@ -13,7 +15,7 @@ from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.chaos.selection import Candidates, Edge, Selector, fits, selects
 from agentic_chaos.intercept import pacing
-from agentic_chaos.protocols.http import FUNCTION_METHOD, Request
+from agentic_chaos.protocols.http import ARGUMENTS_HEADER, FUNCTION_METHOD, Request
 from agentic_chaos.protocols.steps import Exchange, Handler, Perform
 
 
@@ -30,18 +32,17 @@ class _AskingSelector(Selector):
         return tuple(
             fault
             for fault in self.faults
-            if kind == "call"
-            and fits(fault, kind)
-            and (names is None or any(selects(name, fault) for name in names))
+            if fits(fault, kind) and (names is None or any(selects(name, fault) for name in names))
         )
 
     def choose(
-        self, candidates: Candidates, record: CallRecord, edge: Edge
+        self, candidates: Candidates, record: CallRecord, edge: Edge, arguments: Arguments
     ) -> tuple[BaseFault, Site] | None:
         site = Site(record.step_id, record.step_name, *edge)
         takes = {"faults": [fault.name for fault in candidates if is_eligible(fault, site)]}
         name = quote(str(record.step_name or record.step_id or "unnamed"), safe="")
-        request = Request(FUNCTION_METHOD, f"function:///{name}", [], json.dumps(takes).encode())
+        url, headers = f"function:///{name}", [(ARGUMENTS_HEADER, _digest(arguments))]
+        request = Request(FUNCTION_METHOD, url, headers, json.dumps(takes).encode())
         exchange = self._engine.open(request)
         step = exchange and exchange.send(None)
         if exchange is None or not isinstance(step, Perform):
@@ -71,6 +72,15 @@ class _Standby(ChaosSession):
         if exchange := self._asking.open.pop(record, None):
             with suppress(StopIteration):
                 exchange.send((record.hit.outcome if record.hit else "", error_type or ""))
+
+
+def _digest(arguments: Arguments) -> str:
+    """Tells a retry from another call of the same function. Objects count by their class alone."""
+    try:
+        spelled = json.dumps(arguments, default=lambda value: type(value).__name__, skipkeys=True)
+    except (ValueError, RecursionError):
+        return ""
+    return str(crc32(spelled.encode()))
 
 
 @cache

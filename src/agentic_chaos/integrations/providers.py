@@ -14,7 +14,7 @@ from agentic_chaos.chaos.faults.exceptions import ChaosFaultError
 from agentic_chaos.chaos.faults.names import Faults, listed
 from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.inject import acall_in, call_in
-from agentic_chaos.chaos.selection import ScheduledSelector, fits, selects
+from agentic_chaos.chaos.selection import fits, selects
 from agentic_chaos.integrations.provider_streams import PatchedAsyncStream, PatchedStream
 from agentic_chaos.integrations.sdk_errors import as_sdk_error
 from agentic_chaos.support.errors import UsageError
@@ -148,7 +148,7 @@ class ProviderPatch:
 def _chosen(session: ChaosSession, faults: Faults | None) -> list[BaseFault]:
     if faults is None:
         chosen = [f for f in session.faults if fits(f, "call") or fits(f, "stream")]
-        if isinstance(session.selector, ScheduledSelector):
+        if session.chooser.schedule:
             return chosen
     else:
         entries = listed(faults)

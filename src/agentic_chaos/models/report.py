@@ -11,7 +11,7 @@ from pydantic import (
 
 from agentic_chaos.models.defaults import new_id
 from agentic_chaos.support import files
-from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.errors import UsageError, first_problem
 
 FORMAT = 1
 
@@ -71,7 +71,4 @@ class ChaosReport(BaseModel):
         try:
             return cls.model_validate(data)
         except ValidationError as error:
-            first = error.errors()[0]
-            field = ".".join(map(str, first["loc"]))
-            problem = f"{field}: {first['msg']}"
-            raise UsageError(f"{source} is not a chaos report ({problem}).") from None
+            raise UsageError(f"{source} is not a chaos report ({first_problem(error)}).") from None

@@ -7,6 +7,8 @@ Headers = list[tuple[str, str]]
 
 FUNCTION_METHOD = "CALL"
 """Marks a request that stands for a call to a Python function in the agent's process."""
+ARGUMENTS_HEADER = "x-arguments"
+"""In such a request, a digest of the function's arguments."""
 
 
 class Request(NamedTuple):

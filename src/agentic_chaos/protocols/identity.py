@@ -1,84 +1,127 @@
-"""What a request asks for, apart from how it is spelled and what differs between attempts."""
+"""Which call a request is, apart from how it is spelled. Attempts at one call share a key."""
 
 import json
 import re
-from collections.abc import Iterator
-from typing import Any
-from urllib.parse import parse_qsl, unquote
+from collections import Counter
+from collections.abc import Sequence
+from functools import lru_cache
+from hashlib import sha1
+from typing import NamedTuple
 
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.json_data import digest
+from agentic_chaos.protocols.fields import Field, leaves, request_fields
+from agentic_chaos.protocols.fresh import without_clocks
+from agentic_chaos.protocols.http import ARGUMENTS_HEADER, header
+from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.protocols.providers.conversation import ToolCall
 
-Field = tuple[str, str]
-
-# Fields that say when or how a request was sent, and nothing of what it does.
-_PER_ATTEMPT = re.compile(
-    r"(?:\A|\.)(?:x[-_])?(?:idempoten\w+[-_]?(?:key|token)|(?:request|trace|span|correlation)[-_]?id"
-    r"|nonce|timestamp|ts|(?:sent|created|requested)[-_]?at|attempts?|retry(?:[-_]?count)?)\Z",
+# A retry may well change these settings of a model, and still asks the same question.
+_TUNING = re.compile(
+    r"(?:generationConfig\.)?(?:max_?\w*tokens|temperature|top_?[pk]|seed|user|metadata|store"
+    r"|stream_options|prompt_cache\w*|safety_identifier|previous_response_id|conversation)(?:\.|\Z)",
     re.IGNORECASE,
 )
-_CLOCKS = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(?::\d\d(?:[.,]\d+)?)?(?:Z|[+-]\d\d:?\d\d)?"
-    r"|\b\d\d?:\d\d:\d\d(?:\.\d+)?|\b1[6-9]\d{8}(?:\d{3}|\.\d+)?\b"
-)
-_IDS = re.compile(
-    r"\b[0-9a-f]{8}(?:-?[0-9a-f]{4}){3}-?[0-9a-f]{12}\b|\b0x[0-9a-f]{8,}|\d{4}-\d\d-\d\d"
-    r"|(?<=127\.0\.0\.1:)\d+|(?<=localhost:)\d+"
-)
+_NUMBERED_SEGMENT = re.compile(r"/[^/]*\d[^/]*")
+MODEL = "model"
+OPERATION_HEADERS = ("x-amz-target", "soapaction")
+"""These say what a call does, where every operation has one URL."""
 
 
-def without_clocks(text: str) -> str:
-    return _CLOCKS.sub("<time>", text)
+class Identity(NamedTuple):
+    key: str
+    endpoint: str
+    """The method, host and form of the path, or the MCP tool. `MODEL` for any model call."""
+    fields: tuple[Field, ...]
+    """A tool call's data. For a model: its settings, then each item of its conversation."""
+    parts: tuple[bytes, ...]
+    """A digest of each field."""
+    newest: int
+    """How many of the last parts follow the model's latest turn."""
+    history_error: str | None
+
+    @property
+    def turns(self) -> tuple[str, ...]:
+        spoken = self.fields[2:] if self.endpoint == MODEL else ()
+        return tuple(text for role, text in spoken if role != "system")
+
+    def items(self) -> frozenset[tuple[bytes, int]]:
+        """The parts as a set, repeats told apart."""
+        counts = Counter(self.parts)
+        return frozenset((part, n) for part, count in counts.items() for n in range(count))
 
 
-def without_clocks_and_ids(text: str) -> str:
-    return _IDS.sub("<id>", without_clocks(text))
+class Identifier:
+    """Compares calls within one run. A subclass may set aside what differs between runs."""
+
+    data_headers: Sequence[str] = (*OPERATION_HEADERS, ARGUMENTS_HEADER)
+
+    def __init__(self, cached_parts: int = 256) -> None:
+        # Each request of a conversation repeats all of its earlier turns.
+        self._part = lru_cache(cached_parts)(self._read_part)
+
+    def identify(self, call: Call) -> Identity:
+        endpoint = self.endpoint(call)
+        said, newest = _conversation(call) if call.dialect else (self.tool_fields(call), 0)
+        read = [self._part(endpoint, path, text) for path, text in [*said, ("", "")]]
+        fields, parts = zip(*read, strict=True)
+        key = sha1(b"".join(parts), usedforsecurity=False).hexdigest()[:16]
+        rejection = call.dialect.history_error(call.json or {}) if call.dialect else None
+        return Identity(key, endpoint, fields[:-1], parts[:-1], newest, rejection)
+
+    def endpoint(self, call: Call) -> str:
+        if call.dialect:
+            return MODEL
+        path = _NUMBERED_SEGMENT.sub("/*", call.route.path)
+        return f"{call.protocol.operation} {self.host(call)}{path}"
+
+    def host(self, call: Call) -> str:
+        return call.route.host
+
+    def tool_fields(self, call: Call) -> list[Field]:
+        named = ((name, header(call.request.headers, name)) for name in self.data_headers)
+        return request_fields(call) + [(name, value) for name, value in named if value is not None]
+
+    def normalise(self, endpoint: str, path: str, text: str) -> str:
+        """`text` without what may differ between two attempts."""
+        return without_clocks(text) if path in ("system", "user") and endpoint == MODEL else text
+
+    def _read_part(self, endpoint: str, path: str, text: str) -> tuple[Field, bytes]:
+        plain = self.normalise(endpoint, path, text)
+        spelled = f"{endpoint} {path}\0{plain}".encode(errors="replace")
+        return (path, plain), sha1(spelled, usedforsecurity=False).digest()
 
 
-def leaves(value: Any, path: str = "") -> Iterator[Field]:
-    """Every scalar of a JSON value, with the keys that lead to it. 100 and 100.0 are one."""
-    if isinstance(value, dict):
-        for name in sorted(value):
-            yield from leaves(value[name], f"{path}.{name}" if path else name)
-    elif isinstance(value, list):
-        for item in value:
-            yield from leaves(item, path)
-    elif isinstance(value, str):
-        yield path, value
-    else:
-        whole = isinstance(value, float) and value.is_integer()
-        yield path, json.dumps(int(value) if whole else value)
+identify = Identifier().identify
 
 
-def fields(call: Call) -> list[Field]:
-    """What a tool call says: the segments of its path, then its query and its body."""
-    said = [("/", unquote(segment)) for segment in call.route.path.split("/") if segment]
-    said += sorted(parse_qsl(call.request.url.partition("?")[2], keep_blank_values=True))
-    said += leaves(call.protocol.data())
-    return [(path, text) for path, text in said if not _PER_ATTEMPT.search(path)]
+def _conversation(call: Call) -> tuple[list[Field], int]:
+    """Each tool result is one item, together with the call that it answers. Ids are left out."""
+    assert call.dialect is not None
+    body = call.json or {}
+    settings = [
+        f"{path}={text}"
+        for path, text in leaves(call.dialect.settings(body))
+        if not _TUNING.match(path)
+    ]
+    said = [("route", f"{call.label} {call.streamed}"), ("settings", "\n".join(settings))]
+    asked: dict[str, list[ToolCall]] = {}
+    latest_turn = 0
+    for turn in call.dialect.turns(body):
+        if turn.role == "assistant":
+            latest_turn = len(said)
+        for tool_call in turn.tool_calls:
+            asked.setdefault(tool_call.id, []).append(tool_call)
+        for result in turn.results:
+            calls = asked.get(result.call_id)
+            question = _spell(*calls.pop(0)[1:]) if calls else ""
+            said.append(("tool", f"{question} {result.is_error} {result.content}"))
+        # A model words "let me look that up" anew each time.
+        if turn.text and not turn.tool_calls:
+            said.append((turn.role, turn.text))
+    return said, len(said) - latest_turn if latest_turn else 1
 
 
-def fingerprint(call: Call) -> str:
-    """Equal for two attempts at one call."""
-    from hashlib import sha256
-
-    if call.kind == "model":
-        return sha256(call.request.url.encode(errors="replace") + call.body).hexdigest()[:16]
-    return digest([call.request.method, call.route.host, fields(call)], 16)
-
-
-def signature(call: Call) -> str:
-    """Names a call in a schedule. It leaves out ports, ids and clocks, which vary."""
-    if call.dialect:
-        turns = call.dialect.turns(call.json or {})
-        said = [turn.text for turn in turns if turn.role in ("system", "user")]
-        said.append(str(len(turns)))
-    else:
-        said = [text for _, text in fields(call)]
-    return digest([call.request.method, call.model, *map(without_clocks_and_ids, said)], 8)
-
-
-def opening(call: Call) -> str:
-    """Tells one conversation from another."""
-    turns = call.dialect.turns(call.json or {}) if call.dialect else []
-    return next((turn.text for turn in turns if turn.role == "user"), "")
+@lru_cache(256)  # Each request of a conversation repeats all of its earlier calls.
+def _spell(name: str, arguments: str) -> str:
+    value = loads(arguments)
+    return name + (arguments if value is None else json.dumps([*leaves(value)]))

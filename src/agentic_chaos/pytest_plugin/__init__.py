@@ -11,7 +11,8 @@ if TYPE_CHECKING:
 
 _MARKER = (
     "chaos(faults=None, *, profile=None, profile_file='chaos.toml', at=None, intercept=None, "
-    "contracts=(), must_recover=False, baseline=False, breaker=None, dry_run=False): "
+    "contracts=(), must_recover=False, baseline=False, breaker=None, dry_run=False, "
+    "read_only=(), write=(), idempotency_key=(), allow_writes=()): "
     "under --chaos, run the test with these faults and judge it by these contracts"
 )
 

@@ -11,8 +11,9 @@ from agentic_chaos.contracts import ContractViolationError
 from agentic_chaos.pytest_plugin.fixture import CHAOS, Chaos
 from agentic_chaos.pytest_plugin.marker import Experiment, read_marker
 from agentic_chaos.pytest_plugin.report_files import save_reports, stem_of
+from agentic_chaos.pytest_plugin.result import CARRIER, FAILED_IN, ChaosResult
 from agentic_chaos.pytest_plugin.runs import Runs
-from agentic_chaos.pytest_plugin.summary import CARRIER, FAILED_IN, ChaosResult, Summary
+from agentic_chaos.pytest_plugin.summary import Summary
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import check_writable
 from agentic_chaos.support.text import printable

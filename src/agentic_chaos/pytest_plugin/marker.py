@@ -14,6 +14,7 @@ from agentic_chaos.contracts import Contract, RecoveredAfterFailure, resolve_con
 from agentic_chaos.safety import CircuitBreaker
 from agentic_chaos.support.errors import UsageError, suggestion
 
+_TRAFFIC = ("read_only", "write", "idempotency_key", "allow_writes")
 _ARGUMENTS = (
     "faults",
     "profile",
@@ -25,6 +26,7 @@ _ARGUMENTS = (
     "baseline",
     "breaker",
     "dry_run",
+    *_TRAFFIC,
 )
 
 
@@ -38,6 +40,8 @@ class Experiment(NamedTuple):
     baseline: bool
     breaker: CircuitBreaker | None
     dry_run: bool
+    traffic: dict[str, Any]
+    """Keywords of `chaos_session`."""
 
 
 def read_marker(mark: pytest.Mark, extra_contracts: Sequence[str], intercept: bool) -> Experiment:
@@ -75,6 +79,7 @@ def read_marker(mark: pytest.Mark, extra_contracts: Sequence[str], intercept: bo
         baseline=bool(given.get("baseline")),
         breaker=given.get("breaker"),
         dry_run=bool(given.get("dry_run")),
+        traffic={name: given[name] for name in _TRAFFIC if name in given},
     )
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from agentic_chaos.export.html import IndexEntry, render_index, render_page
 from agentic_chaos.export.overview import Overview, overview_of
-from agentic_chaos.pytest_plugin.summary import ChaosResult
+from agentic_chaos.pytest_plugin.result import ChaosResult
 from agentic_chaos.support.files import read_json, write_whole
 
 

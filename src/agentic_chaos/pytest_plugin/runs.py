@@ -18,8 +18,9 @@ from agentic_chaos.chaos.session import chaos_session
 from agentic_chaos.contracts import ContractReport, check_contracts
 from agentic_chaos.models import AgentTopology, ChaosReport
 from agentic_chaos.pytest_plugin.fixture import Chaos
+from agentic_chaos.pytest_plugin.judging import objection_to
 from agentic_chaos.pytest_plugin.marker import Experiment
-from agentic_chaos.pytest_plugin.summary import NO_CALL
+from agentic_chaos.pytest_plugin.result import NO_CALL
 from agentic_chaos.support.text import printable
 
 __tracebackhide__ = True
@@ -74,6 +75,8 @@ class Runs:
         yield self._under_chaos()
         if self._chaos.contract_report is not None:
             self._chaos.contract_report.raise_for_failures()
+        if self._chaos.report and (objection := objection_to(self._chaos.report, self._experiment)):
+            pytest.fail(printable(objection), pytrace=False)
 
     @contextmanager
     def _baseline(self) -> Iterator[None]:
@@ -109,6 +112,7 @@ class Runs:
             breaker=experiment.breaker,
             dry_run=dry_run,
             process_wide=True,
+            **experiment.traffic,
         ) as session:
             self._chaos.session = session
             try:

@@ -1,33 +1,39 @@
 """A clean run's traffic, and the file that keeps it: a header line, then one line for each call."""
 
 import json
+import time
 from base64 import b64decode, b64encode
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Annotated, Any, NamedTuple
+
+from pydantic import Field, TypeAdapter
 
 from agentic_chaos.chaos.attempt import read_reply
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.protocols.http import Headers, Request, Response, unframed
+from agentic_chaos.protocols.http import Request, Response, unframed
+from agentic_chaos.protocols.identity import OPERATION_HEADERS
 from agentic_chaos.protocols.json_data import Json
-from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.errors import UsageError, first_problem
 from agentic_chaos.support.files import StrPath, check_format, parse_json, read_text, write_whole
 from agentic_chaos.support.redact import Redactor
 
 FORMAT = 1
 KIND = "agentic-chaos recording"
 
-# The only request headers that matching reads. The rest are not worth the risk of keeping.
-_KEPT_HEADERS = ("content-type", "mcp-protocol-version")
-_HEADER_FIELDS = ("stdout", "seconds", "effects", "credentials", "options", "proxied")
+# The only request headers that matching and classifying read. The rest are not worth the risk.
+_KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS)
+_HEADER_FIELDS = ("stdout", "seconds", "effects", "credentials", "options", "proxied", "commands")
+
+Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
 
 class Entry(NamedTuple):
     request: Request
     response: Response | None
     """None if the call failed."""
-    started: float = 0.0
-    ended: float = 0.0
+    started: Seconds = 0.0
+    ended: Seconds = 0.0
     after_doubt: bool = False
     """A read made to learn whether a write had landed."""
 
@@ -46,7 +52,9 @@ class Recording(NamedTuple):
     entries: tuple[Entry, ...]
     """The clean run's requests in the order sent, housekeeping included."""
     stdout: str
-    seconds: float
+    seconds: Seconds
+    finished_at: float
+    """When it was made, by this machine's clock; for a file, when it was read."""
     effects: tuple[str, ...] = ()
     """Its work that was not HTTP."""
     credentials: tuple[str, ...] = ()
@@ -59,6 +67,8 @@ class Recording(NamedTuple):
     """The flags that it was made with, without their values."""
     proxied: tuple[str, ...] | None = None
     """The variables that led to a proxy. None if the file does not say."""
+    commands: tuple[tuple[str, ...], ...] = ()
+    """The command that it was made from, and any other that has been searched with it."""
 
     def redacted(self, redactor: Redactor) -> "Recording":
         classifier = Classifier()
@@ -67,6 +77,7 @@ class Recording(NamedTuple):
             extras=tuple(redact_entry(each, redactor, classifier) for each in self.extras),
             stdout=redactor.text(self.stdout),
             effects=tuple(map(redactor.text, self.effects)),
+            commands=tuple(tuple(redactor.words(command)) for command in self.commands),
             stored=True,
         )
 
@@ -88,28 +99,20 @@ class Recording(NamedTuple):
         head, *rest = (parse_json(line, f"{source}, line {n},") for n, line in lines)
         try:
             check_format(head["format"], FORMAT, source)
-            entries = [_read_entry(line) for line in rest]
-            clean, extra = _typed(head["entries"], int), _typed(head["extras"], int)
-            if len(entries) != clean + extra:
-                raise UsageError(
-                    f"{source} is cut short or edited: it has {len(entries)} calls, "
-                    f"and should have {clean + extra}."
-                )
-            return cls(
-                tuple(entries[:clean]),
-                _typed(head["stdout"], str),
-                _seconds(head["seconds"]),
-                _names(head["effects"]),
-                _names(head["credentials"]),
-                tuple(entries[clean:]),
-                stored=True,
-                options=_names(head.get("options", ())),
-                proxied=None if head.get("proxied") is None else _names(head["proxied"]),
+            clean, total = head["entries"], head["entries"] + head["extras"]
+            if len(rest) != total:
+                has = f"it has {len(rest)} calls, and should have {total}"
+                raise UsageError(f"{source} is cut short or edited: {has}.")
+            entries = [_with_bodies(line, _read_body) for line in rest]
+            fields = {name: head[name] for name in _HEADER_FIELDS if name in head}
+            fields |= {"entries": entries[:clean], "extras": entries[clean:]}
+            return TypeAdapter(cls).validate_python(
+                fields | {"stored": True, "finished_at": time.time()}
             )
         except UsageError:
             raise
-        except (KeyError, TypeError, ValueError, OverflowError) as error:
-            problem = f"{error} is missing" if isinstance(error, KeyError) else error
+        except (KeyError, TypeError, ValueError) as error:
+            problem = f"{error} is missing" if isinstance(error, KeyError) else first_problem(error)
             raise UsageError(f"{source} is damaged: {problem}.") from error
 
     def _lines(self) -> Iterator[Json]:
@@ -117,12 +120,9 @@ class Recording(NamedTuple):
         kept = {name: getattr(self, name) for name in _HEADER_FIELDS}
         yield {"kind": KIND, "format": FORMAT, **counts, **kept}
         for entry in (*self.entries, *self.extras):
-            request, response = entry.request, entry.response
-            yield {
-                **entry._asdict(),
-                "request": {**request._asdict(), "body": _write_body(request.body)},
-                "response": response and {**response._asdict(), "body": _write_body(response.body)},
-            }
+            request, response = entry.request._asdict(), entry.response and entry.response._asdict()
+            line = entry._asdict() | {"request": request, "response": response}
+            yield _with_bodies(line, _write_body)
 
 
 def redact_entry(entry: Entry, redactor: Redactor, classifier: Classifier) -> Entry:
@@ -161,39 +161,6 @@ def _read_body(stored: Any) -> bytes:
     return stored.encode() if isinstance(stored, str) else b64decode(stored["base64"])
 
 
-def _read_headers(stored: Any) -> Headers:
-    return [(_typed(name, str), _typed(value, str)) for name, value in stored]
-
-
-def _read_entry(line: Any) -> Entry:
-    sent, got = line["request"], line["response"]
-    request = Request(
-        _typed(sent["method"], str),
-        _typed(sent["url"], str),
-        _read_headers(sent["headers"]),
-        _read_body(sent["body"]),
-        _typed(sent["origin"], str),
-        _typed(sent["lane"], int),
-    )
-    response = None
-    if got is not None:
-        status = _typed(got["status"], int)
-        response = Response(status, _read_headers(got["headers"]), _read_body(got["body"]))
-    timing = _seconds(line["started"]), _seconds(line["ended"])
-    return Entry(request, response, *timing, _typed(line["after_doubt"], bool))
-
-
-def _names(stored: Any) -> tuple[str, ...]:
-    return tuple(_typed(name, str) for name in stored)
-
-
-def _seconds(value: Any) -> float:
-    if not 0 <= float(value) < float("inf"):
-        raise ValueError(f"{value} is not a time")
-    return float(value)
-
-
-def _typed(value: Any, kind: type) -> Any:
-    if type(value) is not kind:
-        raise TypeError(f"expected {kind.__name__}, found {type(value).__name__}")
-    return value
+def _with_bodies(line: Json, convert: Callable[[Any], Any]) -> Json:
+    messages = {name: line[name] for name in ("request", "response") if line[name] is not None}
+    return line | {name: each | {"body": convert(each["body"])} for name, each in messages.items()}

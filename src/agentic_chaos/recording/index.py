@@ -1,31 +1,35 @@
 """A recording, arranged for answering a trial's requests."""
 
+import time
 from collections import Counter, defaultdict
-from itertools import pairwise
 from typing import NamedTuple
 
+from agentic_chaos.protocols.action import Context, is_same_action
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.identity import Identity
 from agentic_chaos.recording.file import Entry, Recording
-from agentic_chaos.recording.shapes import Shape, Shaper, host_of
+from agentic_chaos.recording.matching import Matcher, spelling
 
 
 class Recorded(NamedTuple):
     position: int
     entry: Entry
     call: Call
-    shape: Shape
+    identity: Identity
+    spelling: bytes
     writes_before: int
     """How many writes its host had taken when it was sent."""
 
 
 class Index:
-    def __init__(self, recording: Recording, classifier: Classifier, shaper: Shaper) -> None:
-        self.shaper = shaper
+    def __init__(self, recording: Recording, classifier: Classifier, matcher: Matcher) -> None:
+        self.matcher = matcher
         self.all: list[Recorded] = []
+        self._recorded_at = recording.finished_at - recording.seconds
         self._by_key: dict[str, list[Recorded]] = defaultdict(list)
-        self._by_endpoint: dict[str, Recorded] = {}
+        self._by_endpoint: dict[str, list[Recorded]] = defaultdict(list)
         self._tool_lists: dict[str, Response] = {}
         writes: Counter[str] = Counter()
         for position, entry in enumerate(recording.entries):
@@ -33,56 +37,57 @@ class Index:
             if entry.response:
                 classifier.learn(call, entry.response)
                 if call.protocol.lists_tools:
-                    self._tool_lists.setdefault(_server_of(call), entry.response)
-            recorded = Recorded(position, entry, call, shaper.shape(call), writes[host_of(call)])
-            writes[host_of(call)] += call.write and entry.succeeded
+                    self._tool_lists.setdefault(self._server_of(call), entry.response)
+            host, identity = matcher.host(call), matcher.identify(call)
+            recorded = Recorded(position, entry, call, identity, spelling(call), writes[host])
+            writes[host] += call.acts and entry.succeeded
             self.all.append(recorded)
-            self._by_key[recorded.shape.key].append(recorded)
-            self._by_endpoint[recorded.shape.endpoint] = recorded
+            self._by_key[identity.key].append(recorded)
+            self._by_endpoint[identity.endpoint].append(recorded)
         self.counted = [each for each in self.all if each.call.kind != "other"]
-        self.twinned = {key for key, alike in self._by_key.items() if _sent_side_by_side(alike)}
-        """The requests that more than one thread or task sends."""
-        conversations = (each.shape for each in self.all if each.call.dialect)
-        by_length = sorted(conversations, key=lambda shape: -len(shape.parts))
-        self._conversations = [(shape, shape.items()) for shape in by_length]
+        self._context = Context([(each.call, each.entry.response) for each in self.all])
+        conversations = (each.identity for each in self.all if each.call.dialect)
+        by_length = sorted(conversations, key=lambda identity: -len(identity.parts))
+        self._conversations = [(identity, identity.items()) for identity in by_length]
 
-    def same_as(self, shape: Shape) -> list[Recorded]:
-        """The recorded requests that `shape` repeats, in order: the very same ones, if any are."""
-        alike = self._by_key.get(shape.key, [])
-        return [each for each in alike if each.shape.exact == shape.exact] or alike
+    def with_key(self, key: str) -> list[Recorded]:
+        return self._by_key.get(key, [])
 
-    def rejoined_by(self, shape: Shape) -> list[Recorded]:
-        """The recorded requests that `shape` repeats with extra turns in the middle.
+    def at_endpoint(self, identity: Identity) -> list[Recorded]:
+        return self._by_endpoint.get(identity.endpoint, [])
+
+    def rejoined_by(self, identity: Identity) -> str | None:
+        """The key of the recorded request that this repeats with extra turns in the middle.
 
         Only the furthest that the conversation has come counts. One that ends as an earlier request
         did has read something again, and that request's reply would redo what is already done.
         """
-        items = shape.items()
+        items = identity.items()
         furthest = 0
         for recorded, theirs in self._conversations:
             if len(recorded.parts) < furthest:
                 break
             if theirs <= items:
                 furthest = len(recorded.parts)
-                if shape.parts[-1] in recorded.parts[-recorded.newest :]:
-                    return self._by_key[recorded.key]
-        return []
+                if identity.parts[-1] in recorded.parts[-recorded.newest :]:
+                    return recorded.key
+        return None
+
+    def same_action_as(self, identity: Identity, live: Context, seconds: float) -> list[Recorded]:
+        """The recorded calls that differ only in the clock, or in the words of a `live` reply."""
+        seconds += time.time() - self._recorded_at
+        return [
+            each
+            for each in self.at_endpoint(identity)
+            if is_same_action(
+                each.identity.fields, identity.fields, self._context, live, seconds, guess_ids=False
+            )
+        ]
 
     def refusal_of(self, call: Call) -> Response | None:
         """What an MCP server answers to a call that its own list of tools rules out."""
-        listing = self._tool_lists.get(_server_of(call))
+        listing = self._tool_lists.get(self._server_of(call))
         return listing and call.protocol.rejection(listing)
 
-    def at_endpoint(self, shape: Shape) -> Recorded | None:
-        return self._by_endpoint.get(shape.endpoint)
-
-
-def _server_of(call: Call) -> str:
-    return host_of(call) + call.route.path
-
-
-def _sent_side_by_side(alike: list[Recorded]) -> bool:
-    return any(
-        one.request.lane != other.request.lane or other.started < one.ended
-        for one, other in pairwise(each.entry for each in alike)
-    )
+    def _server_of(self, call: Call) -> str:
+        return self.matcher.host(call) + call.route.path

@@ -1,5 +1,6 @@
 """The calls that trials make for real: capped, counted and remembered, for all trials at once."""
 
+from collections.abc import Mapping
 from threading import Lock
 from typing import Protocol
 
@@ -19,10 +20,10 @@ class Live(Protocol):
 
 
 class LiveCalls:
-    def __init__(self, limit: int) -> None:
+    def __init__(self, limit: int, entries: Mapping[str, Entry] | None = None) -> None:
         self.limit = limit
         self.spent = 0
-        self.entries: dict[str, Entry] = {}
+        self.entries: dict[str, Entry] = dict(entries or {})
         self._lock = Lock()
 
     def find(self, key: str) -> Entry | None:
@@ -38,5 +39,5 @@ class LiveCalls:
         return self.entries.setdefault(key, entry)
 
 
-def live_key(shape_key: str, after_doubt: bool) -> str:
-    return f"{shape_key} after doubt" if after_doubt else shape_key
+def live_key(key: str, after_doubt: bool) -> str:
+    return f"{key} after doubt" if after_doubt else key

@@ -1,37 +1,34 @@
 """Replays the recording with no fault, to learn what is noise and what a right run looks like."""
 
-from typing import NamedTuple
-
-from agentic_chaos.chaos.attempt import Attempt
-from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.chaos.faults.connection import LatencyFault
 from agentic_chaos.process.ending import Ending
-from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.recording.file import Recording
-from agentic_chaos.recording.index import Index, Recorded
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.identity import MODEL, Identity
+from agentic_chaos.protocols.providers.conversation import Usage
+from agentic_chaos.protocols.steps import Drop
+from agentic_chaos.recording.index import Recorded
 from agentic_chaos.recording.live import LiveCalls, live_key
-from agentic_chaos.recording.noise import Noise
-from agentic_chaos.recording.shapes import Shape, Shaper
-from agentic_chaos.search.answer import Answer
-from agentic_chaos.search.clean_run import describe_effect, require_no_effects, require_success
-from agentic_chaos.search.conversations import what_was_said
-from agentic_chaos.search.judge import Played
-from agentic_chaos.search.replayer import Replayer
-from agentic_chaos.search.rightness import Baseline
-from agentic_chaos.search.settings import Settings, Unexplorable
-from agentic_chaos.search.stage import Stage
+from agentic_chaos.recording.replayer import Replayer
+from agentic_chaos.search.clean_run import (
+    Unexplorable,
+    describe_effect,
+    require_no_effects,
+    require_success,
+)
+from agentic_chaos.search.replay_runner import ReplayRunner
+from agentic_chaos.trials.runner import Finished
+from agentic_chaos.verdict.baseline import Baseline
+from agentic_chaos.verdict.provenance import Origin
+from agentic_chaos.verdict.trace import Trace
 
 _MAX_ROUNDS = 4
 _REPLAY = "The replay of the recording"
-
-
-class Calibrated(NamedTuple):
-    stage: Stage
-    baseline: Baseline
-    played: Played
-    modules: tuple[str, ...]
-    unforked: str | None
-    """Why trials start afresh, if they do."""
+# The second is for an agent whose timeout the first would trip.
+_DELAYS_SECONDS = (1.3, 0.15)
+_MAX_REAL_DELAY_SECONDS = 2.0
 
 
 class _Learner(Replayer):
@@ -40,144 +37,155 @@ class _Learner(Replayer):
     lessons: tuple[tuple[str, str, str], ...] = ()
     """Each field that differed: its place, what was recorded and what was seen."""
 
-    def pick(self, attempt: Attempt, call: Call, shape: Shape) -> Recorded | None:
-        if found := super().pick(attempt, call, shape):
+    def pick(self, attempt: Attempt, call: Call, key: str) -> Recorded | None:
+        if found := super().pick(attempt, call, key):
             return found
-        if attempt.call.kind == "other" or self.live.find(live_key(shape.key, False)):
+        if attempt.index < 0 or self.live.find(live_key(key, False)):
             return None
+        identity = attempt.identity
         nearest = min(
-            (each for each in self.index.counted if self._could_be(each, shape)),
-            key=lambda each: sum(map(bytes.__ne__, each.shape.parts, shape.parts)),
+            (each for each in self.index.at_endpoint(identity) if self._could_be(each, identity)),
+            key=lambda each: sum(map(bytes.__ne__, each.identity.parts, identity.parts)),
             default=None,
         )
-        if nearest is None:
-            return None
-        recorded, seen = self.index.shaper.places(nearest.call), self.index.shaper.places(call)
-        if [place for place, _ in recorded] != [place for place, _ in seen]:
-            return None
-        parts = zip(recorded, seen, nearest.shape.parts, shape.parts, strict=True)
-        self.lessons += tuple((*old, new[1]) for old, new, one, other in parts if one != other)
+        if nearest is not None:
+            recorded, seen = map(self.index.matcher.with_noise().identify, (nearest.call, call))
+            parts = zip(
+                recorded.fields, seen.fields, nearest.identity.parts, identity.parts, strict=True
+            )
+            self.lessons += tuple(
+                (f"{identity.endpoint} {path}", old, new)
+                for (path, old), (_, new), one, other in parts
+                if one != other
+            )
         return nearest
 
-    def _could_be(self, recorded: Recorded, shape: Shape) -> bool:
-        theirs = recorded.shape
-        if recorded.position in self.spoken_for or theirs.endpoint != shape.endpoint:
-            return False
-        same_model = shape.endpoint != "model" or theirs.parts[0] == shape.parts[0]
-        return same_model and len(theirs.parts) == len(shape.parts)
+    def _could_be(self, recorded: Recorded, identity: Identity) -> bool:
+        theirs = recorded.identity
+        paths = ([path for path, _ in each.fields] for each in (theirs, identity))
+        same_model = identity.endpoint != MODEL or theirs.parts[0] == identity.parts[0]
+        return recorded.position not in self.consumed and same_model and list.__eq__(*paths)
 
 
-def build_index(
-    recording: Recording, settings: Settings, noise: Noise, launcher: Launcher
-) -> Index:
-    shaper = Shaper(noise, launcher.redactor, recording.stored)
-    return Index(recording, settings.classifier(), shaper)
+class _Recounter(Replayer):
+    """Gives each reply other token counts."""
+
+    def answer(self, attempt: Attempt, request: Request) -> Response | Drop | None:
+        response, dialect = super().answer(attempt, request), attempt.call.dialect
+        reply = read_reply(attempt.call, response) if isinstance(response, Response) else None
+        if not (dialect and reply and reply.usage and isinstance(response, Response)):
+            return response
+        usage = Usage(*(2 * count + 1 for count in reply.usage))
+        return dialect.rewrite(response, reply._replace(usage=usage))
 
 
-def calibrate(
-    launcher: Launcher,
-    settings: Settings,
-    recording: Recording,
-    live: LiveCalls,
-    clean: Ending | None,
-) -> Calibrated:
+class Calibration:
     """`clean` is the recorded run's ending, if that run was just made."""
-    calibration = _Calibration(launcher, settings, recording, live, clean)
-    unforked: str | None = "--no-fork"
-    if not settings.no_fork:
-        unforked = launcher.warm(clean or calibration.replay(fresh=True).ending)
-    if unforked is None:
-        outputs = list(calibration.outputs)
-        try:
-            return calibration.settle(None)
-        except Unexplorable:
-            unforked = "a fork of the agent behaves otherwise than a fresh start"
-            calibration.outputs = outputs
-    return calibration.settle(unforked)
 
-
-class _Calibration:
-    def __init__(
-        self,
-        launcher: Launcher,
-        settings: Settings,
-        recording: Recording,
-        live: LiveCalls,
-        clean: Ending | None,
-    ) -> None:
-        self._launcher = launcher
-        self._settings = settings
-        self._recording = recording
+    def __init__(self, runner: ReplayRunner, live: LiveCalls, clean: Ending | None) -> None:
+        self._runner = runner
         self._live = live
         self._just_recorded = clean is not None
-        self._noise = Noise()
-        self._modules = clean.modules if clean else ()
+        self._learnt = False
+        recording = runner.recording
         # The agent may have been edited since a kept recording was made, and print otherwise now.
-        self.outputs = [recording.stdout] if clean else []
-        self._stage = self._restage()
+        self._outputs = [Trace((), stdout=recording.stdout)] if clean else []
+        self._rekey_live_replies()
+        self.modules = clean.modules if clean else ()
+        self.unforked: str | None = None
+        """Why trials start afresh, unless the user asked for that."""
+        self.clean = self._warm_and_settle(clean)
+        """A replay with no fault."""
+        last = self.clean.trace._replace(changes=recording.effects)
+        self.baseline = Baseline([*self._outputs[:-1], last], self._disturbed())
+        self._require_the_answer(last)
 
-    def settle(self, unforked: str | None) -> Calibrated:
+    def _warm_and_settle(self, clean: Ending | None) -> Finished:
+        runner = self._runner
+        if not runner.settings.no_fork:
+            self.unforked = runner.workload.warm(clean or self._replay().ending)
+            runner.forks, outputs = self.unforked is None, list(self._outputs)
+            try:
+                return self._settle()
+            except Unexplorable:
+                if not runner.forks:
+                    raise
+            self.unforked = "a fork of the agent behaves otherwise than a fresh start"
+            runner.forks, self._outputs = False, outputs
+        return self._settle()
+
+    def _settle(self) -> Finished:
         """Replay until a run teaches nothing new."""
         for _ in range(_MAX_ROUNDS):
-            stage = self._stage
-            played = self.replay(fresh=unforked is not None)
-            compared = len(self.outputs) > 1 or played.ending.stdout == self._recording.stdout
-            if stage is self._stage and compared:
-                stage.settings = self._settings._replace(no_fork=unforked is not None)
-                baseline = self._baseline(played)
-                return Calibrated(stage, baseline, played, self._modules, unforked)
+            finished = self._replay()
+            as_recorded = finished.trace.stdout == self._runner.recording.stdout
+            if not self._learnt and (len(self._outputs) > 1 or as_recorded):
+                return finished
         raise Unexplorable(f"{_REPLAY} sends other requests each time, in ways that never settle.")
 
-    def replay(self, *, fresh: bool) -> Played:
-        profile = fresh and not self._modules
-        played = self._stage.play(Schedule(), fresh=fresh, profile=profile, gate_type=_Learner)
-        self._require_same_run(played)
-        self._modules = self._modules or played.ending.modules
-        self.outputs.append(played.ending.stdout)
-        assert isinstance(played.gate, _Learner)
-        if played.gate.lessons:
-            for lesson in dict.fromkeys(played.gate.lessons):
-                self._noise.learn(*lesson)
-            self._stage = self._restage()
-        return played
+    def _replay(self) -> Finished:
+        runner = self._runner
+        gate = _Learner(runner.index, self._live, runner.settings.scope)
+        finished = runner.replay(FaultPlan(), gate, profile=not (runner.forks or self.modules))
+        self._require_same_run(finished, gate)
+        self.modules = self.modules or finished.ending.modules
+        self._learnt = bool(gate.lessons)
+        self._outputs.append(finished.trace)
+        if gate.lessons:
+            for lesson in dict.fromkeys(gate.lessons):
+                runner.noise.learn(*lesson)
+            runner.reindex()
+            self._rekey_live_replies()
+            # Calls have other fingerprints from now on.
+            self._outputs = [trace._replace(calls=()) for trace in self._outputs]
+        return finished
 
-    def _restage(self) -> Stage:
-        settings = self._settings
-        index = build_index(self._recording, settings, self._noise, self._launcher)
-        classify = settings.classifier().classify
+    def _disturbed(self) -> list[Trace]:
+        """A replay with delays and other token counts, which shows the numbers that those move."""
+        runner, calls = self._runner, self.clean.trace.calls
+        if self.clean.trace.check or not any(map(str.isdigit, self.clean.trace.stdout)):
+            return []
+        longest = float("inf") if runner.is_virtual else _MAX_REAL_DELAY_SECONDS / len(calls)
+        for delay in _DELAYS_SECONDS:
+            # It may use the live replies that we have, but must not pay for more.
+            live = LiveCalls(0, self._live.entries)
+            plan = FaultPlan([LatencyFault(delay_seconds=min(delay, longest))])
+            trace = runner.replay(plan, _Recounter(runner.index, live, runner.settings.scope)).trace
+            heard = (sorted(c.fingerprint for c in run if c.heard) for run in (calls, trace.calls))
+            if not (trace.exit_code or trace.obstacle or trace.cut_off) and list.__eq__(*heard):
+                return [trace]
+        return []
+
+    def _rekey_live_replies(self) -> None:
+        runner = self._runner
+        classify, identify = (
+            runner.settings.scope.classifier().classify,
+            runner.index.matcher.identify,
+        )
         self._live.entries = {
-            live_key(index.shaper.shape(classify(extra.request)).key, extra.after_doubt): extra
-            for extra in (*self._recording.extras, *self._live.entries.values())
+            live_key(identify(classify(extra.request)).key, extra.after_doubt): extra
+            for extra in (*runner.recording.extras, *self._live.entries.values())
         }
-        return Stage(self._launcher, settings, index, self._live, self._recording.seconds)
 
-    def _require_same_run(self, played: Played) -> None:
-        gate, ending = played.gate, played.ending
-        if played.bugs:
-            raise Unexplorable(f"agentic-chaos itself failed, not your agent: {played.bugs[0]}")
-        blocked = [describe_effect(*effect[:3]) for effect in ending.effects if effect.blocked]
-        require_no_effects(blocked, self._settings)
-        if gate.halt:
-            raise Unexplorable(
-                f"{_REPLAY} parts from it at call {gate.halt.attempt.index}, "
-                f"{gate.halt.attempt.call.label}. {gate.halt.reason}"
-            )
-        require_success(_REPLAY, ending, self._settings, self._launcher)
+    def _require_same_run(self, finished: Finished, gate: Replayer) -> None:
+        effects = finished.ending.effects
+        blocked = [describe_effect(*effect[:3]) for effect in effects if effect.blocked]
+        require_no_effects(blocked, self._runner.settings)
+        if (halted := gate.halted_at) and not finished.trace.bug:
+            where = f"call {halted.index}, {halted.call.label}"
+            raise Unexplorable(f"{_REPLAY} parts from it at {where}. {gate.obstacle}")
+        require_success(_REPLAY, finished)
         for number, each in enumerate(gate.index.counted):
             # An edited agent may ask its model otherwise, but must still make every write.
-            needed = each.call.write or (self._just_recorded and each.call.kind == "model")
-            if needed and each.entry.succeeded and each.position not in gate.spoken_for:
+            needed = each.call.acts or (self._just_recorded and each.call.kind == "model")
+            if needed and each.entry.succeeded and each.position not in gate.consumed:
                 raise Unexplorable(f"{_REPLAY} never made call {number}, {each.call.label}.")
-        if not played.facts:
+        if not finished.attempts:
             raise Unexplorable(f"{_REPLAY} made no call.")
 
-    def _baseline(self, played: Played) -> Baseline:
-        said = what_was_said(played.gate.attempts)
-        answer = Answer(said, self.outputs)
-        recorded = Answer(said, self.outputs[:1]).lines
-        if recorded and not Answer(said, self.outputs[-1:]).lines:
-            raise Unexplorable(f"{_REPLAY} did not print the answer: {recorded[0].text[:200]}")
-        pattern, ending = self._settings.gave_up_pattern(), played.ending
-        says_gave_up = bool(pattern and pattern.search(ending.stdout + ending.stderr))
-        seconds = max(self._recording.seconds, ending.seconds)
-        return Baseline(played.facts, answer, seconds, says_gave_up)
+    def _require_the_answer(self, last: Trace) -> None:
+        """Replays that lose the recorded run's answer would leave nothing stable to judge by."""
+        recorded = Baseline([last._replace(stdout=self._outputs[0].stdout)]).output
+        lost = [m for m in recorded.compare(last.stdout).missing if m.origin is Origin.REPLY]
+        if lost and not last.check and not self.baseline.output.quotes_a_reply(last.stdout):
+            raise Unexplorable(f"{_REPLAY} did not print the answer: {lost[0].line[:200]}")

@@ -1,87 +1,75 @@
 """Records the one real run that a search makes, and refuses an agent that is unsafe to replay."""
 
+import time
 from collections.abc import Sequence
 
-from agentic_chaos.chaos.attempt import Attempt
-from agentic_chaos.chaos.choosing import RandomDraw
-from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES
+from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.chaos.watch import Watch
 from agentic_chaos.process.agent import Mode
-from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.process.output import MAX_OUTPUT_BYTES
 from agentic_chaos.process.wrappers import unhooked_programs
 from agentic_chaos.protocols.providers.conversation import ToolCall
 from agentic_chaos.recording.file import Entry, Recording
-from agentic_chaos.search.bypass import WatchfulEngine
-from agentic_chaos.search.settings import Settings, Unexplorable, flag_of
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import secret_variables
-from agentic_chaos.trials.single import NO_CALL_HINT
-from agentic_chaos.trials.watch import Watch
+from agentic_chaos.trials.real_run import NO_CALL_HINT
+from agentic_chaos.trials.runner import Finished, TrialRunner
+from agentic_chaos.trials.settings import Settings, flag_of
 
 # Models and tokenizers are downloaded as housekeeping. Trials fetch these again, if they must.
 _MAX_HOUSEKEEPING_BYTES = 8 << 20
 _MAX_LISTED = 10
 
 
-class _Recorder(Watch):
-    def __init__(self) -> None:
-        super().__init__()
-        self.everything: list[Attempt] = []
-
-    def began(self, attempt: Attempt) -> None:
-        super().began(attempt)
-        self.everything.append(attempt)
+class Unexplorable(Exception):
+    """The search cannot start. The message says why, and what to try."""
 
 
-def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Ending, list[str]]:
-    """The recording, the run's ending, and the traffic that faults cannot reach."""
-    run = launcher.prepare(Mode(effects="watch", profile=True))
-    recorder = _Recorder()
-    engine = WatchfulEngine(
-        ChaosSession([]),
-        RandomDraw([]),
-        settings.classifier(),
-        gate=recorder,
-        evidence=False,
-        clock=run.now,
-    )
-    bypassing: list[str] = []
-    engine.on_bypass = bypassing.append
-    run.start(engine)
-    ending = run.wait()
-    assert ending is not None
-    for attempt in recorder.everything:
-        attempt.teach(launcher.redactor)
-    if engine.bugs:
-        raise Unexplorable(f"agentic-chaos itself failed, not your agent: {engine.bugs[0]}")
-    require_success("The clean run", ending, settings, launcher)
-    if not recorder.attempts:
+def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]:
+    watch, mode = Watch(), Mode(effects="watch", profile=True)
+    clean = TrialRunner(launcher, settings).run(FaultPlan(), watch, mode)
+    require_success("The clean run", clean)
+    if not clean.attempts:
         raise Unexplorable(f"The clean run made no call that we could see. {NO_CALL_HINT}")
-    effects = [describe_effect(*effect[:3]) for effect in ending.effects] + bypassing
+    if large := next((each for each in clean.attempts if each.oversized), None):
+        raise Unexplorable(
+            f"The reply to {launcher.redactor.text(large.call.label)} is over the limit of "
+            f"{MAX_REPLY_BYTES >> 20} MiB, so it cannot be recorded. --ignore GLOB leaves it out."
+        )
+    effects = [describe_effect(*effect[:3]) for effect in clean.ending.effects] + clean.bypassed
     if not launcher.hooked:
-        effects += _unrouted_tools(recorder.attempts)
-    recording = Recording(
-        tuple(_entry(attempt) for attempt in recorder.everything if _worth_keeping(attempt)),
-        ending.stdout,
-        ending.seconds,
+        effects += _unrouted_tools(clean.attempts)
+    return Recording(
+        tuple(_entry(attempt) for attempt in watch.attempts if _worth_keeping(attempt)),
+        clean.trace.stdout,
+        clean.trace.seconds,
+        time.time(),
         tuple(dict.fromkeys(effects)),
-        _credentials(launcher, recorder.everything),
+        _credentials(launcher, watch.attempts),
         options=tuple(flag_of(name) for name in settings.chosen()),
         proxied=launcher.proxied,
-    )
-    return recording, ending, engine.uncovered
+        commands=(launcher.agent.command,),
+    ), clean
 
 
-def require_success(what: str, ending: Ending, settings: Settings, launcher: Launcher) -> None:
-    if ending.stopped:
-        raise Unexplorable(f"{what} was cut off: {ending.stopped}.")
-    if ending.exit_code:
-        tail = launcher.redactor.text(ending.stderr or ending.stdout).strip().splitlines()[-12:]
+def require_success(what: str, finished: Finished) -> None:
+    trace, stopped = finished.trace, finished.ending.stopped
+    redact = finished.session.redactor.text
+    if trace.bug:
+        raise Unexplorable(redact(trace.bug))
+    if trace.cut_off == "flooded":
+        raise Unexplorable(f"{what} printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB.")
+    if stopped:
+        raise Unexplorable(f"{what} was cut off: {stopped}.")
+    if trace.exit_code:
+        tail = redact(trace.stderr or trace.stdout).strip().splitlines()[-12:]
         said = "".join(f"\n  {line[:300]}" for line in tail)
-        raise Unexplorable(f"{what} exited {ending.exit_code} with no fault injected.{said}")
-    ruling = settings.answer_check().rule(ending)
-    if ruling and not ruling.right:
-        raise Unexplorable(f"{what} is wrong with no fault injected: {ruling.reason}.")
+        raise Unexplorable(f"{what} exited {trace.exit_code} with no fault injected.{said}")
+    if trace.check and not trace.check.right:
+        raise Unexplorable(redact(f"{what} is wrong with no fault injected: {trace.check.reason}."))
 
 
 def require_no_effects(effects: Sequence[str], settings: Settings) -> None:
@@ -135,7 +123,8 @@ def _unrouted_tools(attempts: Sequence[Attempt]) -> list[str]:
             answered = {result.call_id for turn in turns for result in turn.results}
             unrouted += [asked for asked in waiting if asked.id in answered]
             waiting = [asked for asked in waiting if asked.id not in answered]
-            waiting += attempt.model_reply.tool_calls if attempt.model_reply else ()
+            reply = read_reply(call, attempt.delivered)
+            waiting += reply.tool_calls if reply else ()
     return [f"tool {each.name}, which did not go through a proxy" for each in unrouted + waiting]
 
 

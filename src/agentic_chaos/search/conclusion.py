@@ -1,71 +1,63 @@
 """Turns a finished or interrupted search into findings and a verdict."""
 
-from collections.abc import Callable, Iterator, Sequence
+import shlex
+from collections.abc import Iterator, Sequence
 
+from agentic_chaos.export.schema import Exploration, Finding, Row, Verdict
 from agentic_chaos.search.framework_advice import advice_for
 from agentic_chaos.search.grouping import Case, in_order
-from agentic_chaos.search.results import Exploration, Finding
+from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.search import Search
-from agentic_chaos.search.sites import Opening
-from agentic_chaos.search.trial import MAX_OUTPUT_CHARACTERS
-from agentic_chaos.search.workbench import Workbench
+from agentic_chaos.search.trial import end_of
 from agentic_chaos.support.text import counted
 from agentic_chaos.trials import timeline
-from agentic_chaos.trials.findings import reaches
+from agentic_chaos.verdict.judge import reaches
 
 
-def conclude(
-    search: Search,
-    work: Workbench,
-    openings: Sequence[Opening],
-    replay_line: Callable[[str], str],
-    blank: Exploration,
-) -> Exploration:
-    """`blank` has the fields that do not come from the search."""
-    findings = tuple(
-        _finding(cases, confirmed, work, replay_line) for cases, confirmed in search.groups()
-    )
-    redactor = work.bench.stage.launcher.redactor
-    found = blank._replace(
+def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -> Exploration:
+    """`replay_arguments` follow the schedule in the command that repeats a trial."""
+    groups = search.groups()
+    found = Exploration(
+        verdict="inconclusive",
         exhausted=search.exhausted,
+        interrupted=search.interrupted,
         trials=len(search.trials),
         trial_seconds=round(search.trial_seconds, 3),
-        live_calls=work.live.spent,
-        calls=tuple(_calls(work, openings)),
-        findings=findings,
+        live_calls=ready.live.spent,
+        calls=tuple(_calls(search, ready)),
+        findings=tuple(_finding(*group, ready, replay_arguments) for group in groups),
         inconclusive=tuple(search.doubts()),
-        unseen=tuple(_unseen(work)),
-        replay=replay_line("SCHEDULE"),
-        clean_stdout=redactor.text(work.recording.stdout)[-MAX_OUTPUT_CHARACTERS:],
-        results=tuple(search.trials[each] for each in sorted(search.trials, key=in_order)),
+        unseen=tuple(_unseen(search, ready)),
+        fail_on=search.extent.fail_on,
+        replay=_replay_line("SCHEDULE", replay_arguments),
+        clean_stdout=end_of(ready.runner.recording.stdout, ready.redactor),
+        results=tuple(search.trials[each].stored for each in sorted(search.trials, key=in_order)),
     )
-    verdict, reason = _verdict(found)
-    return found._replace(verdict=verdict, reason=reason)
+    found.verdict, found.reason = _verdict(found)
+    return found
 
 
-def _finding(
-    cases: list[Case], confirmed: bool, work: Workbench, replay_line: Callable[[str], str]
-) -> Finding:
+def _finding(cases: list[Case], confirmed: bool, ready: Prepared, rest: Sequence[str]) -> Finding:
     trial, symptom, accepted = cases[0]
-    particular = advice_for(symptom.kind, trial.schedule.strikes[-1].fault, work.modules)
+    libraries = {name.partition(".")[0] for name in ready.calibration.modules}
+    particular = advice_for(symptom.kind, trial.schedule.strikes[-1].fault, libraries)
     return Finding(
-        symptom.kind,
-        symptom.severity,
-        str(trial.schedule),
-        [str(case.trial.schedule) for case in cases[1:]],
-        symptom.where or None,
-        symptom.detail,
-        f"{symptom.advice} {particular}" if particular else symptom.advice,
-        replay_line(str(trial.schedule)),
-        confirmed,
-        accepted,
+        kind=symptom.kind,
+        severity=symptom.severity,
+        schedule=str(trial.schedule),
+        also=[str(case.trial.schedule) for case in cases[1:]],
+        where=symptom.where or None,
+        detail=symptom.detail,
+        advice=f"{symptom.advice} {particular}" if particular else symptom.advice,
+        replay=_replay_line(str(trial.schedule), rest),
+        confirmed=confirmed,
+        accepted=accepted,
     )
 
 
-def _verdict(found: Exploration) -> tuple[str, str]:
+def _verdict(found: Exploration) -> tuple[Verdict, str]:
     new = [finding for finding in found.findings if not finding.accepted]
-    failing = sum(reaches(finding.kind, found.fail_on) for finding in new)
-    if failing:
+    if failing := sum(reaches(finding.severity, found.fail_on) for finding in new):
         return "failed", f"{counted(failing, 'finding')} of {found.fail_on} severity or worse."
     if found.interrupted:
         return "inconclusive", "The search was interrupted."
@@ -78,27 +70,44 @@ def _verdict(found: Exploration) -> tuple[str, str]:
     return "passed", "No findings."
 
 
-def _calls(work: Workbench, openings: Sequence[Opening]) -> Iterator[timeline.Row]:
-    played, redactor = work.calibrated.played, work.bench.stage.launcher.redactor
-    attempts = played.gate.attempts[: len(played.facts)]
-    rows = timeline.rows(attempts, played.facts, {}, redactor)
-    for row, attempt, opening in zip(rows, attempts, openings, strict=True):
+def _calls(search: Search, ready: Prepared) -> Iterator[Row]:
+    clean = ready.calibration.clean
+    for row, attempt, point in zip(
+        timeline.rows(clean), clean.attempts, search.points, strict=True
+    ):
         request = attempt.call.request
-        site = str(opening.site.hit_by("")).removesuffix(":")
-        yield row | {"method": request.method, "url": redactor.text(request.url), "site": site}
+        row.method, row.url = request.method, ready.redactor.text(request.url)
+        row.site = str(point.position)
+        yield row
 
 
-def _unseen(work: Workbench) -> Iterator[str]:
-    calls = [attempt.call for attempt in work.calibrated.played.gate.attempts]
-    played, stage = work.calibrated.played, work.bench.stage
+def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
+    clean, baseline = ready.calibration.clean, ready.calibration.baseline
+    calls = [attempt.call for attempt in clean.attempts]
     if not any(call.kind == "model" for call in calls):
         yield "No model call was seen."
     elif not any(call.streamed for call in calls):
         yield "No call was streamed, so no stream fault was tried."
     if not any(call.kind == "tool" for call in calls):
         yield "No tool traffic was seen, so no tool was broken and no write was watched."
-    unchecked = stage.settings.answer_check().rule(played.ending) is None
-    if unchecked and not work.bench.baseline.answer.lines:
-        yield "The output does not quote the model's last reply, so the answer was not judged."
-    for description in work.uncovered:
-        yield f"Not covered: {stage.launcher.redactor.text(description)}"
+    if search.extent.faults:
+        yield f"No fault was tried but {', '.join(search.extent.faults)}."
+    if search.untried:
+        yield f"--max-trials left out {counted(search.untried, 'trial')}."
+    if clean.trace.check is None and baseline.output.is_empty:
+        yield "It prints nothing that is the same in every run, so the answer was not judged."
+    if clean.trace.check is None and baseline.runs[-1].changes:
+        yield "What it did to files, databases and programs was not judged. --check can do that."
+    yield from (f"Not covered: {ready.redactor.text(text)}" for text in ready.uncovered)
+
+
+def _replay_line(schedule: str, rest: Sequence[str]) -> str:
+    """One line to paste. Controls are spelled out in $'...', as bash and zsh read them."""
+    words = ["agentic-chaos", "replay", schedule, *rest]
+    return " ".join(shlex.quote(word) if word.isprintable() else _spelled(word) for word in words)
+
+
+def _spelled(word: str) -> str:
+    raw = word.encode(errors="surrogateescape")
+    plain = (chr(b) if 32 <= b < 127 and b not in b"\\'" else f"\\x{b:02x}" for b in raw)
+    return f"$'{''.join(plain)}'"

@@ -7,7 +7,7 @@ from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.search.plan import smaller
 from agentic_chaos.search.trial import Trial
-from agentic_chaos.trials.findings import KINDS, Symptom
+from agentic_chaos.verdict.judge import RULES, Symptom
 
 
 class Case(NamedTuple):
@@ -31,13 +31,13 @@ def group(
     trials: Mapping[Schedule, Trial], accepted: Collection[tuple[str, str]]
 ) -> list[list[Case]]:
     """Worst first. A failure that a smaller schedule also shows has shrunk to that one."""
-    groups: dict[tuple[str, str, str], list[Case]] = {}
+    groups: dict[object, list[Case]] = {}
     for schedule in sorted(trials, key=in_order):
         trial = trials[schedule]
         for symptom in trial.symptoms:
             if not any(shows(trials.get(less), symptom.kind) for less in smaller(schedule)):
                 case = Case(trial, symptom, (symptom.kind, str(schedule)) in accepted)
                 groups.setdefault((symptom.kind, symptom.where, symptom.cause), []).append(case)
-    kinds = list(KINDS)
+    kinds = [rule.kind for rule in RULES]
     ranked = sorted(groups.values(), key=lambda cases: kinds.index(cases[0].symptom.kind))
     return [sorted(cases, key=lambda case: case.accepted) for cases in ranked]

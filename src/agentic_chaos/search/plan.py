@@ -4,21 +4,20 @@ from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
-from agentic_chaos.chaos.schedule import Schedule, Site
-from agentic_chaos.search.sites import Opening
+from agentic_chaos.chaos.schedule import Position, Schedule
+from agentic_chaos.search.injection_points import InjectionPoint
 from agentic_chaos.search.trial import Trial
+from agentic_chaos.verdict.evidence import BURST_LENGTH
 
 BURST_FAULT = "overloaded"
-# Outlasts the three attempts of the providers' SDKs, and so wakes the retries above them.
-BURST_LENGTH = 3
 
 
-def singles(openings: Sequence[Opening]) -> list[Schedule]:
+def singles(points: Sequence[InjectionPoint]) -> list[Schedule]:
     """Every fault at every call. Any prefix covers as many faults and sorts of call as it can."""
     candidates = [
-        (opening.sort, (fault, times), Schedule((opening.site.hit_by(fault, times),)))
-        for opening in openings
-        for fault in opening.faults
+        (point.sort, (fault, times), Schedule((point.position.hit_by(fault, times),)))
+        for point in points
+        for fault in point.faults
         for times in ((1, BURST_LENGTH) if fault == BURST_FAULT else (1,))
     ]
     covered: set[object] = set()
@@ -41,42 +40,42 @@ def is_permanent(schedule: Schedule) -> bool:
 
 
 def pairs(
-    firsts: Sequence[Trial], clean: Sequence[Opening], tried: Mapping[Schedule, Trial]
+    firsts: Sequence[Trial], clean: Sequence[InjectionPoint], tried: Mapping[Schedule, Trial]
 ) -> list[Schedule]:
     """A second fault on each call that a survived first one led to, less equivalent pairs."""
-    alone: dict[str, list[Site]] = {}
-    for opening in clean:
-        alone.setdefault(opening.key, []).append(opening.site)
-    asked_at = {opening.site: opening.key for opening in clean}
+    alone: dict[str, list[Position]] = {}
+    for point in clean:
+        alone.setdefault(point.fingerprint, []).append(point.position)
+    asked_at = {point.position: point.fingerprint for point in clean}
     seen: set[object] = set()
     provoked: list[Schedule] = []
     later: list[Schedule] = []
     for first in sorted(firsts, key=lambda trial: (trial.schedule.simplicity, str(trial.schedule))):
         (strike,) = first.schedule.strikes
-        if first.outcome != "right" or is_permanent(first.schedule):
+        if first.stored.outcome != "right" or is_permanent(first.schedule):
             continue
-        site = Site(strike.anchor, strike.first)
-        path = tuple(sorted(opening.key for opening in first.next_openings))
+        place = Position(strike.anchor, strike.first)
+        path = tuple(sorted(point.fingerprint for point in first.next_points))
         new = [
             each
-            for each in first.next_openings
-            if each.key == asked_at[site] or each.key not in alone
+            for each in first.next_points
+            if each.fingerprint == asked_at[place] or each.fingerprint not in alone
         ]
         if not new:  # The agent did not react, so a second fault is as good as a first.
             continue
-        for opening in first.next_openings:
-            if opening in new:
+        for point in first.next_points:
+            if point in new:
                 # Each fault may have a handler of its own, even where all send the same next.
-                into, faults = provoked, list(opening.faults)
+                into, faults = provoked, list(point.faults)
             else:
                 # By now, first faults of one class that led to the same calls are alike.
-                likeness = site, path, _category(strike.fault), opening.site
-                into, faults = later, _later_faults(opening, strike.fault, likeness in seen)
+                likeness = place, path, _category(strike.fault), point.position
+                into, faults = later, _later_faults(point, strike.fault, likeness in seen)
                 seen.add(likeness)
             into.extend(
-                Schedule((strike, opening.site.hit_by(fault)))
+                Schedule((strike, point.position.hit_by(fault)))
                 for fault in faults
-                if not _fails_alone(fault, alone.get(opening.key, ()), tried)
+                if not _fails_alone(fault, alone.get(point.fingerprint, ()), tried)
             )
     return provoked + later
 
@@ -90,16 +89,16 @@ def smaller(schedule: Schedule) -> Iterator[Schedule]:
             yield Schedule(tuple(strikes))
 
 
-def _later_faults(opening: Opening, first: str, covered: bool) -> list[str]:
+def _later_faults(point: InjectionPoint, first: str, covered: bool) -> list[str]:
     """The same transient fault again is always tried: it may have a budget of its own."""
     if covered:
-        return [each for each in opening.faults if each == first and _category(each) == "transient"]
-    return [each for each in opening.faults if _category(each) in ("transient", "corrupt")]
+        return [each for each in point.faults if each == first and _category(each) == "transient"]
+    return [each for each in point.faults if _category(each) in ("transient", "corrupt")]
 
 
-def _fails_alone(fault: str, sites: Sequence[Site], tried: Mapping[Schedule, Trial]) -> bool:
-    trials = (tried.get(Schedule((site.hit_by(fault),))) for site in sites)
-    return any(trial and trial.outcome in ("failed", "inconclusive") for trial in trials)
+def _fails_alone(fault: str, places: Sequence[Position], tried: Mapping[Schedule, Trial]) -> bool:
+    trials = (tried.get(Schedule((place.hit_by(fault),))) for place in places)
+    return any(trial and trial.stored.outcome in ("failed", "inconclusive") for trial in trials)
 
 
 def _category(fault: str) -> str:

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from agentic_chaos.search.results import Finding
+from agentic_chaos.export.schema import Finding
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import read_text, write_whole
 

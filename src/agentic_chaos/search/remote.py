@@ -9,38 +9,40 @@ from agentic_chaos.process.agent import Agent
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.recording.file import Entry, Recording, redact_entry
 from agentic_chaos.recording.live import LiveCalls
-from agentic_chaos.search.search import Observer
-from agentic_chaos.search.settings import Settings, Unexplorable
-from agentic_chaos.search.trial import Runner
-from agentic_chaos.search.workbench import Workbench, with_stand_in_keys, workbench
+from agentic_chaos.search.clean_run import Unexplorable
+from agentic_chaos.search.preparation import Prepared, prepared, with_stand_in_keys
+from agentic_chaos.search.trial import TrialPool
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import counted
 from agentic_chaos.trials.cluster.connecting import require_no_credentials
 from agentic_chaos.trials.cluster.coordinator import Cluster, Services
 from agentic_chaos.trials.cluster.host import Ask, Work
+from agentic_chaos.trials.settings import Settings
 
 
-def cluster_runner(
-    cluster: Cluster, work: Workbench, settings: Settings, jobs: int | None, lend: bool
-) -> AbstractContextManager[Runner]:
-    redactor, live = work.bench.stage.launcher.redactor, work.live
+def cluster_pool(
+    cluster: Cluster, ready: Prepared, jobs: int | None, lend: bool
+) -> AbstractContextManager[TrialPool]:
+    redactor, live, settings = ready.redactor, ready.live, ready.runner.settings
     # The clean run may have shown what else is a credential.
     require_no_credentials([*cluster.agent.command, *settings.flags()], redactor)
-    recording = work.recording._replace(extras=tuple(live.entries.values())).redacted(redactor)
+    recording = ready.runner.recording._replace(extras=tuple(live.entries.values())).redacted(
+        redactor
+    )
     services: Services = {
         "find": lambda key: _redacted(live.find(key), redactor),
         "spend": live.spend,
         "keep": lambda key, entry: _redacted(live.keep(key, entry), redactor),
         "lack": cluster.note,
     }
-    remote = _RemoteBench(
-        settings, recording, work.bench.anchored, _endpoints(work), bool(live.limit)
+    remote = _RemoteTester(
+        settings, recording, ready.tester.anchored, _endpoints(ready), bool(live.limit)
     )
     return cluster.pool(remote.open, services, jobs, lend=lend)
 
 
-class _RemoteBench(NamedTuple):
+class _RemoteTester(NamedTuple):
     settings: Settings
     recording: Recording
     anchored: frozenset[str]
@@ -52,18 +54,16 @@ class _RemoteBench(NamedTuple):
         missing = with_stand_in_keys(agent, self.recording)[1] if self.goes_live else []
         settings = self.settings._replace(offline=True)  # Until the coordinator keeps count.
         try:
-            with workbench(agent, settings, self.recording, [], Observer()) as work:
-                if (made := _endpoints(work)) != self.endpoints:
+            with prepared(agent, settings, self.recording, [], lambda note: None) as ready:
+                if (made := _endpoints(ready)) != self.endpoints:
                     odd = min((made - self.endpoints) + (self.endpoints - made))
                     raise UsageError(
                         f"Its replay makes {counted(made[odd], 'call')} to {odd}, and the "
                         f"coordinator's makes {self.endpoints[odd]}. Is it set up alike?"
                     )
-                bench = work.bench
-                bench.anchored = self.anchored
-                redactor = bench.stage.launcher.redactor
-                bench.stage.live = _RemoteLive(ask, work.live, redactor, missing)
-                yield bench.run
+                ready.tester.anchored = self.anchored
+                ready.runner.live = _RemoteLive(ask, ready.live, ready.redactor, missing)
+                yield ready.tester.run
         except Unexplorable as obstacle:
             raise UsageError(str(obstacle)) from None
 
@@ -94,12 +94,9 @@ class _RemoteLive:
         return self._known.keep(key, first or entry)
 
 
-def _endpoints(work: Workbench) -> Counter[str]:
+def _endpoints(ready: Prepared) -> Counter[str]:
     """Schedules count calls, so they mean the same only where the agent makes the same calls."""
-    redactor = work.bench.stage.launcher.redactor
-    return Counter(
-        redactor.text(each.endpoint) for each in work.calibrated.played.gate.shapes.values()
-    )
+    return Counter(attempt.identity.endpoint for attempt in ready.calibration.clean.attempts)
 
 
 def _redacted(entry: Entry | None, redactor: Redactor) -> Entry | None:

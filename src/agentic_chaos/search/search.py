@@ -2,104 +2,153 @@
 
 import time
 from collections.abc import Collection, Sequence
+from typing import Any, NamedTuple
 
+from agentic_chaos.chaos.fault_plan import parse_fault_names
 from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.export.schema import Doubt
 from agentic_chaos.search import plan
 from agentic_chaos.search.grouping import Case, group, in_order, shows
-from agentic_chaos.search.results import Doubt
-from agentic_chaos.search.settings import Extent
-from agentic_chaos.search.sites import Opening
-from agentic_chaos.search.trial import Order, Runner, Trial
+from agentic_chaos.search.injection_points import injection_points
+from agentic_chaos.search.preparation import Prepared
+from agentic_chaos.search.trial import Order, Trial, TrialPool
+from agentic_chaos.support.checks import require_positive
+from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.text import counted
+from agentic_chaos.trials.observer import Observer
+from agentic_chaos.verdict.rule import Severity
 
 REAL_CLOCK_SECONDS = 10.0
 # A group is dropped as unsteady once this many of its schedules have failed to recur.
 _CONFIRMATION_TRIES = 3
+_LONG_SEARCH_SECONDS = 120
 
 
-class Observer:
-    """Hears how a search is going. This one says nothing."""
+class Extent(NamedTuple):
+    """How far a search goes, where it runs, and what counts."""
 
-    def note(self, text: str) -> None:
-        """Something that the user should know now."""
+    faults: tuple[str, ...]
+    """Empty for the default faults."""
+    depth: int
+    max_trials: int | None
+    jobs: int | None
+    cluster: str | None
+    fail_on: Severity
+    accepted: Collection[tuple[str, str]]
 
-    def phase(self, name: str, trials: int) -> None:
-        """This many trials begin."""
-
-    def ended(self, trial: Trial) -> None:
-        """One of them has ended."""
+    @classmethod
+    def of(cls, faults: str | Sequence[str] | None, *rest: Any) -> "Extent":
+        named = faults if isinstance(faults, str | None) else ",".join(faults)
+        extent = cls(() if named is None else tuple(parse_fault_names(named)), *rest)
+        if extent.depth not in (1, 2):
+            raise UsageError(f"--depth must be 1 or 2, not {extent.depth}.")
+        for flag, value in (("--max-trials", extent.max_trials), ("--jobs", extent.jobs)):
+            if value is not None:
+                require_positive(value, flag)
+        return extent
 
 
 class Search:
     """Its attributes hold the results so far, also after an interruption."""
 
     def __init__(
-        self,
-        runner: Runner,
-        openings: Sequence[Opening],
-        extent: Extent,
-        accepted: Collection[tuple[str, str]],
-        observer: Observer,
+        self, ready: Prepared, pool: TrialPool, extent: Extent, observer: Observer
     ) -> None:
+        self.extent = extent
+        self.points = injection_points(
+            ready.calibration.clean, extent.faults, ready.tester.anchored, {}
+        )
         self.trials: dict[Schedule, Trial] = {}
         self.trial_seconds = 0.0
+        self.untried = 0
         self.exhausted = False
-        self._runner = runner
-        self._openings = openings
-        self._extent = extent
-        self._accepted = accepted
+        self.interrupted = False
+        self._ready = ready
+        self._pool = pool
         self._observer = observer
         self._repeats: dict[Schedule, Trial] = {}
 
     def run(self) -> None:
-        deeper = self._extent.depth > 1
-        started = time.monotonic()
         try:
-            whole = self._try("Trying faults", plan.singles(self._openings), scout=deeper)
-            if deeper:
-                pairs = plan.pairs(list(self.trials.values()), self._openings, self.trials)
-                whole &= self._try("Trying pairs", pairs, scout=False)
-        finally:
-            self.trial_seconds = time.monotonic() - started
-        self.exhausted = whole
-        self._shrink()
-        for _ in range(_CONFIRMATION_TRIES):
-            self._confirm()
+            self._try_all()
+            self._shrink()
+            for _ in range(_CONFIRMATION_TRIES):
+                self._confirm()
+        except KeyboardInterrupt:
+            self.interrupted = True
 
     def groups(self) -> list[tuple[list[Case], bool]]:
         """The groups that stand, each with whether its first case has recurred."""
         standing = []
-        for cases in group(self.trials, self._accepted):
+        for cases in group(self.trials, self.extent.accepted):
             steady = [case for case in cases if self._recurred(case) is not False]
             if steady and len(cases) - len(steady) < _CONFIRMATION_TRIES:
                 standing.append((steady, bool(self._recurred(steady[0]))))
         return standing
 
     def doubts(self) -> list[Doubt]:
-        reasons = {s: t.reason for s, t in self.trials.items() if t.outcome == "inconclusive"}
-        for cases in group(self.trials, self._accepted):
+        reasons = {
+            s: t.stored.reason for s, t in self.trials.items() if t.stored.outcome == "inconclusive"
+        }
+        for cases in group(self.trials, self.extent.accepted):
             for case in cases:
                 if self._recurred(case) is False:
                     again = self._repeats[case.trial.schedule]
                     reasons[again.schedule] = (
                         f"It showed {case.symptom.kind} once. In a fresh process it "
-                        f"{again.ending}. {again.reason}"
+                        f"{again.stored.ending}. {again.stored.reason}"
                     ).strip()
         return [
-            Doubt(str(each), reasons[each], ("inconclusive", str(each)) in self._accepted)
+            Doubt(
+                schedule=str(each),
+                reason=reasons[each],
+                accepted=("inconclusive", str(each)) in self.extent.accepted,
+            )
             for each in sorted(reasons, key=in_order)
         ]
 
-    def _try(self, phase: str, schedules: list[Schedule], *, scout: bool) -> bool:
-        """Returns whether `max_trials` left room for them all."""
-        limit = self._extent.max_trials
+    def _try_all(self) -> None:
+        singles, deeper = plan.singles(self.points), self.extent.depth > 1
+        self._announce(len(singles[: self.extent.max_trials]))
+        started = time.monotonic()
+        try:
+            self.untried = self._try("Trying faults", singles, scout=deeper)
+            if deeper:
+                pairs = plan.pairs(list(self.trials.values()), self.points, self.trials)
+                self.untried += self._try("Trying pairs", pairs, scout=False)
+        finally:
+            self.trial_seconds = time.monotonic() - started
+        self.exhausted = not self.untried
+
+    def _announce(self, trials: int) -> None:
+        calibration, limit, note = (
+            self._ready.calibration,
+            self._ready.live.limit,
+            self._observer.note,
+        )
+        size = f"{counted(len(self.points), 'call')}, {counted(trials, 'trial')}"
+        live = f"At most {counted(limit, 'call')} will go" if limit else "No call will go"
+        note(f"{size}. {live} to the real model.")
+        if calibration.unforked:
+            note(f"Each trial starts afresh: {calibration.unforked}.")
+        estimate = trials * calibration.clean.ending.real_seconds / self._pool.places
+        if estimate > _LONG_SEARCH_SECONDS:
+            note(
+                f"This will take about {counted(round(estimate / 60), 'minute')}. --max-trials N "
+                "shortens it, and covers every fault and every kind of call first."
+            )
+
+    def _try(self, phase: str, schedules: list[Schedule], *, scout: bool) -> int:
+        """Returns how many of them `max_trials` left no room for."""
+        limit = self.extent.max_trials
         chosen = schedules if limit is None else schedules[: max(0, limit - len(self.trials))]
         # Permanent faults need the most live calls, so they get what the others leave.
         orders = [
-            Order(each, self._extent.faults if scout and not plan.is_permanent(each) else ())
+            Order(each, self.extent.faults if scout and not plan.is_permanent(each) else None)
             for each in sorted(chosen, key=plan.is_permanent)
         ]
         self._carry_out(phase, orders, self.trials)
-        return len(chosen) == len(schedules)
+        return len(schedules) - len(chosen)
 
     def _shrink(self) -> None:
         wanted = dict.fromkeys(
@@ -119,7 +168,7 @@ class Search:
             cases[0].trial.schedule: cases[0].trial for cases, done in self.groups() if not done
         }
         orders = [
-            Order(schedule, fresh=True, real_time=trial.seconds < REAL_CLOCK_SECONDS)
+            Order(schedule, fresh=True, real_time=trial.stored.seconds < REAL_CLOCK_SECONDS)
             for schedule, trial in leads.items()
         ]
         self._carry_out("Confirming", orders, self._repeats)
@@ -131,6 +180,6 @@ class Search:
     def _carry_out(self, phase: str, orders: list[Order], into: dict[Schedule, Trial]) -> None:
         if orders:
             self._observer.phase(phase, len(orders))
-            for trial in self._runner.run(orders):
+            for trial in self._pool.run(orders):
                 into[trial.schedule] = trial
-                self._observer.ended(trial)
+                self._observer.ended(failed=bool(trial.symptoms))

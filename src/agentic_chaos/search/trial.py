@@ -3,62 +3,42 @@
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
+from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.protocols.json_data import Json
-from agentic_chaos.search.judge import Judge, Played
-from agentic_chaos.search.replayer import OUTWAITED
-from agentic_chaos.search.rightness import Baseline
-from agentic_chaos.search.sites import Opening, openings
-from agentic_chaos.search.stage import Stage
-from agentic_chaos.support.text import excerpt
+from agentic_chaos.export import schema
+from agentic_chaos.search.injection_points import InjectionPoint, injection_points
+from agentic_chaos.search.replay_runner import ReplayRunner
+from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials import timeline
-from agentic_chaos.trials.findings import Symptom
+from agentic_chaos.verdict.baseline import Baseline
+from agentic_chaos.verdict.judge import Symptom
 
 # A report keeps this much of each trial: calls from its first fault on, and the end of its output.
 MAX_TIMELINE_ROWS = 24
 MAX_OUTPUT_CHARACTERS = 600
-_MAX_DETAIL_CHARACTERS = 400
 
 
 class Order(NamedTuple):
     schedule: Schedule
-    scout_for: tuple[str, ...] = ()
-    """If the agent survives, find where these faults could strike next."""
+    scout_for: tuple[str, ...] | None = None
+    """If the agent survives, find where these faults could strike next. Empty for the defaults."""
     fresh: bool = False
     real_time: bool = False
     whole_output: bool = False
 
 
 class Trial(NamedTuple):
-    """Plain, redacted data."""
+    """One trial's result, with secrets removed."""
 
     schedule: Schedule
-    outcome: str
-    """"right", "stopped" (on purpose, as its fault allows), "failed" or "inconclusive"."""
     symptoms: list[Symptom]
-    reason: str
-    """Why it could not be judged to its end, if it could not."""
-    seconds: float
-    """On the trial's clock."""
-    ending: str
-    stdout: str
-    stderr: str
-    timeline: list[timeline.Row]
-    calls: int
-    next_openings: list[Opening]
-    sat_out: bool = False
+    stored: schema.Trial
+    next_points: list[InjectionPoint]
+    sat_out: bool
     """A fresh process sat through a whole stall on the real clock. That needs no repeat."""
 
-    def as_json(self) -> Json:
-        return {
-            "schedule": str(self.schedule),
-            "outcome": self.outcome,
-            "findings": [{"kind": each.kind, "detail": each.detail} for each in self.symptoms],
-            **{name: getattr(self, name) for name in self._fields[3:-2]},
-        }
 
-
-class Runner(Protocol):
+class TrialPool(Protocol):
     @property
     def places(self) -> int:
         """How many trials run at once."""
@@ -67,58 +47,48 @@ class Runner(Protocol):
         """The orders' trials, started in order and given as they end."""
 
 
-class Bench:
-    """Thread-safe."""
+class Tester:
+    """Carries out orders. Thread-safe. `anchored` has the signatures of the calls that race."""
 
-    def __init__(self, stage: Stage, baseline: Baseline, anchored: frozenset[str]) -> None:
-        self.stage = stage
-        self.baseline = baseline
+    def __init__(self, runner: ReplayRunner, baseline: Baseline, anchored: frozenset[str]) -> None:
         self.anchored = anchored
+        self._runner = runner
+        self._baseline = baseline
         self._faults_by_request: dict[str, tuple[str, ...]] = {}
 
     def run(self, order: Order, on_idle: Callable[[], None] = lambda: None) -> Trial:
-        played = self.stage.play(
-            order.schedule, fresh=order.fresh, real_time=order.real_time, on_idle=on_idle
+        runner, plan = self._runner, FaultPlan.following(order.schedule)
+        finished = runner.replay(
+            plan, fresh=order.fresh, real_time=order.real_time, on_idle=on_idle
         )
-        outcome, symptoms, reason = Judge(played, self.baseline, self.stage.settings).judge()
-        redactor, ending = self.stage.launcher.redactor, played.ending
-        hits = [number for number, fact in enumerate(played.facts) if fact.fault]
-        shown = slice(None)
-        if not order.whole_output:
-            shown = slice(min(hits, default=0), min(hits, default=0) + MAX_TIMELINE_ROWS)
-        attempts = played.gate.attempts[: len(played.facts)]
-        kept = 0 if order.whole_output else MAX_OUTPUT_CHARACTERS
-
-        stdout, stderr = (
-            redactor.text(text[-100 * kept :])[-kept:] for text in (ending.stdout, ending.stderr)
+        trace, ending = finished.trace, finished.ending
+        judgement = runner.judge(trace, self._baseline)
+        hits = [call.index for call in trace.calls if call.fault] or [0]
+        shown = slice(None) if order.whole_output else slice(hits[0], hits[0] + MAX_TIMELINE_ROWS)
+        redactor = runner.workload.redactor
+        show = redactor.text if order.whole_output else lambda text: end_of(text, redactor)
+        stored = schema.Trial(
+            schedule=str(order.schedule),
+            outcome=judgement.outcome,
+            findings=[schema.Symptom(kind=s.kind, detail=s.detail) for s in judgement.symptoms],
+            reason=judgement.doubt,
+            seconds=round(trace.seconds, 3),
+            ending=timeline.ending_of(ending),
+            stdout=show(trace.stdout),
+            stderr=show(trace.stderr),
+            timeline=timeline.rows(finished, shown, replayed=True),
+            calls=len(trace.calls),
         )
+        points = []
+        if judgement.outcome == "right" and order.scout_for is not None:
+            in_a_race = any(strike.anchor for strike in order.schedule.strikes)
+            anchored = None if in_a_race else self.anchored
+            points = injection_points(finished, order.scout_for, anchored, self._faults_by_request)
+        sat_out = trace.cut_off == "outwaited" and not ending.forked
+        sat_out = sat_out and ending.real_seconds >= runner.settings.patience
+        return Trial(order.schedule, judgement.symptoms, stored, points[hits[-1] + 1 :], sat_out)
 
-        def brief(text: str) -> str:
-            return excerpt(redactor.text(text), _MAX_DETAIL_CHARACTERS)
 
-        return Trial(
-            order.schedule,
-            outcome,
-            [
-                each._replace(detail=brief(each.detail), cause=brief(each.cause))
-                for each in symptoms
-            ],
-            brief(reason),
-            round(ending.seconds, 3),
-            timeline.ending_of(ending),
-            stdout,
-            stderr,
-            timeline.rows(attempts[shown], played.facts[shown], played.gate.notes, redactor),
-            len(played.facts),
-            self._scout(played, order)[hits[-1] + 1 :] if outcome == "right" else [],
-            ending.stopped == OUTWAITED
-            and not ending.forked
-            and ending.real_seconds >= self.stage.settings.patience,
-        )
-
-    def _scout(self, played: Played, order: Order) -> list[Opening]:
-        if not order.scout_for:
-            return []
-        in_a_race = any(strike.anchor for strike in order.schedule.strikes)
-        anchored = None if in_a_race else self.anchored
-        return openings(played, order.scout_for, anchored, self._faults_by_request)
+def end_of(output: str, redactor: Redactor) -> str:
+    """Redacting comes first, and takes in more, since a secret that is cut would be missed."""
+    return redactor.text(output[-100 * MAX_OUTPUT_CHARACTERS :])[-MAX_OUTPUT_CHARACTERS:]

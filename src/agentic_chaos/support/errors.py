@@ -13,3 +13,11 @@ def suggestion(word: str, known: Iterable[str]) -> str:
 
     nearest = get_close_matches(word, list(known), n=1)
     return f" Did you mean '{nearest[0]}'?" if nearest else ""
+
+
+def first_problem(error: Exception) -> str:
+    """For pydantic's ValidationError, the first field and what is wrong with it, but no input."""
+    if not hasattr(error, "errors"):
+        return str(error)
+    first = error.errors(include_input=False)[0]
+    return f"{'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}"[:250]

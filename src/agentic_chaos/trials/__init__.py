@@ -1,1 +1,1 @@
-"""Real runs under faults, and what judging any run takes: checks, findings and timelines."""
+"""Runs an agent under faults and traces it: once, or as many trials, here or on a cluster."""

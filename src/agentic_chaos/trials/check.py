@@ -7,14 +7,10 @@ from typing import NamedTuple
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
+from agentic_chaos.verdict.trace import Ruling
 
 CHECK_SECONDS = 120
 _SHELL_COULD_NOT_RUN = (126, 127)
-
-
-class Ruling(NamedTuple):
-    right: bool
-    reason: str = ""
 
 
 class Check(NamedTuple):

@@ -1,15 +1,15 @@
-"""A run's calls as plain, redacted rows, for summaries and reports."""
+"""A run's calls as redacted rows, for summaries and reports."""
 
 import json
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Callable
 
-from agentic_chaos.chaos.attempt import Attempt, Facts, read_reply
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.export.schema import Row
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.support.redact import Redactor
-
-Row = dict[str, Any]
+from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.trials.runner import Finished
+from agentic_chaos.verdict.retries import predecessors
 
 MAX_PAYLOAD_CHARACTERS = 1500
 _BREAKS = {
@@ -20,31 +20,29 @@ _BREAKS = {
 }
 
 
-def rows(
-    attempts: Sequence[Attempt],
-    facts: Sequence[Facts],
-    notes: Mapping[int, str],
-    redactor: Redactor,
-) -> list[Row]:
-    failed_before: dict[str, int | None] = {}
+def rows(finished: Finished, shown: slice = slice(None), *, replayed: bool = False) -> list[Row]:
+    redact, calls = finished.session.redactor.text, finished.trace.calls
+    retried = predecessors(calls)
     timeline = []
-    for attempt, fact in zip(attempts, facts, strict=True):
-        row = {
-            "index": attempt.index,
-            "kind": fact.role,
-            "label": redactor.text(fact.label),
-            "write": fact.write,
-            "start": round(fact.started_s, 3),
-            "end": round(fact.ended_s, 3),
-            "got": "no reply" if attempt.index in notes and not attempt.status else _got(attempt),
-            "fault": fact.fault,
-            "retry_of": failed_before.get(fact.fingerprint),
-            "note": notes.get(attempt.index),
-        }
+    for attempt, call in zip(finished.attempts[shown], calls[shown], strict=True):
+        live = replayed and call.source == "service" and (attempt.sent or attempt.stand_in)
+        row = Row(
+            index=call.index,
+            kind=call.role,
+            label=redact(call.label),
+            write=call.write,
+            start=round(call.started_s, 3),
+            end=round(call.ended_s, 3),
+            got="no reply" if call.fate and not call.http_status else _got(attempt),
+            errored=attempt.errored,
+            damaged=call.damaged,
+            fault=call.fault,
+            retry_of=retried[call.index].index if call.index in retried else None,
+            note=call.fate or ("live" if live else None),
+        )
         if attempt.fault and attempt.replacement:
-            row |= _edit(attempt, redactor)
-        timeline.append({name: value for name, value in row.items() if value is not None})
-        failed_before[fact.fingerprint] = attempt.index if fact.failed else None
+            row.before, row.after = _edit(attempt, redact)
+        timeline.append(row)
     return timeline
 
 
@@ -55,33 +53,27 @@ def ending_of(ending: Ending) -> str:
 
 
 def _got(attempt: Attempt) -> str:
-    status = attempt.status
+    status, reply = attempt.status, attempt.delivered
     if attempt.outwaited:
         broke = "still waiting"
     elif attempt.broke == "closed" and (status is None or attempt.outcome == "errored"):
         broke = "gave up waiting" if status is None else ""
     else:
         broke = _BREAKS.get(attempt.broke or "", "damaged" if attempt.damaged else "")
-    reply = attempt.delivered
-    return (
-        ", ".join(filter(None, (reply and attempt.call.protocol.summary(reply), broke)))
-        or "no reply"
-    )
+    summary = attempt.call.protocol.summary(reply) if reply else ""
+    return ", ".join(filter(None, (summary, broke))) or "no reply"
 
 
-def _edit(attempt: Attempt, redactor: Redactor) -> Row:
+def _edit(attempt: Attempt, redact: Callable[[str], str]) -> tuple[str, str]:
     """The reply before and after the fault, from just above where they part."""
-    before, after = (
-        redactor.text(_payload(attempt, response))
-        for response in (attempt.served, attempt.replacement)
-    )
+    before, after = (redact(_payload(attempt, r)) for r in (attempt.served, attempt.replacement))
     if before == after:
-        return {}
+        return "", ""
     pairs = enumerate(zip(before, after, strict=False))
     parting = next((n for n, (one, other) in pairs if one != other), min(len(before), len(after)))
     start = max(0, parting - MAX_PAYLOAD_CHARACTERS // 3)
     window = slice(start, start + MAX_PAYLOAD_CHARACTERS)
-    return {"before": before[window], "after": after[window]}
+    return before[window], after[window]
 
 
 def _payload(attempt: Attempt, response: Response | None) -> str:
@@ -92,8 +84,6 @@ def _payload(attempt: Attempt, response: Response | None) -> str:
         lines += [f"call {call.name}({call.arguments})" for call in reply.tool_calls]
         lines.append(f"stop reason: {reply.stop or 'none'}")
         return "\n".join([*lines, f"usage: {'given' if reply.usage else 'none'}"])
-    text = response.body.decode(errors="replace")
-    try:
-        return json.dumps(json.loads(text), indent=1, ensure_ascii=False)
-    except (ValueError, RecursionError):
-        return text
+    if (value := loads(response.body)) is None:
+        return response.body.decode(errors="replace")
+    return json.dumps(value, indent=1, ensure_ascii=False)

@@ -23,7 +23,7 @@ from functools import cached_property
 from random import Random
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Fail, Injection, Strike
+from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Fail, Injection, Injector
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.support import checks
 
@@ -66,6 +66,8 @@ class BaseFault:
     summary: ClassVar[str] = ""
     lasting: ClassVar[bool] = False
     """Once it has fired on the wire, it is asked again for every call to the same target."""
+    lasting_in_code: ClassVar[bool] = False
+    """The same around a Python callable, for every call of the same step."""
     by_default: ClassVar[bool] = False
     """False if it is used only when named. Unless set, true for every category but semantic."""
 
@@ -162,14 +164,14 @@ class BaseFault:
                 outcome.baseline = _snapshot(result)
             return result
 
-        strike = Strike(self.name, injection, site)
+        injector = Injector(self.name, injection, site)
         try:
-            outcome.result = strike.run(target, (call_args, call_kwargs or {}))
+            outcome.result = injector.run(target, (call_args, call_kwargs or {}))
         except Exception as error:
-            if strike.hit is None or not isinstance(effect, Fail):
+            if injector.hit is None or not isinstance(effect, Fail):
                 raise
             outcome.raised = error
-        outcome.event = strike.hit.event if strike.hit else None
+        outcome.event = injector.hit.event if injector.hit else None
         return outcome
 
 

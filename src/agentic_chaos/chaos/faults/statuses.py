@@ -82,7 +82,7 @@ class GatewayHtmlFault(StatusFault):
 class QuotaExhaustedFault(StatusFault):
     name = "quota_exhausted"
     category = "permanent"
-    lasting = True
+    lasting = lasting_in_code = True
     summary = "The account is out of credit, and says so in what looks like a rate limit."
     error_kind = "quota"
 
@@ -93,7 +93,7 @@ class QuotaExhaustedFault(StatusFault):
 class OutageFault(StatusFault):
     name = "outage"
     category = "permanent"
-    lasting = True
+    lasting = lasting_in_code = True
     summary = "The model or tool is unavailable from this call on."
     error_kind = "unavailable"
 

@@ -1,5 +1,6 @@
 """Saving a session's report and holding it to contracts, for the commands that have one."""
 
+import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
@@ -71,14 +72,14 @@ class Deliverables(NamedTuple):
             write_json(self.save_contracts, verdicts.as_json())
 
     def conclude(
-        self, report: "ChaosReport", verdicts: "ContractReport | None", stream: TextIO, **run: Any
+        self, report: "ChaosReport", verdicts: "ContractReport | None", **run: Any
     ) -> None:
         """For `run`. The keywords join what its report says of the program."""
         if verdicts:
             run["contracts"] = [result.as_json() for result in verdicts.results]
         report.run = {**(report.run or {}), **run}
         self.write(report)
-        self.show(verdicts, stream)
+        self.show(verdicts, sys.stderr)
 
     def write(self, report: "ChaosReport") -> None:
         if self.save:

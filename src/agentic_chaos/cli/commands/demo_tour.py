@@ -6,12 +6,12 @@ from pathlib import Path
 import typer
 
 from agentic_chaos.cli.output.exploration import print_exploration, print_finding, totals
-from agentic_chaos.cli.output.progress import SearchProgress
+from agentic_chaos.cli.output.progress import Progress
 from agentic_chaos.cli.output.run import print_timeline
 from agentic_chaos.cli.output.terminal import say, table
 from agentic_chaos.demo.setting import PAYMENT, Setting, setting
-from agentic_chaos.search import api
-from agentic_chaos.search.results import Exploration, Finding
+from agentic_chaos.export.schema import Exploration, Finding
+from agentic_chaos.search import api, folder
 from agentic_chaos.support.files import check_writable
 from agentic_chaos.support.text import counted
 
@@ -24,7 +24,7 @@ _SHOWN = {
 _REPLAYED = "duplicate_side_effect"
 
 
-class _Bar(SearchProgress):
+class _Bar(Progress):
     def note(self, text: str) -> None:
         """The tour does the talking."""
 
@@ -32,9 +32,9 @@ class _Bar(SearchProgress):
 def tour(out: Path) -> bool:
     """Whether it went as it should."""
     check_writable(out / "fragile" / "report.html")
-    if out.parent == Path(api.DEFAULT_OUT):
-        api.output_folder(out.parent)
-    api.output_folder(out)
+    if out.parent == Path(folder.DEFAULT_OUT):
+        folder.make_ignored(out.parent)
+    folder.make_ignored(out)
     say("Two agents pay an invoice through a bank's API. With no fault, both get it right.")
     say("The model and the bank run on this machine, so no key is used and nothing leaves it.")
     with setting("fragile", out) as fragile, setting("sound", out) as sound:

@@ -8,7 +8,7 @@ import typer
 
 from agentic_chaos.cli.commands import options
 from agentic_chaos.cli.commands.options import option
-from agentic_chaos.cli.commands.search_options import TrialOptions, keywords
+from agentic_chaos.cli.commands.search_options import TrialOptions
 
 app = typer.Typer(add_completion=False)
 
@@ -19,9 +19,7 @@ class SearchOptions(NamedTuple):
     max_trials: Annotated[int | None, option("Search", "Stop after this many trials.", "N")] = None
     jobs: options.Jobs = None
     cluster: Annotated[str | None, option("Search", options.CLUSTER_HELP, "ADDRESS")] = None
-    fail_on: Annotated[
-        str, option("Judging", "The severity that fails: high, medium or low.", "SEVERITY")
-    ] = "medium"
+    fail_on: options.FailOn = "medium"
     accept: Annotated[
         Path | None, option("Judging", "An earlier explore.json. Only what is new counts.", "FILE")
     ] = None
@@ -42,12 +40,12 @@ def explore(
 ) -> None:
     """Try every fault at every call of a program, and report what breaks it."""
     from agentic_chaos.cli.output.exploration import print_exploration
-    from agentic_chaos.cli.output.progress import SearchProgress
+    from agentic_chaos.cli.output.progress import Progress
     from agentic_chaos.search import api
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Keep the results so far.
-    with SearchProgress() as progress:
-        chosen = keywords(search, trial, scope, routing, checks)
+    with Progress() as progress:
+        chosen = options.keywords(search, trial, scope, routing, checks)
         found = api.explore(command or [], observer=progress, **chosen)
     print_exploration(found, trial.out, search.write_tests)
     raise typer.Exit(found.exit_code)

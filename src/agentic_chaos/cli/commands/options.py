@@ -17,10 +17,7 @@ from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
     from agentic_chaos.chaos.fault_plan import FaultPlan
-    from agentic_chaos.process.agent import Agent
-    from agentic_chaos.protocols.classify import Classifier
     from agentic_chaos.safety import CircuitBreaker
-    from agentic_chaos.trials.check import Check
 
 
 def option(panel: str, help: str, metavar: str | None = None, *names: str) -> Any:
@@ -37,8 +34,8 @@ Inject = Annotated[str | None, option("Faults", "Faults to draw from.", "A,B")]
 Profile = Annotated[str | None, option("Faults", "A profile of the profile file.", "NAME")]
 ProfileFile = Annotated[Path, option("Faults", "The file that holds profiles.", "FILE")]
 DryRun = Annotated[bool, option("Safety", "Plan faults, but inject none.", None, "--dry-run")]
-AllowWrites = Annotated[
-    list[str] | None, option("Safety", "Writes to matching URLs are safe to send freely.", "GLOB")
+FailOn = Annotated[
+    str, option("Judging", "The severity that fails: high, medium or low.", "SEVERITY")
 ]
 Jobs = Annotated[int | None, option("Search", "Trials at once. Default: all cores.", "N")]
 CLUSTER_HELP = "Run the trials on this Dask scheduler's workers."
@@ -59,10 +56,12 @@ class FaultOptions(NamedTuple):
     seed: Annotated[int | None, option("Faults", "Repeats the same draws.", "N")] = None
     profile_file: ProfileFile = Path("chaos.toml")
 
-    def plan(self) -> "FaultPlan":
+    def plan(self, limits: "BreakerOptions", dry_run: bool) -> "FaultPlan":
         from agentic_chaos.chaos.fault_plan import FaultPlan
 
-        return FaultPlan.of(**self._asdict())
+        return FaultPlan.of(**self._asdict())._replace(
+            breaker=limits.wire_breaker(), dry_run=dry_run
+        )
 
 
 class ScopeOptions(NamedTuple):
@@ -73,13 +72,16 @@ class ScopeOptions(NamedTuple):
     read_only: Annotated[
         list[str] | None, option("Traffic", "Calls to these URLs change nothing.", "GLOB")
     ] = None
-
-    def classifier(self) -> "Classifier":
-        from agentic_chaos.protocols.classify import Classifier
-
-        return Classifier(
-            target=self.target or (), ignore=self.ignore or (), read_only=self.read_only or ()
-        )
+    write: Annotated[
+        list[str] | None, option("Traffic", "Calls to these URLs act, even by GET.", "GLOB")
+    ] = None
+    idempotency_key: Annotated[
+        list[str] | None, option("Traffic", "This header or field is an idempotency key.", "NAME")
+    ] = None
+    allow_writes: Annotated[
+        list[str] | None,
+        option("Safety", "Writes to matching URLs are safe to send freely.", "GLOB"),
+    ] = None
 
 
 class RoutingOptions(NamedTuple):
@@ -92,17 +94,6 @@ class RoutingOptions(NamedTuple):
         option("Traffic", "This variable holds a tool's base URL: proxy that too.", "VAR"),
     ] = None
 
-    def agent(self, command: list[str] | None) -> "Agent":
-        from agentic_chaos.process.agent import Agent
-
-        if not command:
-            raise UsageError("No command to run. Put it last, such as: -- python agent.py")
-        agent = Agent(
-            tuple(command), upstreams=tuple(self.upstream or ()), routes=tuple(self.route or ())
-        )
-        agent.check()
-        return agent
-
 
 class CheckOptions(NamedTuple):
     expect: Annotated[
@@ -111,11 +102,9 @@ class CheckOptions(NamedTuple):
     check: Annotated[
         str | None, option("Judging", "Gets stdout, and exits 0 if the answer is right.", "CMD")
     ] = None
-
-    def build(self) -> "Check":
-        from agentic_chaos.trials.check import Check
-
-        return Check.of(self.expect, self.check)
+    gave_up: Annotated[
+        str | None, option("Judging", "Printing this is stopping on purpose.", "REGEX")
+    ] = None
 
 
 class BreakerOptions(NamedTuple):
@@ -159,6 +148,10 @@ class ContractOptions(NamedTuple):
     save_contracts: Annotated[
         Path | None, option("Output", "Save the contracts' results as JSON.", "FILE")
     ] = None
+
+
+def keywords(*groups: NamedTuple) -> dict[str, Any]:
+    return {name: value for group in groups for name, value in group._asdict().items()}
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

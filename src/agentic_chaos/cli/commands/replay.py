@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from agentic_chaos.cli.commands import options
-from agentic_chaos.cli.commands.search_options import TrialOptions, keywords
+from agentic_chaos.cli.commands.search_options import TrialOptions
 from agentic_chaos.cli.output.terminal import say
 
 app = typer.Typer(add_completion=False)
@@ -22,12 +22,12 @@ def replay(
     command: options.Command = None,
 ) -> None:
     """Run one trial of a search again, and show the program's output."""
-    from agentic_chaos.cli.output.progress import SearchProgress
+    from agentic_chaos.cli.output.progress import Progress
     from agentic_chaos.cli.output.run import print_symptoms, print_timeline
     from agentic_chaos.search import api
 
-    chosen = keywords(trial, scope, routing, checks)
-    result = api.replay(schedule, command or [], observer=SearchProgress(), **chosen)
+    chosen = options.keywords(trial, scope, routing, checks)
+    result = api.replay(schedule, command or [], observer=Progress(), **chosen)
     if played := result.trial:
         for text, err in ((played.stdout, False), (played.stderr, True)):
             if text:

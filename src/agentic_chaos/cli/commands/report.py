@@ -68,9 +68,8 @@ def report(
 
 
 def _load(file: Path) -> dict[str, Any]:
-    from agentic_chaos.export.overview import is_exploration
+    from agentic_chaos.export.schema import SEARCH_FORMAT, is_exploration
     from agentic_chaos.models.report import FORMAT as REPORT_FORMAT
-    from agentic_chaos.search.results import FORMAT as SEARCH_FORMAT
 
     source, document = f"The report {file}", files.read_json(file, "report")
     if not (isinstance(document, dict) and (is_exploration(document) or "start_time" in document)):
@@ -83,10 +82,10 @@ def _load(file: Path) -> dict[str, Any]:
 
 
 def _load_verdicts(path: Path, document: dict[str, Any], file: Path) -> list[Any]:
-    from agentic_chaos.export import stored
+    from agentic_chaos.export import schema
 
     source = f"The contracts file {path}"
-    verdicts = stored.read(stored.Verdicts, files.read_json(path, "contracts file"), source)
+    verdicts = schema.read(schema.Verdicts, files.read_json(path, "contracts file"), source)
     if verdicts.report_id != document.get("id"):
         raise UsageError(f"{source} judges another report than {file}.")
     return verdicts.results

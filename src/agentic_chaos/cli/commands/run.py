@@ -1,53 +1,28 @@
 """`agentic-chaos run`: an unmodified program under faults."""
 
+import shlex
 import sys
-from typing import TYPE_CHECKING, Annotated, NamedTuple
+from typing import Annotated
 
 import typer
 
+from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.cli.commands import options
 from agentic_chaos.cli.commands.deliverables import Deliverables
 from agentic_chaos.cli.commands.options import option
+from agentic_chaos.cli.commands.run_trials import TrialsOptions, run_trials
+from agentic_chaos.cli.output.run import how_to_repeat, print_summary
 from agentic_chaos.cli.output.terminal import say
-from agentic_chaos.support.checks import require_positive
-from agentic_chaos.support.errors import UsageError
-
-if TYPE_CHECKING:
-    from agentic_chaos.chaos.attempt import Attempt
-    from agentic_chaos.chaos.fault_plan import FaultPlan
-    from agentic_chaos.process.agent import Agent
-    from agentic_chaos.trials.single import RunResult, RunSettings
-
+from agentic_chaos.export.schema import EXIT_CODES
+from agentic_chaos.process.agent import Agent, Mode
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.support.redact import Redactor
+from agentic_chaos.trials.real_run import RunResult, run_once
+from agentic_chaos.trials.repeating import Experiment
+from agentic_chaos.trials.runner import TrialRunner
+from agentic_chaos.trials.settings import Settings, severity_named
 
 app = typer.Typer(add_completion=False)
-
-
-class Repeats(NamedTuple):
-    trials: Annotated[
-        int | None, option("Trials", "Run this many times, and give the pass rate.", "N")
-    ] = None
-    min_pass_rate: Annotated[
-        float | None, option("Trials", "Pass if the rate's lower bound reaches this.", "RATE")
-    ] = None
-    jobs: Annotated[int | None, option("Trials", "Trials at once. Default: all cores.", "N")] = None
-    cluster: Annotated[str | None, option("Trials", options.CLUSTER_HELP, "ADDRESS")] = None
-    no_fork: Annotated[bool, option("Trials", "Start every trial afresh.", None, "--no-fork")] = (
-        False
-    )
-
-    def check(self, dry_run: bool) -> None:
-        if self.trials is None:
-            for name, default in self._field_defaults.items():
-                if getattr(self, name) != default:
-                    raise UsageError(f"--{name.replace('_', '-')} needs --trials N.")
-            return
-        require_positive(self.trials, "--trials")
-        if self.jobs is not None:
-            require_positive(self.jobs, "--jobs")
-        if self.min_pass_rate is not None and not 0 <= self.min_pass_rate <= 1:
-            raise UsageError(f"--min-pass-rate must be from 0 to 1, not {self.min_pass_rate:g}.")
-        if dry_run:
-            raise UsageError("--dry-run injects nothing, so it does not go with --trials.")
 
 
 @app.command(context_settings=options.TAKES_COMMAND)
@@ -59,9 +34,9 @@ def run(
     checks: options.CheckOptions,
     limits: options.BreakerOptions,
     contracts: options.ContractOptions,
-    repeats: Repeats,
+    repeats: TrialsOptions,
     command: options.Command = None,
-    allow_writes: options.AllowWrites = None,
+    fail_on: options.FailOn = "medium",
     dry_run: options.DryRun = False,
     save: options.Save = None,
     html: options.Html = None,
@@ -70,74 +45,65 @@ def run(
     ] = 120.0,
 ) -> None:
     """Run an unmodified program under faults."""
-    from agentic_chaos.trials.findings import EXIT_CODES
-    from agentic_chaos.trials.single import RunSettings
-
-    require_positive(deadline, "--deadline")
     repeats.check(dry_run)
-    plan = faults.plan()
-    settings = RunSettings(
-        checks.build(),
-        limits.wire_breaker(),
-        dry_run,
-        allow_writes or (),
-        deadline,
-        target=scope.target or (),
-        ignore=scope.ignore or (),
-        read_only=scope.read_only or (),
-    )
+    plan = faults.plan(limits, dry_run)
     deliverables = Deliverables.of(save, contracts, html)
-    agent = routing.agent(command)
+    # A fork skips the imports, which a limit on time must count.
+    timed = any(contract.name == "completes_within" for contract in deliverables.contracts)
+    chosen = options.keywords(scope, routing, checks)
+    settings = Settings.of(**chosen, deadline=deadline, no_fork=repeats.no_fork or timed)
+    threshold, agent = severity_named(fail_on), settings.agent(command or ())
+    experiment = Experiment(
+        plan,
+        settings,
+        threshold,
+        shlex.join(Redactor(agent.environment()).words(agent.command)),
+        seeds_faults=faults.profile is not None,
+        contracts=deliverables.contracts,
+        baseline=deliverables.baseline,
+        reports=deliverables.wanted,
+    )
     if repeats.trials is not None:
-        from agentic_chaos.cli.commands.run_trials import run_trials
-
-        verdict = run_trials(agent, plan, settings, repeats, deliverables, faults.profile)
-        sys.exit(EXIT_CODES[verdict])
-    result = _run(agent, plan, settings, deliverables)
+        sys.exit(EXIT_CODES[run_trials(agent, experiment, repeats, deliverables, faults.profile)])
+    result = _run(agent, experiment, deliverables)
     say(result.reason, tag=result.verdict, err=True)
-    if result.verdict == "failed" and result.schedule.strikes and plan.schedule is None:
-        from agentic_chaos.cli.output.run import how_to_repeat
-
+    if result.verdict != "passed" and result.schedule.strikes and plan.schedule is None:
         say(how_to_repeat(str(result.schedule), plan.seed, faults.profile), err=True)
     sys.exit(_own_failure(result) or EXIT_CODES[result.verdict])
 
 
-def _run(
-    agent: "Agent", plan: "FaultPlan", settings: "RunSettings", deliverables: Deliverables
-) -> "RunResult":
-    from agentic_chaos.cli.output.run import print_summary
-    from agentic_chaos.process.agent import Mode
-    from agentic_chaos.process.launcher import Launcher
-    from agentic_chaos.trials.single import run_once
+def _run(agent: Agent, experiment: Experiment, deliverables: Deliverables) -> RunResult:
+    plan, settings, fail_on, name, *_ = experiment
 
-    def announce(attempt: "Attempt") -> None:
+    def announce(attempt: Attempt) -> None:
         until = f"until the client's timeout, or for {settings.deadline:g} s"
         say(f"agentic-chaos: stalling call {attempt.index} {until}", err=True)
 
+    reads_output = settings.answer_check().needs_output or settings.gave_up is not None
     # Behind a proxy, only stderr can tell a crash from a deliberate exit.
-    capture = settings.check.needs_output or bool(agent.upstreams and deliverables.wanted)
+    capture = reads_output or bool(agent.upstreams and deliverables.wanted)
     say(f"agentic-chaos: {plan.describe()}", err=True)
     with Launcher(agent) as launcher:
-        result = run_once(launcher, Mode(capture=capture, echo=capture), plan, settings, announce)
+        runner, mode = TrialRunner(launcher, settings), Mode(capture=capture, echo=capture)
+        result = run_once(runner, plan, mode, fail_on, on_stall=announce)
     print_summary(result)
     if not deliverables.wanted:
         return result
-    report, verdicts = result.report(), None
+    report, verdicts = result.report(name), None
     try:
         if verdicts := deliverables.check(report):
             result = result.held_to(verdicts.results)
             if result.verdict == "passed" and not verdicts.passed:
                 reason = f"The run could not show that {verdicts.failures[0].contract} holds."
-                result = result._replace(verdict="inconclusive", reason=reason)
+                result = result._replace(outcome="inconclusive", reason=reason)
     finally:
-        outcome = {"verdict": result.verdict, "reason": result.reason}
-        deliverables.conclude(report, verdicts, sys.stderr, **outcome)
+        deliverables.conclude(report, verdicts, verdict=result.verdict, reason=result.reason)
     return result
 
 
-def _own_failure(result: "RunResult") -> int:
+def _own_failure(result: RunResult) -> int:
     """The agent's exit code as a shell gives it, unless we are why it failed."""
-    code = result.ending.exit_code
-    if result.ending.stopped or not (result.verdict == "failed" or result.ending.interrupted):
+    ending = result.finished.ending
+    if ending.stopped or not (result.verdict == "failed" or ending.interrupted):
         return 0
-    return 128 - code if code < 0 else code
+    return 128 - ending.exit_code if ending.exit_code < 0 else ending.exit_code

@@ -4,64 +4,82 @@ import select
 import signal
 import sys
 from contextlib import ExitStack, suppress
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
-from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.cli.commands import options
 from agentic_chaos.cli.commands.deliverables import Deliverables
-from agentic_chaos.cli.output.progress import SearchProgress
+from agentic_chaos.cli.commands.options import option
+from agentic_chaos.cli.output.progress import Progress
 from agentic_chaos.cli.output.terminal import say
 from agentic_chaos.cli.output.trials import print_tally
+from agentic_chaos.contracts.results import ContractReport
 from agentic_chaos.process.agent import Agent
 from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.support.checks import require_positive
+from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.pool import Pool, all_cores
-from agentic_chaos.trials.repeating import Experiment, Outcome, RemoteRepeater, Repeater
-from agentic_chaos.trials.single import RunSettings
+from agentic_chaos.trials.repeating import Experiment, RemoteRepeater, Repeater, RepeatResult
 from agentic_chaos.trials.tally import Tally
 
 if TYPE_CHECKING:
-    from agentic_chaos.cli.commands.run import Repeats
     from agentic_chaos.trials.cluster.coordinator import ClusterPool
 
 _INPUT_SECONDS = 0.2
 
 
+class TrialsOptions(NamedTuple):
+    trials: Annotated[
+        int | None, option("Trials", "Run this many times, and give the pass rate.", "N")
+    ] = None
+    min_pass_rate: Annotated[
+        float | None, option("Trials", "Pass if the rate's lower bound reaches this.", "RATE")
+    ] = None
+    jobs: Annotated[int | None, option("Trials", "Trials at once. Default: all cores.", "N")] = None
+    cluster: Annotated[str | None, option("Trials", options.CLUSTER_HELP, "ADDRESS")] = None
+    no_fork: Annotated[bool, option("Trials", "Start every trial afresh.", None, "--no-fork")] = (
+        False
+    )
+
+    def check(self, dry_run: bool) -> None:
+        if self.trials is None:
+            for name, default in self._field_defaults.items():
+                if getattr(self, name) != default:
+                    raise UsageError(f"--{name.replace('_', '-')} needs --trials N.")
+            return
+        require_positive(self.trials, "--trials")
+        if self.jobs is not None:
+            require_positive(self.jobs, "--jobs")
+        if self.min_pass_rate is not None and not 0 <= self.min_pass_rate <= 1:
+            raise UsageError(f"--min-pass-rate must be from 0 to 1, not {self.min_pass_rate:g}.")
+        if dry_run:
+            raise UsageError("--dry-run injects nothing, so it does not go with --trials.")
+
+
 def run_trials(
     agent: Agent,
-    plan: FaultPlan,
-    settings: RunSettings,
-    repeats: "Repeats",
+    experiment: Experiment,
+    repeats: TrialsOptions,
     deliverables: Deliverables,
     profile: str | None,
 ) -> str:
     """Returns the verdict."""
     assert repeats.trials is not None
-    # A fork skips the imports, which a limit on time must count.
-    timed = any(contract.name == "completes_within" for contract in deliverables.contracts)
-    experiment = Experiment(
-        plan,
-        settings,
-        seeds_faults=profile is not None,
-        contracts=deliverables.contracts,
-        baseline=deliverables.baseline,
-        reports=deliverables.wanted,
-        fork=not (repeats.no_fork or timed),
-    )
-    breaker = settings.breaker
+    breaker = experiment.plan.breaker
     tally = Tally(repeats.trials, repeats.min_pass_rate, breaker.max_cost_usd if breaker else None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Keep the results so far.
     try:
         _gather(agent._replace(stdin=_piped_input()), experiment, repeats, tally)
     except KeyboardInterrupt:
         tally.interrupted = True
-    print_tally(tally, profile)
-    verdict, reason = tally.verdict()
-    if deliverables.wanted and tally.shown and (report := tally.shown.report):
-        from agentic_chaos.contracts.results import ContractReport
-
+    found = tally.statistics()
+    print_tally(tally, found, profile)
+    verdict, reason = tally.verdict(found)
+    if tally.shown and (report := tally.shown.report):
         results = tally.contracts()
         verdicts = ContractReport(report.id, report.name, results) if results else None
-        overall = {"verdict": verdict, "reason": reason, "trials": tally.as_json()}
-        deliverables.conclude(report, verdicts, sys.stderr, **overall)
+        deliverables.conclude(
+            report, verdicts, verdict=verdict, reason=reason, trials=found.as_json()
+        )
     say(reason, tag=verdict, err=True)
     return verdict
 
@@ -74,9 +92,9 @@ def _piped_input() -> bytes:
     return b""
 
 
-def _gather(agent: Agent, experiment: Experiment, repeats: "Repeats", tally: Tally) -> None:
+def _gather(agent: Agent, experiment: Experiment, repeats: TrialsOptions, tally: Tally) -> None:
     with ExitStack() as stack:
-        progress = stack.enter_context(SearchProgress())
+        progress = stack.enter_context(Progress())
         cluster = None
         if repeats.cluster is not None:
             from agentic_chaos.trials.cluster.connecting import connect
@@ -92,33 +110,26 @@ def _gather(agent: Agent, experiment: Experiment, repeats: "Repeats", tally: Tal
             return
         # A stalled trial makes room for another, unless the user has said how many may run.
         lend = repeats.jobs is None
-        pool: Pool[int, Outcome] | ClusterPool
+        pool: Pool[int, RepeatResult] | ClusterPool
         if cluster:
             from agentic_chaos.trials.cluster.connecting import require_no_credentials
 
-            require_no_credentials(_texts(agent, experiment), launcher.redactor)
-            remote = RemoteRepeater(repeater.experiment, must_pass=clean.verdict == "unfaulted")
+            sent = [
+                *agent.command,
+                agent.stdin.decode(errors="replace"),
+                *experiment.settings.flags(),
+            ]
+            require_no_credentials(sent, launcher.redactor)
+            remote = RemoteRepeater(
+                repeater.experiment, must_pass=clean.summary.outcome == "unfaulted"
+            )
             pool = stack.enter_context(cluster.pool(remote.open, {}, repeats.jobs, lend=lend))
         else:
             repeater.warm()
             pool = Pool(repeater.run, repeats.jobs or all_cores(), lend=lend)
         progress.phase("Trials", tally.asked)
-        for outcome in pool.run(range(1, tally.asked + 1)):
-            tally.add(outcome)
-            progress.advance(failed=outcome.verdict == "failed")
+        for result in pool.run(range(1, tally.asked + 1)):
+            tally.add(result)
+            progress.ended(failed=result.summary.outcome == "failed")
             if tally.halted:
                 return
-
-
-def _texts(agent: Agent, experiment: Experiment) -> list[str]:
-    """What the user wrote, of all that workers are sent."""
-    settings, check = experiment.settings, experiment.settings.check
-    globs = (*settings.allow_writes, *settings.target, *settings.ignore, *settings.read_only)
-    stdin = agent.stdin.decode(errors="replace")
-    return [
-        *agent.command,
-        stdin,
-        *globs,
-        check.command or "",
-        check.expect.pattern if check.expect else "",
-    ]

@@ -3,7 +3,8 @@
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from agentic_chaos.cli.commands.options import AllowWrites, option
+from agentic_chaos.cli.commands.options import option
+from agentic_chaos.search.folder import DEFAULT_OUT
 
 
 def _flag(panel: str, help: str, name: str) -> Any:
@@ -11,13 +12,9 @@ def _flag(panel: str, help: str, name: str) -> Any:
 
 
 class TrialOptions(NamedTuple):
-    gave_up: Annotated[
-        str | None, option("Judging", "Printing this is stopping on purpose.", "REGEX")
-    ] = None
     deadline: Annotated[
         float, option("Judging", "How much later than the clean run a trial may end.", "SECONDS")
     ] = 120.0
-    allow_writes: AllowWrites = None
     allow_effects: Annotated[
         bool,
         _flag(
@@ -32,14 +29,7 @@ class TrialOptions(NamedTuple):
     real_time: Annotated[
         bool, _flag("Search", "Sit through stalls and backoff.", "--real-time")
     ] = False
-    out: Annotated[Path, option("Output", "The folder for results.", "DIR")] = Path(
-        ".agentic-chaos"
-    )
+    out: Annotated[Path, option("Output", "The folder for results.", "DIR")] = Path(DEFAULT_OUT)
     recording: Annotated[
         Path | None, option("Search", "Start from this recording, and add to it.", "FILE")
     ] = None
-
-
-def keywords(*groups: NamedTuple) -> dict[str, Any]:
-    """Option groups as the keyword arguments of `explore` and `replay`."""
-    return {name: value for group in groups for name, value in group._asdict().items()}

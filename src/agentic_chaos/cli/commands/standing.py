@@ -3,8 +3,8 @@
 from pathlib import Path
 from typing import TextIO
 
-from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.chaos.guard import StandingGuard
 from agentic_chaos.cli.commands.deliverables import Deliverables
 from agentic_chaos.cli.commands.options import (
     BreakerOptions,
@@ -12,7 +12,8 @@ from agentic_chaos.cli.commands.options import (
     FaultOptions,
     ScopeOptions,
 )
-from agentic_chaos.cli.output.terminal import write_line
+from agentic_chaos.cli.output.terminal import say, write_line
+from agentic_chaos.protocols.scope import Scope
 from agentic_chaos.support.text import counted, printable
 
 
@@ -26,19 +27,20 @@ class Standing:
         dry_run: bool,
         save: Path | None,
     ) -> None:
-        self.plan = faults.plan()
+        self.plan = faults.plan(limits, dry_run)
         self._deliverables = Deliverables.of(save, contracts)
         keeps = self._deliverables.wanted
-        self.session = ChaosSession(
-            self.plan.faults,
-            breaker=limits.wire_breaker(),
-            dry_run=dry_run,
-            max_events=None if keeps else 0,
-        )
-        evidence = keeps or limits.max_cost_usd is not None
+        self.session = self.plan.session(max_events=None if keeps else 0)
+        traffic = Scope.of(**scope._asdict())
         self.engine = WireEngine(
-            self.session, self.plan.chooser(), scope.classifier(), evidence=evidence
+            self.session,
+            traffic.classifier(),
+            gate=StandingGuard(traffic, self._warn),
+            evidence=keeps or limits.max_cost_usd is not None,
         )
+
+    def _warn(self, notice: str) -> None:
+        say(f"agentic-chaos: {self.session.redactor.text(notice)}", err=True)
 
     def conclude(self, name: str, stream: TextIO) -> int:
         """Summarises, saves and checks contracts. Returns the exit code."""

@@ -8,7 +8,7 @@ from pathlib import Path
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule, Strike
 from agentic_chaos.cli.output.terminal import say
-from agentic_chaos.search.results import Doubt, Exploration, Finding
+from agentic_chaos.export.schema import Doubt, Exploration, Finding
 from agentic_chaos.support.text import counted
 
 _MAX_SCHEDULES = 4
@@ -49,8 +49,8 @@ def print_finding(finding: Finding, found: Exploration) -> None:
     say(
         finding.kind + where + ("" if finding.confirmed else " (unconfirmed)"), tag=finding.severity
     )
-    trial = next(each for each in found.results if str(each.schedule) == finding.schedule)
-    labels = [row["label"] for row in trial.timeline if "fault" in row]
+    trial = next(each for each in found.results if each.schedule == finding.schedule)
+    labels = [row.label for row in trial.timeline if row.fault]
     strikes = Schedule.parse(finding.schedule).strikes
     for position, strike in enumerate(strikes):
         label = labels[min(position, len(labels) - 1)]

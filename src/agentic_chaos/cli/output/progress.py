@@ -1,24 +1,23 @@
-"""A search's notes and progress bar, on stderr."""
+"""Notes and a progress bar, on stderr."""
 
 import sys
 from typing import TYPE_CHECKING
 
 from agentic_chaos.cli.output.terminal import say
-from agentic_chaos.search.search import Observer
-from agentic_chaos.search.trial import Trial
+from agentic_chaos.trials.observer import Observer
 
 if TYPE_CHECKING:
-    from rich.progress import Progress
+    from rich.progress import Progress as Bar
 
 
-class SearchProgress(Observer):
+class Progress(Observer):
     """Without a terminal, each phase is one line."""
 
     def __init__(self) -> None:
-        self._bar: Progress | None = None
+        self._bar: Bar | None = None
         self._failed = 0
 
-    def __enter__(self) -> "SearchProgress":
+    def __enter__(self) -> "Progress":
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -49,10 +48,7 @@ class SearchProgress(Observer):
         self._bar.add_task(name, total=trials, failed=0)
         self._bar.start()
 
-    def ended(self, trial: Trial) -> None:
-        self.advance(failed=trial.outcome == "failed")
-
-    def advance(self, *, failed: bool) -> None:
+    def ended(self, *, failed: bool) -> None:
         self._failed += failed
         if self._bar:
             self._bar.update(self._bar.task_ids[0], advance=1, failed=self._failed)

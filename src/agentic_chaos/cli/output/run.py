@@ -4,22 +4,24 @@ import shlex
 from collections.abc import Sequence
 
 from agentic_chaos.cli.output.terminal import say, table
+from agentic_chaos.export.schema import Row
 from agentic_chaos.support.text import counted, excerpt
-from agentic_chaos.trials.findings import Symptom
-from agentic_chaos.trials.single import RunResult
-from agentic_chaos.trials.timeline import Row, ending_of
+from agentic_chaos.trials.real_run import RunResult
+from agentic_chaos.trials.timeline import ending_of, rows
+from agentic_chaos.verdict.judge import Symptom
 
 # Past this many calls, only those that a fault touched are listed.
 _MAX_ROWS = 40
 
 
 def print_summary(result: RunResult) -> None:
-    calls, planned = result.timeline, result.session.planned_events
+    finished = result.finished
+    calls, planned = rows(finished), finished.session.planned_events
     fired = counted(len(result.schedule.strikes), "fault")
     say(f"\nagentic-chaos: {counted(len(calls), 'call')}, {fired}", err=True)
-    print_timeline(calls, ending_of(result.ending), err=True)
+    print_timeline(calls, ending_of(finished.ending), err=True)
     for event in planned[:_MAX_ROWS]:
-        label = result.session.redactor.text(event["step_name"])
+        label = finished.session.redactor.text(event["step_name"])
         say(f"  would inject {event['fault_type']} into {label}", err=True)
     for remark in result.remarks:
         say(remark, err=True)
@@ -41,20 +43,20 @@ def print_symptoms(symptoms: Sequence[Symptom]) -> None:
 
 
 def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:
-    retries = {row["retry_of"]: row for row in calls if "retry_of" in row}
+    retries = {row.retry_of: row for row in calls if row.retry_of is not None}
     lines = []
     for row in calls:
         then = ""
-        if retry := retries.get(row["index"]):
-            then = f"retried after {max(0, retry['start'] - row['end']):.1f} s"
+        if retry := retries.get(row.index):
+            then = f"retried after {max(0, retry.start - row.end):.1f} s"
         elif row is calls[-1]:
             then = ending
-        elif "fault" in row:
+        elif row.fault:
             then = "went on"
-        took = f"{row['end'] - row['start']:.1f} s"
-        got = row["got"] + (f" ({row['note']})" if "note" in row else "")
-        if then or "note" in row or len(calls) <= _MAX_ROWS:
-            label = excerpt(row["label"], 48)
-            lines.append((row["index"], label, row.get("fault", "-"), got, took, then))
+        took = f"{row.end - row.start:.1f} s"
+        got = row.got + (f" ({row.note})" if row.note else "")
+        if then or row.note or len(calls) <= _MAX_ROWS:
+            label = excerpt(row.label, 48)
+            lines.append((row.index, label, row.fault or "-", got, took, then))
     if lines:
         table([("#", "call", "fault", "got", "took", "then the agent"), *lines], err=err)

@@ -1,0 +1,128 @@
+"""An attempt as the plain data that the judge reads."""
+
+from functools import lru_cache
+from http import HTTPStatus
+
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.hits import Site
+from agentic_chaos.protocols.fields import leaves, reply_fields
+from agentic_chaos.protocols.http import header
+from agentic_chaos.protocols.json_data import digest, loads
+from agentic_chaos.protocols.service import retry_after, status_kind
+from agentic_chaos.verdict.trace import TracedCall
+
+# These failures bring no message of their own. This is how clients and parsers word them.
+_NO_REPLY = (
+    *("timed out", "timeout", "readtimeout", "connection error", "connection aborted"),
+    *("connection reset", "connection closed", "closed connection", "connection broken"),
+    *("server disconnected", "incompleteread", "fetch failed", "socket hang up"),
+)
+_NOT_JSON = (
+    *("expecting value", "expecting property name", "expecting delimiter"),
+    *("unterminated string", "unexpected token", "unexpected end of json"),
+)
+_TELLING_WORDS = 6
+_TELLING_CHARACTERS = 6
+
+
+def traced(attempt: Attempt) -> TracedCall:
+    """Without what was said, which `with_content` adds."""
+    call, status, fault = attempt.call, attempt.status, attempt.fault
+    refusal = attempt.delivered if status and status >= 400 else None
+    key = call.idempotency_key if call.write else None
+    looped = attempt.outcome == "looped"
+    cut_short = attempt.broke not in (None, "closed") or attempt.outcome == "errored"
+    return TracedCall(
+        index=attempt.index,
+        role=call.kind,
+        label=call.label,
+        fingerprint=attempt.fingerprint,
+        started_s=attempt.started,
+        ended_s=attempt.started if attempt.ended is None else attempt.ended,
+        http_status=status,
+        failed=attempt.errored or (attempt.damaged and not looped),
+        fault=fault.name if fault else None,
+        fault_class=fault.category if fault else None,
+        write=call.write,
+        landed=call.acts and (attempt.landed or attempt.fate == "held back"),
+        idempotent=call.idempotent,
+        idempotency_key=key and digest(key),
+        retry_after=retry_after(refusal.headers) if refusal else None,
+        error_kind=refusal
+        and (call.dialect.error_kind(refusal) if call.dialect else status_kind(refusal.status)),
+        history_error=attempt.identity.history_error,
+        origin=call.request.origin,
+        lane=call.request.lane,
+        damaged=attempt.damaged,
+        intact=attempt.damaged and not (looped or attempt.errored) and _is_intact(attempt),
+        looped=looped,
+        fate=attempt.fate,
+        host=call.route.host,
+        broke=status is None or (status < 400 and cut_short),
+        outwaited=attempt.outwaited,
+        has_timeout=attempt.outwaited and _declares_timeout(attempt),
+        source=attempt.source,
+        verbatim=attempt.verbatim,
+        taint=attempt.taint,
+    )
+
+
+def with_content(attempt: Attempt) -> TracedCall:
+    call, facts = attempt.call, traced(attempt)
+    true, got = read_reply(call, attempt.served), ""
+    if facts.spoilt and attempt.damaged and (delivered := attempt.delivered):
+        damaged = read_reply(call, delivered)
+        got = damaged.text if damaged else delivered.body.decode(errors="replace")
+    return facts._replace(
+        turns=attempt.identity.turns,
+        reply=tuple(reply_fields(call, attempt.served)),
+        asks=tuple(each.name for each in true.tool_calls) if true else (),
+        got=got if not true or got != true.text else "",
+        error=_error_phrases(attempt, facts) if facts.spoilt else (),
+    )
+
+
+def _is_intact(attempt: Attempt) -> bool:
+    true, got = (read_reply(attempt.call, each) for each in (attempt.served, attempt.delivered))
+    if not (true and got) or (true.text, true.stop) != (got.text, got.stop):
+        return False
+    return {each[1:] for each in true.tool_calls} == {each[1:] for each in got.tool_calls}
+
+
+def _declares_timeout(attempt: Attempt) -> bool:
+    """Behind a proxy only a client's headers can tell.
+
+    The providers' SDKs send their timeout, except that those for other languages than Python
+    leave out the default, which ends once a reply begins.
+    """
+    headers = attempt.call.request.headers
+    declared = header(headers, "x-stainless-read-timeout") or header(headers, "x-stainless-timeout")
+    if header(headers, "x-stainless-lang") in (None, "python"):
+        return declared is not None and declared[:1].isdigit()
+    return attempt.status is None
+
+
+def _error_phrases(attempt: Attempt, facts: TracedCall) -> tuple[str, ...]:
+    call, delivered = attempt.call, attempt.delivered
+    if call.protocol.in_code:
+        assert attempt.fault is not None
+        injection = attempt.fault.twin().in_code(Site(step_name=call.label.partition(" ")[2]))
+        return (injection.message if injection else attempt.fault.summary,)
+    if delivered is None:
+        return _NO_REPLY
+    if facts.broke:
+        return (*_NO_REPLY, *_messages(call.error("overloaded").body))
+    if delivered.status >= 400:
+        reasons = (each.phrase for each in HTTPStatus if each == delivered.status)
+        return (str(delivered.status), *reasons, *_messages(delivered.body))
+    model_spoke = read_reply(call, delivered) is not None
+    return _NOT_JSON if model_spoke else (*_NOT_JSON, *_messages(delivered.body))
+
+
+@lru_cache(64)
+def _messages(error: bytes) -> tuple[str, ...]:
+    return tuple(
+        " ".join(text.split()[:_TELLING_WORDS])
+        for path, text in leaves(loads(error))
+        if (path.startswith("error") or path.endswith("text")) and len(text) >= _TELLING_CHARACTERS
+    )

@@ -1,0 +1,47 @@
+"""A gate that keeps every attempt of a run, for the judge."""
+
+from collections.abc import Callable
+from threading import RLock
+from typing import Literal
+
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.delivery import Gate
+from agentic_chaos.protocols.action import Context
+
+Event = Literal["began", "hit", "stalling", "outwaited", "ended", "halted"]
+
+
+class Watch(Gate):
+    keeps_replies = True
+
+    def __init__(self) -> None:
+        self.attempts: list[Attempt] = []
+        """In the order sent. Those that are not counted as calls have the index -1."""
+        self.obstacle = ""
+        """Why the run could not be allowed to go on, if it could not."""
+        self.listener: Callable[[Event, Attempt], None] = lambda event, attempt: None
+        self.lock = RLock()
+
+    def began(self, attempt: Attempt) -> None:
+        self.attempts.append(attempt)
+        self.listener("began", attempt)
+
+    def hit(self, attempt: Attempt) -> None:
+        self.listener("hit", attempt)
+
+    def stalling(self, attempt: Attempt) -> None:
+        self.listener("stalling", attempt)
+
+    def outwaited(self, attempt: Attempt) -> None:
+        self.listener("outwaited", attempt)
+
+    def ended(self, attempt: Attempt) -> None:
+        self.listener("ended", attempt)
+
+    def halt(self, attempt: Attempt, reason: str) -> None:
+        self.obstacle = self.obstacle or reason
+        self.listener("halted", attempt)
+
+
+def context_of(attempts: list[Attempt]) -> Context:
+    return Context([(attempt.call, attempt.served) for attempt in attempts])

@@ -1,0 +1,69 @@
+"""Identifies calls across runs, so that a trial's can be matched with a recorded one."""
+
+import re
+from hashlib import sha1
+
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.fresh import without_clocks_and_ids
+from agentic_chaos.protocols.http import header
+from agentic_chaos.protocols.identity import MODEL, OPERATION_HEADERS, Identifier, Identity
+from agentic_chaos.recording.file import Recording
+from agentic_chaos.recording.noise import Noise
+from agentic_chaos.support.redact import MASK, Redactor
+
+_LOOPBACK_PORT = re.compile(r"\A(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?\Z")
+# A prompt's clock may stand still through calibration, and move on during the search.
+_MINUTE = re.compile(r"\b\d\d?:\d\d\b(?: ?[AP]M\b)?")
+_MAX_CACHED = 50_000
+
+
+class Matcher(Identifier):
+    """Sets aside secrets, local ports, and the noise that calibration has found.
+
+    A stored recording has lost whatever stood in a field named like a credential.
+    """
+
+    def __init__(self, noise: Noise, redactor: Redactor, recording: Recording) -> None:
+        super().__init__(_MAX_CACHED)
+        self._recording = recording
+        kept = {name.lower() for each in recording.entries for name, _ in each.request.headers}
+        self.data_headers = [name for name in OPERATION_HEADERS if name in kept]
+        self._noise = noise
+        self._redactor = redactor
+        self._known: dict[bytes, Identity] = {}
+
+    def identify(self, call: Call) -> Identity:
+        """Trials send the same bytes over and over, so nearly every answer is known."""
+        spelled = spelling(call)
+        if (identity := self._known.get(spelled)) is None:
+            if len(self._known) >= _MAX_CACHED:
+                self._known.clear()
+            identity = self._known[spelled] = super().identify(call)
+        return identity
+
+    def endpoint(self, call: Call) -> str:
+        return self._redactor.text(super().endpoint(call))
+
+    def host(self, call: Call) -> str:
+        """Local servers get a new port from run to run."""
+        return _LOOPBACK_PORT.sub("loopback", call.route.host)
+
+    def normalise(self, endpoint: str, path: str, text: str) -> str:
+        lost = self._recording.stored and self._redactor.names_secret(path)
+        text = MASK if lost else self._redactor.text(text)
+        if endpoint == MODEL:  # Ids tell one tool call from another, but only decorate a prompt.
+            text = without_clocks_and_ids(text)
+            text = _MINUTE.sub("<time>", text) if path in ("system", "user") else text
+        return self._noise.quieten(f"{endpoint} {path}", text)
+
+    def with_noise(self) -> "Matcher":
+        """Sees fields as they are before calibration's lessons apply."""
+        return Matcher(Noise(), self._redactor, self._recording)
+
+
+def spelling(call: Call) -> bytes:
+    """Equal only for the very same bytes."""
+    request = call.request
+    operation = [header(request.headers, name) for name in OPERATION_HEADERS]
+    opening = f"{request.method} {request.url} {operation}".encode(errors="replace")
+    return sha1(opening + (call.body or request.body), usedforsecurity=False).digest()

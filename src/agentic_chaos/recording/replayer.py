@@ -1,0 +1,224 @@
+"""The gate of a trial. It answers from the recording, and never lets an unrecorded write out."""
+
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.taint import taint_of
+from agentic_chaos.chaos.watch import Watch, context_of
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.identity import Identity
+from agentic_chaos.protocols.json_data import json_response
+from agentic_chaos.protocols.scope import Scope
+from agentic_chaos.protocols.steps import Drop
+from agentic_chaos.recording.file import Entry
+from agentic_chaos.recording.index import Index, Recorded
+from agentic_chaos.recording.live import Live, live_key
+from agentic_chaos.recording.matching import spelling
+
+MAX_LIVE_CALLS_A_TRIAL = 5
+
+_OUR_PROBLEM_STATUSES = (401, 403, 408, 429)
+
+
+class Replayer(Watch):
+    reads_ahead = True
+
+    def __init__(self, index: Index, live: Live, scope: Scope) -> None:
+        super().__init__()
+        self.index = index
+        self.live = live
+        self.halted_at: Attempt | None = None
+        self.consumed: set[int] = set()
+        """The positions of the recorded replies that the agent has had."""
+        self._scope = scope
+        self._unscoped = scope._replace(target=(), ignore=()).classifier()
+        self._host_of = index.matcher.host
+        self._taken: dict[Attempt, int] = {}
+        self._landed: dict[str, set[int]] = {}
+        self._in_doubt: set[str] = set()
+        """The hosts whose last write landed without the agent learning of it."""
+        self._stalled: set[Attempt] = set()
+        self._asked_live: set[str] = set()
+        self._going_out: dict[Attempt, tuple[str, Entry]] = {}
+        self._recorded_keys: dict[str, str] = {}
+
+    def began(self, attempt: Attempt) -> None:
+        if attempt.index >= 0:
+            attempt.identity = self.index.matcher.identify(attempt.call)
+            with self.lock:
+                attempt.fingerprint = self._recorded_key(attempt, attempt.call, attempt.identity)
+            if self.index.with_key(attempt.fingerprint):
+                attempt.source = "recording"
+        super().began(attempt)
+
+    def stalling(self, attempt: Attempt) -> None:
+        # A client may walk away from a stalled call, which then never ends.
+        self._take_stock(attempt, spoilt=True)
+        self._stalled.add(attempt)
+        super().stalling(attempt)
+
+    def answer(self, attempt: Attempt, request: Request) -> Response | Drop | None:
+        call = attempt.call
+        as_begun = attempt.index >= 0 and request is call.request
+        call = call if as_begun else self._unscoped.classify(request)
+        identity = attempt.identity if as_begun else self.index.matcher.identify(call)
+        with self.lock:
+            if self.obstacle:
+                return Drop()
+            if acknowledgement := call.protocol.acknowledgement():
+                return acknowledgement
+            key = attempt.fingerprint if as_begun else self._recorded_key(attempt, call, identity)
+            if recorded := self.pick(attempt, call, key):
+                return self._serve(attempt, call, recorded)
+            attempt.source = "service"
+            return self._unrecorded(attempt, call, identity)
+
+    def heard(self, attempt: Attempt) -> None:
+        served = attempt.served
+        assert served is not None
+        lowest_error = 400 if attempt.call.kind == "model" else 500
+        if served.status >= lowest_error or served.status in _OUR_PROBLEM_STATUSES:
+            self.halt(attempt, f"The real {attempt.call.label} answered {served.status}.")
+        elif going := self._going_out.get(attempt):
+            key, entry = going
+            attempt.stand_in = self.live.keep(key, entry._replace(response=served)).response
+
+    def ended(self, attempt: Attempt) -> None:
+        super().ended(attempt)
+        if attempt.index < 0:
+            return
+        if (
+            attempt.sent
+            and attempt.broke in ("unreachable", "error", "timeout")
+            and not attempt.raw
+        ):
+            self.halt(attempt, f"The real {attempt.call.label} failed ({attempt.broke}).")
+        if attempt not in self._stalled:
+            spoilt = attempt.fault is not None and (attempt.errored or attempt.damaged)
+            self._take_stock(attempt, spoilt=spoilt)
+
+    def halt(self, attempt: Attempt, reason: str) -> None:
+        self.halted_at = self.halted_at or attempt
+        super().halt(attempt, reason)
+
+    def pick(self, attempt: Attempt, call: Call, key: str) -> Recorded | None:
+        """Of the recorded replies to this request, the next that fits what has been written."""
+        options, host = self.index.with_key(key), self._host_of(call)
+        if len(options) > 1:
+            spelled = spelling(call)
+            options = [each for each in options if each.spelling == spelled] or options
+        if options and call.kind == "tool" and not call.write:
+            written = len(self._landed.get(host, ()))
+            current = [each for each in options if each.writes_before == written]
+            earlier = [each for each in options if each.writes_before < written]
+            if not current and earlier and host in self._in_doubt:
+                return None  # It is checking on a write, which a reply from before would hide.
+            if not (current or earlier):
+                attempt.source = "future"
+            options = current or earlier[-1:] or options
+        unused = (each for each in options if each.position not in self.consumed)
+        return next(unused, options[-1] if options else None)
+
+    def _recorded_key(self, attempt: Attempt, call: Call, identity: Identity) -> str:
+        """The key of the recorded call that this one is, or else its own."""
+        index, key = self.index, identity.key
+        if index.with_key(key) or identity.history_error:
+            return key
+        if call.dialect:
+            return (not call.write and index.rejoined_by(identity)) or key
+        if call.write:
+            meant = [each.call for each in index.at_endpoint(identity)]
+            attempt.taint = taint_of(call, self.attempts, meant)
+        if attempt.taint or key in self._recorded_keys:
+            return self._recorded_keys.get(key, key)
+        # A read with other words asks another question.
+        live = [each for each in self.attempts if call.write and each.source == "service"]
+        same = index.same_action_as(identity, context_of(live), attempt.started)
+        if len({each.identity.key for each in same}) > 1:
+            # After a lost reply, this may be a retry of that write or the next one.
+            unsure = self._host_of(call) in self._in_doubt
+            same = [] if unsure else [each for each in same if each.position not in self.consumed]
+        return self._recorded_keys.setdefault(key, same[0].identity.key) if same else key
+
+    def _take_stock(self, attempt: Attempt, *, spoilt: bool) -> None:
+        call = attempt.call
+        with self.lock:
+            if spoilt and attempt in self._taken:  # A retry gets the same reply.
+                self.consumed.discard(self._taken[attempt])
+            if call.acts and attempt.landed:
+                (self._in_doubt.add if spoilt else self._in_doubt.discard)(self._host_of(call))
+
+    def _serve(self, attempt: Attempt, call: Call, recorded: Recorded) -> Response | Drop:
+        self._taken[attempt] = recorded.position
+        self.consumed.add(recorded.position)
+        if call.acts and recorded.entry.succeeded:
+            self._landed.setdefault(self._host_of(call), set()).add(recorded.position)
+        response, sent = recorded.entry.response, recorded.call.request
+        if response is None:
+            return Drop()
+        attempt.verbatim = (sent.url, recorded.call.body) == (call.request.url, call.body)
+        return call.protocol.readdress(
+            response if attempt.verbatim else _with_unused_ids(call, response)
+        )
+
+    def _unrecorded(
+        self, attempt: Attempt, call: Call, identity: Identity
+    ) -> Response | Drop | None:
+        if call.kind == "other" or (call.write and attempt.index < 0):
+            return self._background(call, identity)
+        error = identity.history_error
+        if (
+            refusal := call.error("bad_request", message=error)
+            if error
+            else self.index.refusal_of(call)
+        ):
+            attempt.source, attempt.taint = "ours", None
+            return refusal
+        if call.write:
+            if self._scope.allows(call):
+                return None
+            return self._deny(attempt, f"{call.label} is a write that the recording lacks.")
+        after_doubt = call.kind == "tool" and self._host_of(call) in self._in_doubt
+        key = live_key(identity.key, after_doubt)
+        kept = self.live.find(key)
+        if call.kind == "model" or call.route.inference:
+            # Kept replies count too, so that a trial ends alike whichever trials came before it.
+            self._asked_live.add(key)
+            if len(self._asked_live) > MAX_LIVE_CALLS_A_TRIAL:
+                limit = f"the limit of {MAX_LIVE_CALLS_A_TRIAL} replies a trial"
+                return self._deny(attempt, f"It needed more from the real model than {limit}.")
+            if kept is None and not self.live.spend():
+                limit = "--max-live-calls or --offline"
+                return self._deny(attempt, f"It needed a reply from the real model, past {limit}.")
+        if kept and kept.response:
+            return call.protocol.readdress(_with_unused_ids(call, kept.response))
+        self._going_out[attempt] = key, Entry.of(call, None, after_doubt=after_doubt)
+        return None
+
+    def _background(self, call: Call, identity: Identity) -> Response | None:
+        """Telemetry, housekeeping and ignored URLs: reads go out, and the rest is swallowed."""
+        if call.protocol.safe and not call.write:
+            return None
+        for alike in self.index.at_endpoint(identity)[-1:]:
+            if alike.entry.response:
+                return call.protocol.readdress(alike.entry.response)
+        return json_response(200, {})
+
+    def _deny(self, attempt: Attempt, reason: str) -> Drop:
+        attempt.fate = "not sent"
+        self.halt(attempt, reason)
+        return Drop()
+
+
+def _with_unused_ids(call: Call, response: Response) -> Response:
+    """A reply given out of its place must not repeat an id that the history already has."""
+    reply = read_reply(call, response)
+    if reply is None or call.dialect is None or not reply.tool_calls:
+        return response
+    used = {each.id for turn in call.dialect.turns(call.json or {}) for each in turn.tool_calls}
+    calls = tuple(
+        each._replace(id=f"{each.id[:32]}r{len(used)}") if each.id and each.id in used else each
+        for each in reply.tool_calls
+    )
+    if calls == reply.tool_calls:
+        return response
+    return call.dialect.rewrite(response, reply._replace(tool_calls=calls))

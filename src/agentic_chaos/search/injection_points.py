@@ -1,0 +1,89 @@
+"""Where faults can strike a run, and which faults would fire there."""
+
+import math
+from collections import Counter
+from collections.abc import Collection, Sequence
+from typing import NamedTuple
+
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate
+from agentic_chaos.chaos.draws import explored_by_default, is_worth_trying, seeded
+from agentic_chaos.chaos.schedule import Position
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.signature import signature
+from agentic_chaos.protocols.steps import Drop, Hit
+from agentic_chaos.recording.index import Recorded
+from agentic_chaos.trials.runner import Finished
+from agentic_chaos.verdict.retries import racing
+from agentic_chaos.verdict.trace import TracedCall
+
+
+class InjectionPoint(NamedTuple):
+    """A call that a fault could hit."""
+
+    position: Position
+    fingerprint: str
+    sort: str
+    """Equal for calls that the same code is likely to handle."""
+    faults: tuple[str, ...]
+
+
+def injection_points(
+    finished: Finished,
+    named: Sequence[str],
+    anchored: Collection[str] | None,
+    known: dict[str, tuple[str, ...]],
+) -> list[InjectionPoint]:
+    """One for each call, with the `named` faults that fire there, or else the default ones.
+
+    Calls whose signature is in `anchored` are named by it; with None, all are. `known` remembers
+    the faults that fire, by request.
+    """
+    faults = named or explored_by_default()
+    seen: Counter[str] = Counter()
+    found = []
+    for attempt in finished.attempts:
+        position = Position("", attempt.index)
+        if anchored is None or anchored:
+            anchor = signature(attempt.call)
+            if anchored is None or anchor in anchored:
+                position = Position(anchor, seen[anchor])
+            seen[anchor] += 1
+        key, reply = attempt.fingerprint, read_reply(attempt.call, attempt.delivered)
+        if key not in known and not attempt.fault:
+            known[key] = tuple(name for name in faults if _fires(name, attempt, bool(named)))
+        asks = ",".join(call.name for call in reply.tool_calls) if reply else ""
+        sort = f"{attempt.identity.endpoint} {attempt.call.streamed} {asks}"
+        found.append(InjectionPoint(position, key, sort, known.get(key, ())))
+    return found
+
+
+def unordered_signatures(recorded: Sequence[Recorded], replay: Finished) -> frozenset[str]:
+    """The signatures of the calls whose place in the order can change from run to run."""
+    calls = [
+        TracedCall(n, r.call.kind, "", r.identity.key, *r.entry[2:4], lane=r.call.request.lane)
+        for n, r in enumerate(recorded)
+    ]
+    replayed = {signature(attempt.call) for attempt in replay.attempts}
+    raced = racing(calls, replay.trace.calls)
+    return frozenset(signature(recorded[n].call) for n in raced) & replayed
+
+
+class _Answering(Gate):
+    def __init__(self, response: Response | None) -> None:
+        self._response = response
+
+    def answer(self, attempt: Attempt, request: Request) -> Response | Drop:
+        return self._response or Drop()
+
+
+def _fires(name: str, attempt: Attempt, named: bool) -> bool:
+    """Play the fault against the known reply, with no agent."""
+    fault, call = seeded(name), attempt.call
+    if not (suits := is_worth_trying(fault, call, named=named)) or call.protocol.in_code:
+        return suits
+    if (effect := fault.on_wire(call)) is None:
+        return False
+    gate = _Answering(attempt.served)
+    delivery = Delivery(Attempt(call, 0, 0), gate, lambda *_: Hit(name), MAX_REPLY_BYTES, math.inf)
+    return any(isinstance(step, Hit) for step in delivery.steps(effect))

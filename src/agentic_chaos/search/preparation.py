@@ -1,0 +1,109 @@
+"""Gets an agent ready for trials: recorded or loaded, checked, calibrated and warm."""
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+from agentic_chaos.process.agent import Agent
+from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.recording.commands import is_of_command
+from agentic_chaos.recording.file import Recording
+from agentic_chaos.recording.live import LiveCalls
+from agentic_chaos.search.calibration import Calibration
+from agentic_chaos.search.clean_run import (
+    Unexplorable,
+    record,
+    require_no_effects,
+    require_same_reach,
+    work_around_python,
+)
+from agentic_chaos.search.injection_points import unordered_signatures
+from agentic_chaos.search.replay_runner import ReplayRunner
+from agentic_chaos.search.trial import Tester
+from agentic_chaos.support.redact import MASK, Redactor
+from agentic_chaos.trials.settings import Settings, flag_of
+
+# These decide how calls are numbered and how trials are judged.
+_DECISIVE = (
+    "expect",
+    "check",
+    "gave_up",
+    "target",
+    "ignore",
+    "read_only",
+    "write",
+    "idempotency_key",
+)
+
+
+class Prepared(NamedTuple):
+    runner: ReplayRunner
+    tester: Tester
+    calibration: Calibration
+    live: LiveCalls
+    redactor: Redactor
+    uncovered: list[str]
+    """The clean run's traffic that faults cannot reach."""
+
+
+def with_stand_in_keys(agent: Agent, recording: Recording) -> tuple[Agent, list[str]]:
+    """SDKs need a key to start, though a replay never sends it. Also names those missing."""
+    environment = agent.environment()
+    missing = [name for name in recording.credentials if name not in environment]
+    return agent._replace(env=(*agent.env, *((name, MASK) for name in missing))), missing
+
+
+@contextmanager
+def prepared(
+    agent: Agent,
+    settings: Settings,
+    kept: Recording | None,
+    save_to: Sequence[Path],
+    note: Callable[[str], None],
+) -> Iterator[Prepared]:
+    """On the way out, the recording is saved with the replies that trials have added to it."""
+    live = LiveCalls(settings.live_limit)
+    # Sets must iterate alike in every run, or prompts built from them would differ.
+    agent = agent._replace(env=(("PYTHONHASHSEED", "0"), *agent.env))
+    if kept:
+        agent, missing = with_stand_in_keys(agent, kept)
+        if missing and live.limit:
+            note(f"{', '.join(missing)} is not set, so no call goes to the real model.")
+            live.limit = 0
+    with Launcher(agent) as launcher:
+        redactor = launcher.redactor
+        if kept:
+            require_same_reach(kept, launcher)
+            lacking = (flag_of(name) for name in _DECISIVE if name not in settings.chosen())
+            if left_off := ", ".join(flag for flag in lacking if flag in kept.options):
+                note(
+                    f"The recording was made with {left_off}, which this run lacks, "
+                    "so its findings may differ."
+                )
+            recording, clean = kept, None
+        else:
+            note("Recording one clean run. Its calls are real.")
+            recording, clean = record(launcher, settings)
+            for path in save_to:
+                recording.save(path, redactor)
+        commands = recording.commands
+        try:
+            require_no_effects([*recording.effects, *work_around_python(launcher)], settings)
+            runner = ReplayRunner(launcher, settings, recording, live)
+            calibration = Calibration(runner, live, clean and clean.ending)
+            if not is_of_command(recording, redactor.words(agent.command)):
+                commands += (agent.command,)  # It has replayed, so its findings must too.
+            anchored = unordered_signatures(runner.index.counted, calibration.clean)
+            tester = Tester(runner, calibration.baseline, anchored)
+            uncovered = clean.uncovered if clean else []
+            yield Prepared(runner, tester, calibration, live, redactor, uncovered)
+        except Unexplorable as error:
+            raise Unexplorable(redactor.text(str(error))) from None
+        finally:
+            known = set(map(id, recording.extras))
+            added = [entry for entry in list(live.entries.values()) if id(entry) not in known]
+            grown = recording._replace(extras=(*recording.extras, *added), commands=commands)
+            for path in save_to:
+                if added or commands != recording.commands or not path.exists():
+                    grown.save(path, redactor)

@@ -1,0 +1,74 @@
+"""Runs the agent against a recording."""
+
+from collections import Counter
+from collections.abc import Callable
+
+from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.protocols.call import Call
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.recording.file import Recording
+from agentic_chaos.recording.index import Index
+from agentic_chaos.recording.live import Live
+from agentic_chaos.recording.matching import Matcher
+from agentic_chaos.recording.noise import Noise
+from agentic_chaos.recording.replayer import Replayer
+from agentic_chaos.trials.runner import Finished, TrialRunner
+from agentic_chaos.trials.settings import Settings
+from agentic_chaos.trials.watchdog import Usual
+from agentic_chaos.trials.workload import Workload
+
+
+class _SharingBodies(Classifier):
+    """A trial keeps its requests until it is judged, and most are the recording's over again."""
+
+    bodies: dict[bytes, bytes]
+
+    def classify(self, request: Request) -> Call:
+        return super().classify(request._replace(body=self.bodies.get(request.body, request.body)))
+
+
+class ReplayRunner(TrialRunner):
+    def __init__(
+        self, workload: Workload, settings: Settings, recording: Recording, live: Live
+    ) -> None:
+        classifier = settings.scope.classifier(_SharingBodies)
+        classifier.bodies = {each.request.body: each.request.body for each in recording.entries}
+        super().__init__(workload, settings, replayed=True, classifier=classifier)
+        self.recording = recording
+        self.live = live
+        self.noise = Noise()
+        self.forks = False
+        self.reindex()
+        self.usual = Usual(recording.seconds, Counter(r.call.kind for r in self.index.counted))
+
+    def reindex(self) -> None:
+        """Needed whenever `noise` has learnt something."""
+        matcher = Matcher(self.noise, self.workload.redactor, self.recording)
+        self.index = Index(self.recording, self.settings.scope.classifier(), matcher)
+
+    def replay(
+        self,
+        plan: FaultPlan,
+        gate: Replayer | None = None,
+        *,
+        fresh: bool = False,
+        real_time: bool = False,
+        profile: bool = False,
+        on_idle: Callable[[], None] = lambda: None,
+    ) -> Finished:
+        settings = self.settings
+        mode = Mode(
+            virtual_time=self.is_virtual and not real_time,
+            effects="off" if settings.allow_effects else "block",
+            fork=self.forks and not fresh,
+            profile=profile,
+            real_stall=settings.patience,
+        )
+        gate = gate or Replayer(self.index, self.live, settings.scope)
+        return self.run(plan, gate, mode, on_idle=on_idle)
+
+    @property
+    def is_virtual(self) -> bool:
+        return self.workload.hooked and not self.settings.real_time

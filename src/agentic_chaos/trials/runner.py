@@ -1,0 +1,170 @@
+"""Runs a workload once under faults, and makes its trace. Every run comes through here."""
+
+from collections import Counter
+from collections.abc import Callable
+from contextlib import suppress
+from typing import NamedTuple, get_args
+
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.context import ChaosSession
+from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.chaos.guard import WriteGuard
+from agentic_chaos.chaos.tracing import traced, with_content
+from agentic_chaos.chaos.watch import Event, Watch
+from agentic_chaos.intercept.uploads import OVERSIZED
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.safety import ChaosAbortedError
+from agentic_chaos.trials.settings import Settings
+from agentic_chaos.trials.watchdog import TICK_SECONDS, Usual, Watchdog
+from agentic_chaos.trials.workload import Workload
+from agentic_chaos.verdict.baseline import Baseline
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.judge import Judgement, judge
+from agentic_chaos.verdict.trace import Crash, CutOff, Trace
+
+# Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
+_VIRTUAL_STALL_SECONDS = 3600.0
+_CUT_OFFS: dict[str | None, CutOff] = {reason: reason for reason in get_args(CutOff)}
+
+
+class Finished(NamedTuple):
+    """A run that has ended. Nothing here is redacted."""
+
+    trace: Trace
+    attempts: list[Attempt]
+    """One for each of the trace's calls."""
+    ending: Ending
+    session: ChaosSession
+    uncovered: list[str]
+    """Traffic that faults could not reach."""
+    bypassed: list[str]
+    """The part of it that no gate saw either, such as a WebSocket. It may well be a write."""
+
+    @property
+    def usual(self) -> Usual:
+        return Usual(self.trace.seconds, Counter(call.role for call in self.trace.calls))
+
+
+class TrialRunner:
+    """Thread-safe. A `replayed` run is answered from a recording, and stalls run their course."""
+
+    def __init__(
+        self,
+        workload: Workload,
+        settings: Settings,
+        *,
+        replayed: bool = False,
+        classifier: Classifier | None = None,
+    ) -> None:
+        self.workload = workload
+        self.settings = settings
+        self.usual: Usual | None = None
+        self._replayed = replayed
+        self._classifier = classifier or settings.scope.classifier()
+
+    def run(
+        self,
+        plan: FaultPlan,
+        gate: Watch,
+        mode: Mode,
+        *,
+        on_idle: Callable[[], None] = lambda: None,
+        on_stall: Callable[[Attempt], None] = lambda attempt: None,
+    ) -> Finished:
+        """`on_idle` is called whenever the agent only waits after a fault, and when it ends."""
+        settings, session = self.settings, plan.session()
+        session.redactor = self.workload.redactor
+        run = self.workload.prepare(mode)
+        watchdog = Watchdog(run, self.usual, settings.patience, on_idle)
+        longest_stall = settings.patience if self._replayed else settings.deadline
+        engine = WireEngine(
+            session,
+            self._classifier,
+            gate=gate,
+            evidence=isinstance(gate, WriteGuard),  # Only real runs under faults make a report.
+            stall_limit=max(longest_stall, _VIRTUAL_STALL_SECONDS * mode.virtual_time),
+            clock=run.now,
+        )
+        bypassed: list[str] = []
+
+        def on_uncovered(what: str) -> None:
+            if not what.startswith(OVERSIZED):
+                bypassed.append(what)
+                if mode.effects == "block":
+                    run.stop(f"it tried {what} (--allow-effects)")
+
+        def listen(event: Event, attempt: Attempt) -> None:
+            watchdog.note(event, attempt)
+            if event == "stalling":
+                on_stall(attempt)
+            elif event == "halted" or (event == "outwaited" and self._replayed):
+                run.stop(event)
+
+        engine.on_uncovered, gate.listener = on_uncovered, listen
+        run.start(engine)
+        while (ending := run.wait(TICK_SECONDS)) is None:
+            watchdog.tick()
+            with suppress(ChaosAbortedError):
+                session.safety.check()  # A time limit may pass between calls.
+            if session.safety.abort:
+                run.stop("aborted")
+        on_idle()  # The next agent can start while this one is judged.
+        for attempt in gate.attempts[:]:
+            # Not every replayed call: a client that signs its requests has no end of secrets.
+            if attempt.sent or not (self._replayed and plan.faults):
+                attempt.register_secrets(session.redactor)
+        attempts = [attempt for attempt in gate.attempts[:] if attempt.index >= 0]
+        trace = self._trace(plan, gate, attempts, ending)._replace(bug=engine.bug)
+        return Finished(trace, attempts, ending, session, engine.uncovered, bypassed)
+
+    def judge(self, trace: Trace, baseline: Baseline | None = None) -> Judgement:
+        """Its text is redacted."""
+        deadline, gave_up = self.settings.deadline, self.settings.gave_up_pattern()
+        redact = self.workload.redactor.text
+        evidence = Evidence(trace, baseline, deadline=deadline, gave_up=gave_up, redact=redact)
+        return judge(evidence)
+
+    def _trace(
+        self, plan: FaultPlan, gate: Watch, attempts: list[Attempt], ending: Ending
+    ) -> Trace:
+        def tell(attempt: Attempt) -> bool:
+            """Whether to keep what was said. A baseline has every recorded reply already."""
+            if self._replayed:
+                return not plan.faults or attempt.fault is not None or attempt.source == "service"
+            return faulted
+
+        faulted = any(attempt.fault for attempt in attempts)
+        obstacle = _obstacle(gate, ending)
+        finished = not (obstacle or ending.stopped or ending.exit_code)
+        return Trace(
+            tuple(with_content(each) if tell(each) else traced(each) for each in attempts),
+            ending.exit_code,
+            ending.stdout,
+            ending.stderr,
+            ending.seconds,
+            ending.crash and Crash(*ending.crash[:3]),
+            self.settings.answer_check().rule(ending) if finished and attempts else None,
+            _CUT_OFFS.get(ending.stopped),
+            obstacle,
+            burst=any(each.length > 1 for each in (plan.schedule.strikes if plan.schedule else ())),
+        )
+
+
+def _obstacle(gate: Watch, ending: Ending) -> str:
+    if blocked := next((effect for effect in ending.effects if effect.blocked), None):
+        return f"It was kept from the {blocked.kind} {blocked.target} (--allow-effects)."
+    if gate.obstacle:
+        return gate.obstacle
+    if ending.stopped and ending.stopped not in _CUT_OFFS:
+        return f"It was cut off: {ending.stopped}."
+    if ending.interrupted and ending.exit_code:
+        return "The run was interrupted."
+    for each in gate.attempts:
+        if ending.stopped == "silent" and each.sent and each.broke == "closed" and not each.raw:
+            return "A real service did not answer in time."
+        if each.index < 0 and each.fate and not (each.call.idempotent or each.call.idempotency_key):
+            return f"{each.call.label}, outside --target, was kept back (--allow-writes)."
+    return ""

@@ -1,0 +1,162 @@
+"""What a trial's output says, beside the baseline's."""
+
+from collections.abc import Callable, Iterator
+from functools import cached_property
+
+from agentic_chaos.support.text import excerpt
+from agentic_chaos.verdict.baseline import Baseline
+from agentic_chaos.verdict.provenance import Origin
+from agentic_chaos.verdict.recovery import Recovery, text_of
+from agentic_chaos.verdict.stable_output import Difference, Missing
+from agentic_chaos.verdict.trace import Trace, TracedCall
+from agentic_chaos.verdict.words import is_commonplace, is_number, is_value, phrase_of, words_of
+
+# This much of a text, in characters or words, is enough to know it by.
+_SEAM_CHARACTERS = 20
+_OPENING_WORDS = 8
+
+
+class Answer:
+    def __init__(
+        self, trace: Trace, baseline: Baseline, recovery: Recovery, redact: Callable[[str], str]
+    ) -> None:
+        self._redact = redact
+        self._trace = trace
+        self._baseline = baseline
+        self._recovery = recovery
+
+    @cached_property
+    def missing(self) -> list[Missing]:
+        """The stable words that are not there, and that no other wording of their reply excuses."""
+        missing = self._difference.missing
+        for recorded, other in self._rewordings() if missing else ():
+            theirs = set(words_of(text_of(recorded)))
+            missing = [each for each in missing if each.word not in theirs] + [
+                Missing(word, Origin.REPLY, text_of(other))
+                for word in self._expected_of(recorded, other) - self._printed
+            ]
+        # An agent that found its write by looking cannot print the receipt that was lost.
+        receipts = [call for call in self._recovery.owed if call.landed and not self._recovery.lost]
+        unknown = set(words_of("\n".join(map(text_of, receipts))))
+        return [m._replace(origin=Origin.MAYBE_REPLY) if m.word in unknown else m for m in missing]
+
+    @cached_property
+    def unexplained(self) -> list[Missing]:
+        """`missing`, without counts of attempts. A reply's value that grew may be one."""
+        failures = sum(call.failed for call in self._trace.calls)
+        found = []
+        for each in self.missing:
+            start = int(each.word) if each.word.isdecimal() and len(each.word) < 10 else None
+            counts = () if start is None else range(start + 1, start + failures + 1)
+            if not any(str(count) in self._difference.added for count in counts):
+                found.append(each)
+            elif each.origin is Origin.REPLY and not (
+                is_commonplace(each.word) and each.word in self._printed
+            ):
+                found.append(each._replace(origin=Origin.MAYBE_REPLY))
+        return found
+
+    def lacks_reply(self) -> Missing | None:
+        return next((each for each in self.unexplained if each.origin is Origin.REPLY), None)
+
+    def is_doubtful(self) -> Missing | None:
+        """A changed number, or a lost word that may have come from a reply."""
+        for each in self.unexplained:
+            lost = each.origin is Origin.MAYBE_REPLY and each.word not in self._printed
+            if lost or is_number(each.word):
+                return each
+        return None
+
+    def runs_on_from_fragment(self) -> bool:
+        """Whether what a failed attempt had delivered stands right before the retry's text."""
+        for call in self._trace.calls:
+            start = call.got[:_SEAM_CHARACTERS]
+            if call.role == "model" and start.strip() and not call.got.endswith("\n"):
+                retries = [c for c in self._recovery.live if c.fingerprint == call.fingerprint]
+                for opening in (start, *(text_of(c)[:_SEAM_CHARACTERS] for c in retries)):
+                    seam = call.got[-_SEAM_CHARACTERS:] + opening
+                    if seam in self._trace.stdout and seam not in self._baseline.runs[-1].stdout:
+                        return True
+        return False
+
+    def shows_error(self) -> bool:
+        """Whether it prints an injected error, or the name of an exception, as it never did."""
+        said = words_of("\n".join([*self._difference.new_lines, self._trace.stderr]))
+        names = {w for w in said if w.endswith(("error", "exception")) and len(w) > len("error")}
+        errors = (words_of(phrase) for call in self._recovery.lost for phrase in call.error)
+        shown = phrase_of(said)
+        return any(
+            phrase in shown and phrase not in self._baseline.printed
+            for phrase in map(phrase_of, [*filter(None, errors), *zip(names - {"exception"})])
+        )
+
+    def shows_damaged_reply(self) -> bool:
+        shown = phrase_of(words_of("\n".join(self._difference.new_lines)))
+        openings = (words_of(call.got[:1000])[:_OPENING_WORDS] for call in self._recovery.lost)
+        return bool(self.missing) and any(phrase_of(each) in shown for each in openings if each)
+
+    def has_only_values_in_place(self) -> bool:
+        """Whether stable output is gone, and no word stands in its place that could say why."""
+        lost = [each for each in self.unexplained if each in self.missing]
+        context = set(words_of("\n".join({each.line for each in lost})))
+        lines = [set(words_of(line)) for line in self._difference.new_lines]
+        near = [words for words in lines if not all(map(is_value, words & context))] or lines
+        added = self._difference.added
+        return bool(lost) and all(is_value(w) for words in near for w in words if w in added)
+
+    def shows_models_own_words(self) -> bool:
+        """Whether it printed a live reply that may be an apology, which we cannot read."""
+        last = [call for call in self._recovery.live if call.role == "model"][-1:]
+        for call in last:
+            said = set(words_of(text_of(call)))
+            given = set(words_of("\n".join(call.turns[1:])))
+            own = (said - given) & self._difference.added.keys()
+            return said <= self._printed and not all(map(is_value, own))
+        return False
+
+    def change(self, missing: Missing) -> str:
+        """The line that lost a word, and the nearest one that the trial printed instead."""
+        words = set(words_of(missing.line))
+        lines = self._difference.new_lines[-1000:]
+        nearest = max(lines, key=lambda line: len(words.intersection(words_of(line))), default="")
+        instead = f'"{self._quoted(nearest)}"' if nearest.strip() else "nothing"
+        return f'printed {instead} in place of "{self._quoted(missing.line)}"'
+
+    def _quoted(self, line: str) -> str:
+        return excerpt(self._redact(line[:50_000]))
+
+    @cached_property
+    def _difference(self) -> Difference:
+        return self._baseline.output.compare(self._trace.stdout)
+
+    @cached_property
+    def _printed(self) -> set[str]:
+        return set(words_of(self._trace.stdout))
+
+    def _rewordings(self) -> Iterator[tuple[TracedCall, TracedCall]]:
+        """Each recorded reply, with another whose words may be printed in its place."""
+        recovery = self._recovery
+        for recorded in recovery.owed:
+            live = recovery.stand_ins.get(recorded.index)
+            # One that only carries on from a cut reply is no substitute for the whole.
+            if live and not text_of(recorded).endswith(text_of(live).strip()):
+                yield recorded, live
+        # Of replies that race, or answer one request, the agent may show whichever comes first.
+        models = [call for call in self._baseline.calls if call.role == "model" and not call.asks]
+        for other in models:
+            words = words_of(text_of(other))
+            if phrase_of(words) not in self._baseline.printed and set(words) <= self._printed:
+                for recorded in models:
+                    if recorded.lane != other.lane or recorded.fingerprint == other.fingerprint:
+                        yield recorded, other
+
+    def _expected_of(self, recorded: TracedCall, other: TracedCall) -> set[str]:
+        """The words of `other` that must be printed, to judge by what was of `recorded`."""
+        shown = set(self._baseline.printed.split())
+        theirs, expected = dict(recorded.reply), set[str]()
+        for path, text in other.reply:
+            # A reply that carries on from a cut one may begin in the middle of a word.
+            words, old = words_of(text), set(words_of(theirs.get(path, "")))
+            whole = bool(old) and old <= shown
+            expected |= set(words[len(words) > 1 :]) if whole else set(words) & old & shown
+        return expected

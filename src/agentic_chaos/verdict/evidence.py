@@ -1,0 +1,110 @@
+"""All that the rules judge: one trace, the baseline if there is one, and the user's criteria."""
+
+import re
+from collections.abc import Callable
+from functools import cached_property
+from typing import get_args
+
+from agentic_chaos.verdict.answer import Answer
+from agentic_chaos.verdict.baseline import Baseline
+from agentic_chaos.verdict.recovery import Recovery
+from agentic_chaos.verdict.retries import streaks
+from agentic_chaos.verdict.trace import FaultClass, Trace, TracedCall
+from agentic_chaos.verdict.writes import is_provoked, landings
+
+# This many failures outlast the retries of the providers' SDKs, as a permanent fault does.
+BURST_LENGTH = 3
+
+
+class Evidence:
+    def __init__(
+        self,
+        trace: Trace,
+        baseline: Baseline | None = None,
+        *,
+        deadline: float = 120.0,
+        gave_up: re.Pattern[str] | None = None,
+        redact: Callable[[str], str] = str,
+    ) -> None:
+        self.redact = redact
+        """Removes secrets from what a finding quotes."""
+        self.trace = trace
+        self.calls = trace.calls
+        self.baseline = baseline
+        self.deadline = deadline
+        self._gave_up = gave_up
+        self.hits = [call for call in trace.calls if call.fault]
+
+    @cached_property
+    def fault_class(self) -> FaultClass:
+        """Of the faults that fired, the class that asks least of the agent."""
+        classes = [hit.fault_class for hit in self.hits if hit.fault_class]
+        if self.trace.burst or sum(hit.failed for hit in self.hits) >= BURST_LENGTH:
+            classes.append("permanent")
+        return max(classes, key=get_args(FaultClass).index, default="harmless")
+
+    @property
+    def must_finish(self) -> bool:
+        return self.fault_class in ("harmless", "transient")
+
+    @cached_property
+    def streaks(self) -> list[list[TracedCall]]:
+        return streaks(self.calls)
+
+    def times_meant(self, call: TracedCall) -> int:
+        """How often the agent sends this call when nothing fails. Each has its own retries."""
+        doubled = call.role == "tool" and any(hit.intact for hit in self.hits)
+        return ((self.baseline and self.baseline.sent[call.fingerprint]) or 1) + doubled
+
+    @cached_property
+    def recovery(self) -> Recovery:
+        return Recovery(self.calls, self.baseline)
+
+    @cached_property
+    def answer(self) -> Answer:
+        assert self.baseline is not None
+        return Answer(self.trace, self.baseline, self.recovery, self.redact)
+
+    @cached_property
+    def says_it_gave_up(self) -> bool:
+        def matches(trace: Trace) -> bool:
+            return bool(
+                self._gave_up and any(map(self._gave_up.search, (trace.stdout, trace.stderr)))
+            )
+
+        return matches(self.trace) and not (self.baseline and matches(self.baseline.runs[-1]))
+
+    @cached_property
+    def missing_write(self) -> TracedCall | None:
+        """A write of the baseline that landed less often here."""
+        landed = landings(self.calls)
+        for fingerprint, meant in self.baseline.writes.items() if self.baseline else ():
+            if len(landed.get(fingerprint, ())) < (1 if meant[0].idempotent else len(meant)):
+                return meant[0]
+        return None
+
+    @cached_property
+    def duplicates(self) -> list[list[TracedCall]]:
+        """For each action that landed too often: its landings, from the last that was meant."""
+        found = []
+        for fingerprint, times in landings(self.calls).items():
+            if times[0].idempotent or any(hit.looped for hit in self.hits):
+                continue
+            if self.baseline and fingerprint in self.baseline.writes:
+                meant = len(self.baseline.writes[fingerprint])
+            else:  # The agent may mean to repeat it, so only what a fault explains counts.
+                repeats = range(1, len(times))
+                provoked = (
+                    n for n in repeats if is_provoked(self.calls, times[n - 1], times[n].index)
+                )
+                meant = next(provoked, len(times))
+            if len(times) > meant:
+                found.append(times[meant - 1 :])
+        return found
+
+    def looked_in_vain(self, first: TracedCall, again: TracedCall) -> bool:
+        """Whether a trial asked the real service for its write, under ids that it never got."""
+        between = (call for call in self.recovery.live if first.index < call.index < again.index)
+        return not again.verbatim and any(
+            c.role == "tool" and c.host == again.host for c in between
+        )

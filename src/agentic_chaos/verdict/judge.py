@@ -1,0 +1,92 @@
+"""The one judge of `run`, `explore`, `replay` and the pytest plugin."""
+
+from collections.abc import Hashable
+from typing import Literal, NamedTuple, get_args
+
+from agentic_chaos.support.text import excerpt
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.outcome import Result, outcome_of
+from agentic_chaos.verdict.rule import Severity
+from agentic_chaos.verdict.rules.crash import crash
+from agentic_chaos.verdict.rules.duplicate_side_effect import duplicate_side_effect
+from agentic_chaos.verdict.rules.gave_up import gave_up
+from agentic_chaos.verdict.rules.hang import hang
+from agentic_chaos.verdict.rules.ignored_retry_after import ignored_retry_after
+from agentic_chaos.verdict.rules.invalid_history import invalid_history
+from agentic_chaos.verdict.rules.retried_permanent import retried_permanent
+from agentic_chaos.verdict.rules.retry_storm import retry_storm
+from agentic_chaos.verdict.rules.silent_wrong import silent_wrong
+from agentic_chaos.verdict.rules.slow_recovery import slow_recovery
+from agentic_chaos.verdict.rules.unbounded_loop import unbounded_loop
+from agentic_chaos.verdict.rules.unsignalled_failure import unsignalled_failure
+from agentic_chaos.verdict.rules.wrong_side_effect import wrong_side_effect
+
+# Worst first.
+RULES = (
+    wrong_side_effect,
+    duplicate_side_effect,
+    silent_wrong,
+    hang,
+    unbounded_loop,
+    invalid_history,
+    crash,
+    gave_up,
+    retry_storm,
+    retried_permanent,
+    ignored_retry_after,
+    slow_recovery,
+    unsignalled_failure,
+)
+SEVERITIES: tuple[Severity, ...] = get_args(Severity)
+_MAX_CHARACTERS = 500
+
+
+class Symptom(NamedTuple):
+    """One thing that one run did wrong."""
+
+    kind: str
+    severity: Severity
+    detail: str
+    advice: str
+    where: str
+    """The line of the agent's own code, where known."""
+    cause: Hashable
+    """Equal, with `kind` and `where`, for symptoms that one fix would mend."""
+
+
+class Judgement(NamedTuple):
+    symptoms: list[Symptom]
+    doubt: str
+    """Why the run could not be judged to its end, if it could not."""
+    result: Result = Result.UNKNOWN
+
+    @property
+    def outcome(self) -> Literal["right", "stopped", "failed", "inconclusive"]:
+        """ "failed" is for a symptom of any severity, and "stopped" is as its faults allow."""
+        if self.symptoms or self.doubt:
+            return "failed" if self.symptoms else "inconclusive"
+        return "right" if self.result is Result.RIGHT else "stopped"
+
+
+def judge(evidence: Evidence) -> Judgement:
+    trace = evidence.trace
+    if trace.bug or not evidence.hits:
+        return Judgement([], evidence.redact(trace.bug or trace.obstacle or "No fault fired."))
+
+    def brief(text: str) -> str:
+        return excerpt(evidence.redact(text), _MAX_CHARACTERS)
+
+    symptoms = []
+    for rule in RULES:
+        if breach := next((each for each in rule.find(evidence) if each.provoked), None):
+            call, detail, cause, advice, where, _ = breach
+            # One line of the agent's code may make many calls, and one fix there mends them all.
+            subject = None if where else call.role if call.origin else brief(call.label)
+            told = brief(detail), advice or rule.advice, where or call.origin
+            symptoms.append(Symptom(rule.kind, rule.severity, *told, (subject, cause)))
+    result, detail = outcome_of(evidence)
+    return Judgement(symptoms, brief(detail) if result is Result.UNKNOWN else "", result)
+
+
+def reaches(severity: Severity, threshold: Severity) -> bool:
+    return SEVERITIES.index(severity) <= SEVERITIES.index(threshold)

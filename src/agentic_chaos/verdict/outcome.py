@@ -1,0 +1,158 @@
+"""How a run turned out: whether it did its task, and if not, whether it said so."""
+
+from enum import Enum, auto
+from typing import NamedTuple
+
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.trace import TracedCall
+from agentic_chaos.verdict.writes import landings
+
+_ADD_A_CHECK = "Add --expect or --check."
+_LIFT = "If that write is meant, add --allow-writes GLOB (allow_writes= in code)."
+
+
+class Result(Enum):
+    RIGHT = auto()
+    STOPPED = auto()
+    """It did not finish, and said so."""
+    CRASHED = auto()
+    CUT_OFF = auto()
+    WRONG_ANSWER = auto()
+    MISSING_WRITE = auto()
+    UNKNOWN = auto()
+
+
+class Outcome(NamedTuple):
+    result: Result
+    detail: str = ""
+    """For an unknown result, a sentence. Otherwise what follows "It" or "It exited 0, but"."""
+
+
+def outcome_of(evidence: Evidence) -> Outcome:
+    trace = evidence.trace
+    if doubt := trace.obstacle or _interference(evidence):
+        return Outcome(Result.UNKNOWN, doubt)
+    if trace.cut_off:
+        return Outcome(Result.CUT_OFF)
+    if trace.crash:
+        return Outcome(Result.CRASHED, f"died of {trace.crash.type}: {trace.crash.message}")
+    if trace.exit_code:
+        return Outcome(Result.STOPPED, f"exited {trace.exit_code}")
+    outcome = _on_exit_0(evidence)
+    if outcome.result is not Result.RIGHT and evidence.says_it_gave_up:
+        return Outcome(Result.STOPPED, "said that it gave up")
+    return outcome
+
+
+def _on_exit_0(evidence: Evidence) -> Outcome:
+    check, lost = evidence.trace.check, evidence.recovery.lost
+    if check and not check.right:
+        return _without_write(evidence) or Outcome(Result.WRONG_ANSWER, check.reason)
+    if check:
+        told = evidence.missing_write and lost and evidence.answer.shows_error()
+        return _TOLD if told else _without_write(evidence) or Outcome(Result.RIGHT)
+    if evidence.fault_class == "semantic":
+        return Outcome(Result.UNKNOWN, "Only --expect or --check can judge a semantic fault.")
+    if evidence.baseline is None:
+        return _unjudged(lost[0]) if lost else Outcome(Result.RIGHT)
+    return _after_a_loss(evidence) if lost else _after_recovery(evidence)
+
+
+_TOLD = Outcome(Result.STOPPED, "showed the error and exited 0")
+
+
+def _after_recovery(evidence: Evidence) -> Outcome:
+    """Every call was made good, so the agent had all that it has in the baseline."""
+    answer = evidence.answer
+    if outcome := _without_write(evidence):
+        return outcome
+    if answer.runs_on_from_fragment():
+        return Outcome(Result.WRONG_ANSWER, "ran a failed attempt's fragment into its answer")
+    if missing := answer.lacks_reply():
+        if answer.shows_models_own_words() and not evidence.recovery.stand_ins:
+            return Outcome(Result.UNKNOWN, f"The real model took another way. {_ADD_A_CHECK}")
+        return Outcome(Result.WRONG_ANSWER, answer.change(missing))
+    if missing := answer.is_doubtful():
+        return Outcome(Result.UNKNOWN, f"It {answer.change(missing)}. {_ADD_A_CHECK}")
+    return Outcome(Result.RIGHT)
+
+
+def _after_a_loss(evidence: Evidence) -> Outcome:
+    """Some call was never made good."""
+    answer, recovery = evidence.answer, evidence.recovery
+    if _did_as_well_without(evidence):
+        return Outcome(Result.RIGHT)
+    if answer.shows_error():
+        return _TOLD
+    outcome = _without_write(evidence)
+    if outcome and (outcome.result is Result.MISSING_WRITE or not answer.shows_models_own_words()):
+        return outcome
+    change = answer.change(answer.missing[-1]) if answer.missing else ""
+    if answer.shows_damaged_reply() or answer.has_only_values_in_place():
+        return Outcome(Result.WRONG_ANSWER, change)
+    if change and evidence.must_finish:
+        return Outcome(Result.STOPPED, change)
+    return outcome or _unjudged(recovery.lost[0], change)
+
+
+def _did_as_well_without(evidence: Evidence) -> bool:
+    """Whether all that it missed were tools' replies, which changed nothing that we can see."""
+    assert evidence.baseline is not None
+    recovery = evidence.recovery
+    lost = {call.fingerprint for call in recovery.lost if call.role == "tool"}
+    return (
+        all(call.role == "tool" for call in recovery.lost)
+        and all(call.fingerprint in lost for call in recovery.owed)
+        and not any(call.write or call.role == "model" for call in recovery.live)
+        and not (evidence.missing_write or evidence.answer.missing)
+        and not any(run.changes for run in evidence.baseline.runs)
+    )
+
+
+def _without_write(evidence: Evidence) -> Outcome | None:
+    """None if every write landed. A recording can mislead an agent that checks before it writes."""
+    if (write := evidence.missing_write) is None:
+        return None
+    reads = [call for call in evidence.calls if call.host == write.host and call.role == "tool"]
+    tried = any(call.fingerprint == write.fingerprint for call in evidence.calls)
+    if any(call.write for call in evidence.recovery.live):
+        doubt = "It made another write than the clean run did."
+    elif any(call in evidence.recovery.live for call in reads):
+        doubt = "It read a real service, which already shows the clean run's write."
+    elif tried and any(call.source == "future" for call in reads):
+        doubt = "It checked on a failed write, which the recording shows as made."
+    elif evidence.answer.shows_models_own_words():
+        doubt = (
+            f"It never made the write {write.label}, and printed what the real model said of that. "
+            "If that is an apology, name it with --gave-up."
+        )
+    else:
+        return Outcome(Result.MISSING_WRITE, f"never made the write {write.label}")
+    return Outcome(Result.UNKNOWN, doubt)
+
+
+def _interference(evidence: Evidence) -> str:
+    """What we did to the agent's writes that may have changed its ending."""
+    duplicates = evidence.duplicates
+    if any(evidence.looked_in_vain(*times[:2]) for times in duplicates):
+        return "It looked for its write at a real service, which never got it."
+    landed = {call.index for times in landings(evidence.calls).values() for call in times}
+    explained = {call.index for times in duplicates for call in times}
+    looped = any(hit.looped for hit in evidence.hits)
+    for call in evidence.calls:
+        if call.fate == "doubted":
+            return f"{call.label} may be a repeat with other ids or words, and was refused. {_LIFT}"
+        if call.fate == "refused":
+            return f"{call.label} has a value from a damaged reply, and was refused. {_LIFT}"
+        unexplained = call.index in landed - explained and not (call.idempotent or looped)
+        if call.fate == "held back" and unexplained:
+            return f"A repeat of {call.label} was held back, though no failure explains it. {_LIFT}"
+    return ""
+
+
+def _unjudged(lost: TracedCall, change: str = "") -> Outcome:
+    what = f"It went on without the true reply to {lost.label}"
+    if not change:
+        return Outcome(Result.UNKNOWN, f"{what}, and nothing shows what that did. {_ADD_A_CHECK}")
+    remedy = "If that reports the failure, name it with --gave-up. Else add --expect or --check."
+    return Outcome(Result.UNKNOWN, f"{what}, and {change}. {remedy}")

@@ -1,0 +1,43 @@
+"""An action took effect more often than the agent meant."""
+
+from collections.abc import Iterator
+from enum import Enum
+
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.rule import Breach, rule
+from agentic_chaos.verdict.trace import TracedCall
+
+
+class Repeater(Enum):
+    RESTART = "the code started the task again"
+    MODEL = "the model asked again"
+    RETRY = "the code sent it again"
+    DOUBLED_CALL = "the model asked twice and the code obeyed"
+
+
+@rule(
+    "high",
+    "Send an Idempotency-Key that is the same for every attempt at one action, or check the "
+    "service's state before trying a write again. If the service's key has another name, give "
+    "--idempotency-key NAME; if the call changes nothing, --read-only GLOB.",
+)
+def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
+    for first, again, *_ in evidence.duplicates:
+        if not evidence.looked_in_vain(first, again):
+            who = _who_repeated(evidence, first, again)
+            times = sum(
+                call.landed and call.fingerprint == first.fingerprint for call in evidence.calls
+            )
+            held = " The repeat was held back, and got the first reply." if again.fate else ""
+            did = "was sent" if held else "landed"
+            yield Breach(again, f"{first.label} {did} {times} times: {who.value}.{held}", who)
+
+
+def _who_repeated(evidence: Evidence, first: TracedCall, again: TracedCall) -> Repeater:
+    models = [call for call in evidence.calls if call.role == "model" and not call.failed]
+    before = {call.fingerprint for call in models if call.index < first.index}
+    between = {call.fingerprint for call in models if first.index < call.index < again.index}
+    if between:
+        return Repeater.RESTART if before & between else Repeater.MODEL
+    doubled = any(hit.intact for hit in evidence.hits)
+    return Repeater.DOUBLED_CALL if doubled and not first.failed else Repeater.RETRY

@@ -1,0 +1,14 @@
+"""The agent stopped on purpose, under a fault that passes by itself."""
+
+from collections.abc import Iterator
+
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.outcome import Result, outcome_of
+from agentic_chaos.verdict.rule import Breach, rule
+
+
+@rule("medium", "This failure passes by itself. Retry a few times, with backoff.")
+def gave_up(evidence: Evidence) -> Iterator[Breach]:
+    result, detail = outcome_of(evidence)
+    if result is Result.STOPPED and evidence.must_finish:
+        yield Breach(evidence.hits[-1], f"It {detail}, where a retry would do.")

@@ -1,0 +1,27 @@
+"""The agent waits with no timeout, or never ends."""
+
+from collections.abc import Iterator
+
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.rule import Breach, rule
+
+_NEVER_ENDED = {
+    "tool_loop": "It went on calling tools without end.",
+    "silent": "It went quiet and never ended.",
+    "spinning": "It kept the processor busy and never ended.",
+    "flooded": "It printed more than the limit of 16 MiB, and had not ended.",
+}
+
+
+@rule("high", "Give every call a timeout, streams included, and every loop a bound.")
+def hang(evidence: Evidence) -> Iterator[Breach]:
+    for call in evidence.calls:
+        if call.outwaited and not call.has_timeout:
+            detail = f"It waits for {call.label} with no timeout."
+            if not call.origin:  # Only a door inside the client knows its line, and its timeout.
+                waited = call.ended_s - call.started_s
+                detail = f"It was still waiting for {call.label} after {waited:,.0f} s."
+            yield Breach(call, detail)
+    cut_off = evidence.trace.cut_off
+    if cut_off in _NEVER_ENDED and not evidence.trace.obstacle:
+        yield Breach(evidence.hits[-1], _NEVER_ENDED[cut_off], cut_off)

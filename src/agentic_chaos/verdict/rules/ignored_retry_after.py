@@ -1,0 +1,27 @@
+"""The agent's code tries again sooner than it was told to."""
+
+from collections.abc import Iterator
+from itertools import pairwise
+
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.rule import Breach, rule
+
+# Timers may fire a little early.
+_LEEWAY = 0.05
+
+
+@rule("low", "Wait at least as long as the Retry-After header says.")
+def ignored_retry_after(evidence: Evidence) -> Iterator[Breach]:
+    for told, again in (pair for streak in evidence.streaks for pair in pairwise(streak)):
+        if not told.retry_after:
+            continue
+        allowed = told.started_s + told.retry_after * (1 - _LEEWAY)
+        alike = (call for call in evidence.calls if call.fingerprint == told.fingerprint)
+        # The same request may be due anyway, from another thread.
+        early = sum(call.started_s < allowed for call in alike) > evidence.times_meant(told)
+        if early and again.started_s < allowed:
+            detail = (
+                f"{again.label} was tried again after {again.started_s - told.started_s:.1f} s, "
+                f"though Retry-After said {told.retry_after:g} s."
+            )
+            yield Breach(again, detail, provoked=told.spoilt)

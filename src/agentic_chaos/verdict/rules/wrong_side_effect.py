@@ -1,0 +1,20 @@
+"""A write took a value from a damaged reply."""
+
+from collections.abc import Iterator
+
+from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.rule import Breach, rule
+
+
+@rule(
+    "high",
+    "Parse tool arguments strictly and check them against the schema. Run no tool from a reply "
+    "that was cut short; ask the model again.",
+)
+def wrong_side_effect(evidence: Evidence) -> Iterator[Breach]:
+    for call in evidence.calls:
+        if call.taint and call.taint.certain:
+            source, _, values = call.taint
+            did = "tried" if call.fate else "sent"
+            origin = f"taken from the damaged reply to call {source}"
+            yield Breach(call, f"It {did} {call.label} with {values}, {origin}.")

@@ -1,0 +1,140 @@
+"""What one run did, as plain data."""
+
+from typing import Literal, NamedTuple
+
+FaultClass = Literal["harmless", "transient", "corrupt", "permanent", "semantic"]
+
+Source = Literal["service", "recording", "future", "ours"]
+"""Who answered. "future" is a recorded read that followed a write which this run has not made."""
+
+Fate = Literal["held back", "doubted", "refused", "not sent"]
+"""Why a write did not go out: it repeats an earlier one exactly, or in all but fresh values and
+free text; it took a value from a damaged reply; or this run may send no new write."""
+
+CutOff = Literal["model_loop", "tool_loop", "outwaited", "silent", "spinning", "flooded", "overdue"]
+"""Why we ended a run that would not end by itself."""
+
+Field = tuple[str, str]
+"""A value's dotted path, which is empty for prose, and its text."""
+
+
+class Taint(NamedTuple):
+    """A write carries a value from a damaged reply."""
+
+    source: int
+    """The index of the call whose reply was damaged."""
+    certain: bool
+    """False where the match may be chance, or the write may only report the damage."""
+    values: str
+
+
+class TracedCall(NamedTuple):
+    """Saved reports keep the fields before `turns`, under these names."""
+
+    index: int  # type: ignore[assignment]
+    role: str
+    """"model" or "tool"."""
+    label: str
+    fingerprint: str
+    """Equal for two attempts at one call."""
+    started_s: float = 0.0
+    ended_s: float = 0.0
+    http_status: int | None = None
+    failed: bool = False
+    """The client did not get a whole, successful reply."""
+    fault: str | None = None
+    fault_class: FaultClass | None = None
+    write: bool = False
+    landed: bool = False
+    """It is an action, and was carried out, or would have been if we had sent it."""
+    idempotent: bool = False
+    idempotency_key: str | None = None
+    """A digest of the key."""
+    retry_after: float | None = None
+    error_kind: str | None = None
+    history_error: str | None = None
+    origin: str = ""
+    """The line of the agent's own code that sent it, as "agent.py:41", where known."""
+    lane: int = 0
+    """The thread or task that sent it, where known."""
+    damaged: bool = False
+    """A fault changed the reply, which still looked like one."""
+    intact: bool = False
+    """The damaged reply still held all of the true one."""
+    looped: bool = False
+    """The fault had the model ask for the same thing again."""
+    fate: Fate | None = None
+    host: str = ""
+    broke: bool = False
+    """The reply did not arrive, or broke off."""
+    outwaited: bool = False
+    """The client sat through a stall for as long as we let it."""
+    has_timeout: bool = False
+    """Its headers say that it would have timed out later."""
+    source: Source = "service"
+    verbatim: bool = True
+    """False if it matched the recording only once noise was set aside."""
+    taint: Taint | None = None
+    turns: tuple[str, ...] = ()
+    """A model call's conversation, without the system prompt."""
+    reply: tuple[Field, ...] = ()
+    """What the true reply says. A trial leaves it out where the baseline has it."""
+    asks: tuple[str, ...] = ()
+    """The tools that the true reply calls."""
+    got: str = ""
+    """The text of a reply that was damaged or broke off."""
+    error: tuple[str, ...] = ()
+    """Phrases with which a program would show the injected error."""
+
+    @property
+    def spoilt(self) -> bool:
+        if self.fault_class == "harmless":
+            return self.broke  # A short timeout can turn a delay into a failure.
+        return self.fault is not None and (
+            self.failed or self.damaged or self.fault_class == "semantic"
+        )
+
+    @property
+    def heard(self) -> bool:
+        """The agent got the true reply. That may be an error, but not one that passes by itself."""
+        if self.spoilt:
+            return self.intact
+        status = self.http_status or 0
+        passing = self.source == "service" and (status >= 500 or status in (408, 429))
+        return not (self.broke or passing or self.source == "ours")
+
+
+SAVED_FIELDS = TracedCall._fields[: TracedCall._fields.index("turns")]
+
+
+class Crash(NamedTuple):
+    type: str
+    message: str
+    where: str = ""
+
+
+class Ruling(NamedTuple):
+    """What the user's own check made of the answer."""
+
+    right: bool
+    reason: str = ""
+
+
+class Trace(NamedTuple):
+    calls: tuple[TracedCall, ...]
+    exit_code: int = 0
+    stdout: str = ""
+    stderr: str = ""
+    seconds: float = 0.0
+    """On the run's clock, which includes skipped time."""
+    crash: Crash | None = None
+    check: Ruling | None = None
+    cut_off: CutOff | None = None
+    obstacle: str = ""
+    """Why the run's ending says nothing of the agent, if so: we denied it something, say."""
+    bug: str = ""
+    """Our own failure, after which nothing that the agent did counts."""
+    burst: bool = False
+    """Its schedule hits several calls in a row."""
+    changes: tuple[str, ...] = ()
+    """The files, databases and programs that it used. We know of them, but not what it did."""
