@@ -101,12 +101,13 @@ def test_readdressing_changes_only_the_id(form):
     ("answer", "landed"),
     [
         ({"result": {"content": []}}, True),
+        ({"result": {"resultType": "task", "taskId": "t"}}, True),
         ({"result": {"isError": True}}, False),
         ({"result": {"resultType": "input_required"}}, False),
         ({"error": {"code": -32603}}, False),
     ],
 )
-def test_only_a_complete_result_is_a_success(form, answer, landed):
+def test_only_a_complete_result_or_a_task_is_a_success(form, answer, landed):
     assert PAY.succeeded(form(answer)) is landed
 
 
@@ -149,6 +150,11 @@ def test_a_listing_tells_which_calls_are_refused(name, arguments, more, complain
     call = request("tools/call", name=name, arguments=arguments)
     refusal = protocol(call).rejection(plain({"result": {"tools": tools, **more}}))
     assert refusal == (complaint and PAY.tool_error(complaint))
+
+
+def test_a_replay_answers_a_task_update_itself():
+    assert PAY.succeeded(protocol(request("tasks/update", taskId="t")).acknowledgement())
+    assert protocol(request("tasks/get", taskId="t")).acknowledgement() is None
 
 
 FIELDS = "id method params name arguments result error content text tools structuredContent"

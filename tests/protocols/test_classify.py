@@ -92,7 +92,7 @@ def test_whatever_might_write_is_a_write(line, body, kind):
         ("POST /v1/moderations", {"input": "hi"}),
         ("POST /v1/messages/count_tokens", CHAT),
         ("POST /v1/models/g:countTokens", GEMINI),
-        ("POST /oauth/token", b"grant_type=refresh_token&refresh_token=r"),
+        ("POST /oauth/token", b"grant_type=client_credentials"),
         ("POST /mcp", rpc("resources/read", uri="file:///a")),
     ],
 )
@@ -116,7 +116,15 @@ def test_reads(line, body):
         ("GET https://models.dev/api.json", b""),
         ("GET /api/v1/models", b""),
         ("GET http://localhost:11434/api/tags", b""),
+        ("POST https://llmobs-intake.datadoghq.com/api/v2/llmobs", {}),
+        ("POST http://localhost:8126/evp_proxy/v2/api/v2/llmobs", {}),
+        ("POST https://instrumentation-telemetry-intake.datadoghq.eu/api/v2/apmtelemetry", {}),
+        ("POST https://api.braintrust.dev/logs3", CHAT),
+        ("POST https://trace.wandb.ai/call/upsert_batch", {}),
+        ("POST https://www.comet.com/opik/api/v1/private/spans/batch", {}),
+        ("POST https://westeurope-5.in.applicationinsights.azure.com//v2.1/track", []),
         ("POST /mcp", rpc("tools/list")),
+        ("POST /mcp", rpc("tasks/update", taskId="t")),
     ],
 )
 def test_background_traffic_does_not_count(line, body):
@@ -201,19 +209,6 @@ def test_a_compressed_request_is_read_and_a_damaged_one_is_opaque():
 def test_labels_and_targets_hold_no_credentials():
     call = classify("POST https://me:secret@api.test/pay?key=secret")
     assert (call.label, call.target) == ("POST /pay", "POST api.test/pay")
-
-
-@pytest.mark.parametrize(
-    ("body", "headers", "key"),
-    [
-        ({}, [("Idempotency-Key", "k")], "k"),
-        ({"idempotencyKey": "k"}, [], "k"),
-        (rpc("tools/call", name="pay", arguments={"idempotency_key": "k"}), [], "k"),
-        ({"key": "k"}, [], None),
-    ],
-)
-def test_idempotency_keys(body, headers, key):
-    assert classify("POST /pay", body, headers).idempotency_key == key
 
 
 def test_json_past_the_nesting_limit_is_opaque():

@@ -20,6 +20,12 @@ _ANY_METHOD = (
     r".*/api/public/(?:ingestion|otel/v1/\w+)",
     r"(?:info|logfire-(?:api|us|eu))\.pydantic\.(?:dev|info)(?:/v1/(?:info|traces|metrics|logs))?",
     r"[^/]*:11434/api/show",
+    r"(?:llmobs|instrumentation-telemetry)-intake\.[^/]*datadoghq\.\w+/.*",
+    r".*/(?:api/v2/llmobs|api/intake/llm-obs/v\d/eval-metric)",
+    r"api[-\w]*\.braintrust\.dev/(?:logs3(?:/overflow)?|otel/v1/traces)",
+    r"trace\.wandb\.ai/(?:v2/[^/]+/[^/]+/)?calls?/(?:start|end|upsert_batch|complete)",
+    r".*/api/v1/private/(?:traces|spans)(?:/batch)?",
+    r"(?:dc\.services\.visualstudio|[^/]*\.applicationinsights\.azure)\.com/+v[\d.]+/track",
 )
 _FRAMEWORKS = "crewai|litellm|pydantic[-_]ai|langgraph|langchain|openai-agents|hermes-agent|gradio"
 _GET_ONLY = (

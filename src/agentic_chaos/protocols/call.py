@@ -1,16 +1,18 @@
 """One request, and what it means. Each fact is worked out when it is first asked for."""
 
 import re
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from agentic_chaos.protocols.background import is_export
 from agentic_chaos.protocols.encoding import decode
 from agentic_chaos.protocols.framing import SSE, Framing
 from agentic_chaos.protocols.http import FUNCTION_METHOD, Request, Response
+from agentic_chaos.protocols.idempotency import find_key
 from agentic_chaos.protocols.json_data import Json, as_text, objects
 from agentic_chaos.protocols.protocol import CallProtocol, FunctionProtocol
 from agentic_chaos.protocols.providers.dialect import Dialect
 from agentic_chaos.protocols.rpc_protocols import Hints, rpc_protocol
+from agentic_chaos.protocols.writes import REPEATABLE_GRANTS, is_query, token_grant
 from agentic_chaos.support.cached import cached_property
 
 Kind = Literal["model", "tool", "other"]
@@ -20,11 +22,7 @@ _PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
 _MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
 _MODEL_INPUTS = (b'"input"', b'"prompt"', b'"messages"', b'"texts"', b'"documents"', b'"file"')
 # Requests to these need not name a model.
-_SURELY_INFERENCE = re.compile(r"/openai/deployments/|/models/[^/]+:|/v1/moderations$")
-_IDEMPOTENCY_KEY = re.compile(r"(?:x[-_])?idempoten(?:cy|ce|t)[-_]?(?:key|token)", re.IGNORECASE)
-_TOKEN_REFRESH = re.compile(
-    rb"grant_type\W{1,4}(?:refresh_token|client_credentials|urn\S+jwt-bearer)"
-)
+_SURELY_INFERENCE = re.compile(r"/openai/deployments/|/models/[^/]+:|/v1/moderations$|/invoke$")
 
 
 class Route(NamedTuple):
@@ -36,7 +34,10 @@ class Route(NamedTuple):
     counted: bool
     dialect: Dialect | None
     model: str
-    read_only: bool
+    write: bool | None
+    """None where the URL does not settle it."""
+    key_names: frozenset[str]
+    """The user's own names for an idempotency key, in lower case."""
     inference: bool
     """The path is that of embeddings, token counts or the like."""
     generation: bool
@@ -126,14 +127,27 @@ class Call:
 
     @cached_property
     def write(self) -> bool:
-        """Whether sending it twice might do something twice. True when in doubt."""
-        if self.route.read_only or self.protocol.safe or self.kind == "other":
+        """Whether it may change something, so that a trial must never send it. True in doubt."""
+        if self.route.write is False or self.kind == "other":
             return False
         if self.dialect:
-            return b'"mcp' in self.body and self.dialect.hosted_writes(self.json or {})
+            return self._runs_hosted_tools() or self.dialect.stores_turn(self.body)
+        if self.route.write or self.protocol.safe:
+            return bool(self.route.write)
         if self.kind == "model":
             return not self._is_surely_a_model()
-        return not (self._is_inference() or self._refreshes_token())
+        reads = self._is_inference() or is_query(self.request, self.body)
+        return not (reads or self.grant in REPEATABLE_GRANTS)
+
+    @property
+    def acts(self) -> bool:
+        """Whether it is a write whose repeat would be a duplicate side effect."""
+        return self.write and (self._runs_hosted_tools() if self.dialect else not self.grant)
+
+    @cached_property
+    def grant(self) -> str | None:
+        """The OAuth grant type, if it is a request for a token."""
+        return token_grant(self.request, self.route.path, self.body)
 
     @property
     def idempotent(self) -> bool:
@@ -141,18 +155,17 @@ class Call:
 
     @cached_property
     def idempotency_key(self) -> str | None:
-        fields = self.json or {}
-        if self.protocol.tool:
-            fields = fields["params"].get("arguments")
-        pairs: list[tuple[str, Any]] = [*self.request.headers]
-        pairs += fields.items() if isinstance(fields, dict) else ()
-        return next((str(v) for name, v in pairs if v and _IDEMPOTENCY_KEY.fullmatch(name)), None)
+        return find_key(self.request, self.route.host, self.protocol, self.route.key_names)
 
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
         """How the other end of this call would word a kind in `service.SERVICE_ERRORS`."""
         return (self.dialect or self.protocol).error(kind, message=message, retry_after=retry_after)
+
+    def _runs_hosted_tools(self) -> bool:
+        dialect = self.dialect
+        return bool(dialect and b'"mcp' in self.body and dialect.hosted_writes(self.json or {}))
 
     def _has_model_shape(self) -> bool:
         if self.route.generation and self._asks_a_model():
@@ -169,12 +182,10 @@ class Call:
         return spoken + named + self.route.generation >= 2 and b'"mcp' not in self.body
 
     def _is_inference(self) -> bool:
-        return self.route.inference and (
-            self._asks_a_model() or bool(_SURELY_INFERENCE.search(self.route.path))
-        )
+        # Vertex writes what it generates to a bucket, if the request names one.
+        if not self.route.inference or b'"storageUri"' in self.body:
+            return False
+        return self._asks_a_model() or bool(_SURELY_INFERENCE.search(self.route.path))
 
     def _asks_a_model(self) -> bool:
         return b'"model"' in self.body and any(field in self.body for field in _MODEL_INPUTS)
-
-    def _refreshes_token(self) -> bool:
-        return self.route.path.endswith("token") and bool(_TOKEN_REFRESH.search(self.body[:8192]))

@@ -10,6 +10,7 @@ from agentic_chaos.protocols.background import is_background_url
 from agentic_chaos.protocols.call import Call, Route
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.providers.dialects import dialect_for
+from agentic_chaos.protocols.writes import url_writes
 
 CACHED_URLS = 1024
 
@@ -17,7 +18,9 @@ _URL = re.compile(r"(?:([^:/?#]+)://)?(?:[^/?#]*@)?([^/?#]*)([^?#]*)(\?[^#]*)?")
 _INFERENCE = re.compile(
     r"(?:/(?:embeddings|embed|rerank|moderations|count_tokens|input_tokens"
     r"|responses/compact|audio/(?:speech|transcriptions|translations)|images/generations)"
-    r"|/models/[^/]+:(?:countTokens|computeTokens|embedContent|batchEmbedContents))$"
+    r"|/models/[^/]+:(?:countTokens|computeTokens|embedContent|batchEmbedContents)"
+    r"|/publishers/google/models/[^/]+:predict"
+    r"|/model/(?:\w+\.)?(?:amazon\.titan|cohere)[-.]embed[^/]*/invoke)$"
 )
 _GENERATION = re.compile(
     r"(?:/v\w+/(?:completions|interactions|chat)|/api/(?:chat|generate)"
@@ -26,7 +29,10 @@ _GENERATION = re.compile(
 
 
 class Classifier:
-    """`target`, `ignore` and `read_only` are lists of globs, as `url_matches` reads them."""
+    """`target`, `ignore`, `read_only` and `write` are globs, as `url_matches` reads them.
+
+    `idempotency_key` has more names for a header or field that holds such a key.
+    """
 
     def __init__(
         self,
@@ -34,10 +40,14 @@ class Classifier:
         target: Iterable[str] = (),
         ignore: Iterable[str] = (),
         read_only: Iterable[str] = (),
+        write: Iterable[str] = (),
+        idempotency_key: Iterable[str] = (),
     ) -> None:
         self._target = tuple(target)
         self._ignore = tuple(ignore)
         self._read_only = tuple(read_only)
+        self._write = tuple(write)
+        self._key_names = frozenset(name.lower() for name in idempotency_key)
         self._hints: dict[tuple[str, str], mcp.ToolHints] = {}
         self._route = lru_cache(CACHED_URLS)(self._find_route)
 
@@ -55,10 +65,12 @@ class Classifier:
         _, host, path, _ = _split(url)
         dialect = dialect_for(method, url)
         named = dialect and dialect.path.search(path)
+        place = host + path.rstrip("/")
+        write = False if url_matches(url, self._read_only) else url_writes(method, place)
         counted = (
             (not self._target or url_matches(url, self._target))
             and not url_matches(url, self._ignore)
-            and not is_background_url(method, host + path.rstrip("/"))
+            and not is_background_url(method, place)
         )
         return Route(
             host,
@@ -66,7 +78,8 @@ class Classifier:
             counted,
             dialect,
             model=(named.groupdict().get("model") or "") if named else "",
-            read_only=url_matches(url, self._read_only),
+            write=url_matches(url, self._write) or write,
+            key_names=self._key_names,
             inference=bool(_INFERENCE.search(path)),
             generation=method == "POST" and bool(_GENERATION.search(path)),
         )

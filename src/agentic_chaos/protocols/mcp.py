@@ -43,6 +43,7 @@ _HOUSEKEEPING = frozenset(
         "tasks/get",
         "tasks/list",
         "tasks/result",
+        "tasks/update",
         "tools/list",
     }
 )

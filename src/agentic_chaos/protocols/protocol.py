@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 from urllib.parse import parse_qsl, unquote
 
 from agentic_chaos.protocols.http import Request, Response, header
-from agentic_chaos.protocols.json_data import Json, dumps, load_object, loads
+from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object, loads
 from agentic_chaos.protocols.service import service_error
 from agentic_chaos.support.cached import cached_property
 
@@ -91,6 +91,10 @@ class CallProtocol:
             return form_data(text)
         boundary = _BOUNDARY.search(content_type)
         return {"body": text.split(boundary[1]) if boundary else [text]}
+
+    def arguments(self) -> Json:
+        """The part of `data` that the caller chose, without the name of what it calls."""
+        return as_object(self.data())
 
     def succeeded(self, response: Response | None) -> bool:
         return response is not None and response.status < 400

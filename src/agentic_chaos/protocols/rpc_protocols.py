@@ -27,6 +27,9 @@ class JsonRpcProtocol(CallProtocol):
     def data(self) -> Json:
         return without(self.json, "id")
 
+    def arguments(self) -> Json:
+        return as_object(self.json.get("params"))
+
     def result(self, response: Response) -> Any:
         answer = mcp.read_answer(response)
         return answer.get("error") or answer.get("result") if answer else super().result(response)
@@ -68,6 +71,9 @@ class McpProtocol(JsonRpcProtocol):
         noise = ("_meta", "requestState", "requestId", "progressToken")
         params = without(as_object(self.json.get("params")), *noise)
         return without(self.json, "id", "params") | ({"params": params} if params else {})
+
+    def arguments(self) -> Json:
+        return self._message.arguments
 
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
@@ -121,6 +127,8 @@ class McpProtocol(JsonRpcProtocol):
         return mcp.rewrite_answer(response, edited)
 
     def acknowledgement(self) -> Response | None:
+        if self._message.method == "tasks/update":  # It would move a real task on.
+            return mcp.reply(self.json, result={"resultType": "complete"})
         is_request = self._message.method and self._message.id is not None
         return Response(202, [], b"") if self.housekeeping and not is_request else None
 
@@ -172,7 +180,9 @@ def rpc_protocol(
 
 
 def _is_success(result: Json) -> bool:
-    return not result.get("isError") and result.get("resultType", "complete") == "complete"
+    # A task is durably created before its handle is returned.
+    done = result.get("resultType", "complete") in ("complete", "task")
+    return done and not result.get("isError")
 
 
 def _edit_in_place(result: Json, edit: Callable[[Any], Any]) -> None:

@@ -80,7 +80,7 @@ def _replace_reply(call: Call, replacement: Response) -> Effect:
 
     It is hit only if it answers in JSON: no agent could tell our page from one that it asked for.
     """
-    if call.kind == "model" and not call.write:
+    if call.kind == "model" and not call.acts:
         return Refuse(replacement)
     is_structured = call.protocol.is_structured
     return EditReply(lambda real: replacement if call.dialect or is_structured(real) else None)

@@ -94,7 +94,7 @@ class TimeoutAfterCommitFault(BaseFault):
     summary = "A write lands, and its reply is lost."
 
     def applies(self, call: Call) -> bool:
-        return call.write
+        return call.acts
 
     def on_wire(self, call: Call) -> Effect | None:
         return LoseReply()

@@ -50,6 +50,10 @@ class Chat(OpenAIDialect):
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body
 
+    def hosted_writes(self, body: Json) -> bool:
+        # LiteLLM's proxy runs these tools itself.
+        return any(tool.get("type") == "mcp" for tool in objects(body.get("tools")))
+
     def history_error(self, body: Json) -> str | None:
         asked: list[str] = []
         answered: set[str] = set()

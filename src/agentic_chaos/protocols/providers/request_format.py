@@ -75,6 +75,10 @@ class RequestFormat(ABC):
         """Whether the provider itself may call tools that write. Such a body mentions `"mcp`."""
         return False
 
+    def stores_turn(self, body: bytes) -> bool:
+        """Whether the provider adds this turn to a conversation that it keeps."""
+        return False
+
     @abstractmethod
     def history_error(self, body: Json) -> str | None:
         """Why the provider would reject this history, in its words. None when in doubt."""

@@ -70,6 +70,9 @@ class Responses(OpenAIDialect):
             for tool in objects(holder.get("tools"))
         )
 
+    def stores_turn(self, body: bytes) -> bool:
+        return b'"conversation"' in body and bool((load_object(body) or {}).get("conversation"))
+
     def history_error(self, body: Json) -> str | None:
         items = objects(body.get("input"))
         seen: set[str] = set()
