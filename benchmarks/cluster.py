@@ -13,7 +13,7 @@ from pathlib import Path
 import agentic_chaos
 from agentic_chaos import mock
 from agentic_chaos.process.processes import cpu_seconds
-from agentic_chaos.search.search import Observer
+from agentic_chaos.trials.observer import Observer
 from benchmarks.harness import show
 from tests.support.dask_cluster import DaskCluster
 

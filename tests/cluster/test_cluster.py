@@ -12,7 +12,7 @@ from pathlib import Path
 
 import agentic_chaos
 from agentic_chaos.process.processes import family_of
-from agentic_chaos.search.search import Observer
+from agentic_chaos.trials.observer import Observer
 from tests.support.launching import is_alive
 from tests.support.running import KEY, TELLER, finish
 from tests.support.waiting import wait_until

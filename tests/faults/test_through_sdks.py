@@ -15,9 +15,9 @@ import pytest
 from google.genai import errors as gemini
 
 from agentic_chaos import mock
-from agentic_chaos.chaos.context import ChaosSession
-from agentic_chaos.chaos.draws import RandomDraw, seeded
+from agentic_chaos.chaos.draws import seeded
 from agentic_chaos.chaos.engine import WireEngine
+from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.faults import FAULT_REGISTRY
 from agentic_chaos.intercept.attaching import intercepting
 from agentic_chaos.intercept.proxy import ProxyThread
@@ -356,7 +356,7 @@ class Rig:
 
     def attempt(self, names, route, stream, tools, waits, timeout=30):
         faults = [seeded(name) for name in names]
-        self.engine = WireEngine(ChaosSession(faults), RandomDraw(faults, seed=0))
+        self.engine = WireEngine(FaultPlan(faults).session())
         model, sdk = self._models[tools], self._sdk(route, tools)
         model.requests.clear()
         waits.clear()

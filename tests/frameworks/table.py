@@ -8,7 +8,7 @@ import re
 import sys
 from collections import defaultdict
 
-from agentic_chaos.trials.findings import KINDS
+from agentic_chaos.verdict.judge import RULES
 from tests.frameworks.stage import EXPLORATIONS
 from tests.support.environments import ROOT
 from tests.support.frameworks import LIBRARIES

@@ -10,10 +10,8 @@ from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
 
 from agentic_chaos import chaos_session
-from agentic_chaos.chaos.context import ChaosSession
-from agentic_chaos.chaos.draws import Scheduled
 from agentic_chaos.chaos.engine import WireEngine
-from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.intercept.proxy import ProxyThread
 from tests.mcp_door.helpers import GENERATIONS, logged, over_http, teller
 
@@ -42,7 +40,7 @@ def http_in_process(log):
 
 @contextmanager
 def http_proxied(log):
-    engine = WireEngine(ChaosSession([]), Scheduled(Schedule.parse(FAULTS)))
+    engine = WireEngine(FaultPlan.of(at=FAULTS).session())
     with over_http(log) as url, ProxyThread() as proxies:
         yield f"{proxies.open(engine, url).url}/mcp", {"keep_open_on_network_error": True}
     assert engine.bugs == []

@@ -2,7 +2,7 @@
 
 import pytest
 
-from agentic_chaos.trials.findings import KINDS
+from agentic_chaos.verdict.judge import RULES
 from tests.zoo.catalogue import BUGS, with_bug
 from tests.zoo.habitat import PAYMENT, Specimen, search
 
@@ -21,7 +21,7 @@ print(json.load(urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?accoun
 
 
 def test_the_bugs_cover_every_kind():
-    assert {BUGS[name].kind for name in TESTED} == set(KINDS)
+    assert {BUGS[name].kind for name in TESTED} == {rule.kind for rule in RULES}
 
 
 @pytest.mark.parametrize("name", TESTED)

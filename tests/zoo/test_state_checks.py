@@ -66,7 +66,7 @@ def test_nor_does_a_real_service_that_knows_the_write_by_another_reference(tmp_p
 def test_a_dropped_write_that_is_never_checked_on_is_a_finding(tmp_path):
     (trial,) = explore(NEVER_CHECKS, "connection_drop", tmp_path).values()
 
-    assert [symptom.kind for symptom in trial.symptoms] == ["silent_wrong"]
+    assert [symptom.kind for symptom in trial.findings] == ["silent_wrong"]
 
 
 def test_polls_that_the_service_itself_turns_down_are_no_storm(tmp_path):

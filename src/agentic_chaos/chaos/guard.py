@@ -197,7 +197,7 @@ class StandingGuard(WriteGuard):
             first = next(
                 (each for each in tuple(self._spoilt) if self._repeats(each, attempt)), None
             )
-            answer = first and self._hold(attempt, first)
+            answer = self._hold(attempt, first) if first else None
             if first and not isinstance(answer, Wait):
                 self._spoilt.remove(first)
             return answer

@@ -88,8 +88,7 @@ def _acts_on(damage: _Damage, sent: set[Field]) -> bool:
         damage.prose
         or _values(data) <= _values(damage.got)
         or not spoilt_names.isdisjoint(name for name, _ in data)
-        or len(damage.got) > 1
-        and bool(_values(damage.got) - _values(damage.true))
+        or (len(damage.got) > 1 and bool(_values(damage.got) - _values(damage.true)))
     )
 
 

@@ -50,8 +50,8 @@ def traced_call(record: Record, index: int) -> TracedCall:
         return TracedCall(index, "tool", step or "", same, failed=record.get("status") == "error")
     saved = {name: record[name] for name in SAVED_FIELDS if name in record}
     try:
-        taint = saved.get("taint") and Taint(*saved["taint"])
-        return TracedCall(**saved | {"index": index, "taint": taint})
+        saved |= {"index": index, "taint": saved.get("taint") and Taint(*saved["taint"])}
+        return TracedCall(**saved)
     except TypeError as error:
         raise Inconclusive("an intercepted call's record is incomplete") from error
 

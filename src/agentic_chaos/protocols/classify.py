@@ -50,8 +50,12 @@ class Classifier:
         self._key_names = frozenset(name.lower() for name in idempotency_key)
         self._hints: dict[tuple[str, str], mcp.ToolHints] = {}
         self._route = lru_cache(CACHED_URLS)(self._find_route)
+        self.known_bodies: dict[bytes, bytes] = {}
+        """A call with one of these shares it, so that many runs keep one copy of a long request."""
 
     def classify(self, request: Request) -> Call:
+        if self.known_bodies:
+            request = request._replace(body=self.known_bodies.get(request.body, request.body))
         return Call(request, self._route(request.method, request.url), self._hints)
 
     def learn(self, call: Call, response: Response) -> None:

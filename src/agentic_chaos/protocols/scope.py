@@ -1,12 +1,10 @@
 """What the user has said of the agent's traffic."""
 
 from collections.abc import Sequence
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier, url_matches
-
-Kind = TypeVar("Kind", bound=Classifier)
 
 
 class Scope(NamedTuple):
@@ -24,8 +22,8 @@ class Scope(NamedTuple):
         """Each value may be None, one string or several."""
         return cls(**{n: (v,) if isinstance(v, str) else tuple(v or ()) for n, v in given.items()})
 
-    def classifier(self, kind: type[Kind] = Classifier) -> Kind:  # type: ignore[assignment]
-        return kind(**{name: getattr(self, name) for name in self._fields[:-1]})
+    def classifier(self) -> Classifier:
+        return Classifier(**{name: getattr(self, name) for name in self._fields[:-1]})
 
     def allows(self, write: Call) -> bool:
         return bool(self.allow_writes) and url_matches(write.request.url, self.allow_writes)

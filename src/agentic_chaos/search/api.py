@@ -72,7 +72,7 @@ def explore(
     extent = Extent.of(faults, depth, max_trials, jobs, cluster, severity_named(fail_on), accepted)
     agent = _agent(command, cwd, settings)
     given, tests = (None if path is None else Path(path) for path in (recording, write_tests))
-    kept = given and Recording.load(given)
+    kept = Recording.load(given) if given else None
     for path in filter(None, (Path(out, folder.RESULT), Path(out, folder.PAGE), tests)):
         check_writable(path)
     if tests:
@@ -130,7 +130,7 @@ def replay(
 
 
 def _agent(command: Command, cwd: StrPath | None, settings: Settings) -> Agent:
-    words = shlex.split(command) if isinstance(command, str) else list(map(os.fspath, command))
+    words = shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
     return settings.agent(words, None if cwd is None else os.fspath(cwd))
 
 

@@ -5,9 +5,6 @@ from collections.abc import Callable
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.process.agent import Mode
-from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.protocols.http import Request
 from agentic_chaos.recording.file import Recording
 from agentic_chaos.recording.index import Index
 from agentic_chaos.recording.live import Live
@@ -20,22 +17,13 @@ from agentic_chaos.trials.watchdog import Usual
 from agentic_chaos.trials.workload import Workload
 
 
-class _SharingBodies(Classifier):
-    """A trial keeps its requests until it is judged, and most are the recording's over again."""
-
-    bodies: dict[bytes, bytes]
-
-    def classify(self, request: Request) -> Call:
-        return super().classify(request._replace(body=self.bodies.get(request.body, request.body)))
-
-
 class ReplayRunner(TrialRunner):
     def __init__(
         self, workload: Workload, settings: Settings, recording: Recording, live: Live
     ) -> None:
-        classifier = settings.scope.classifier(_SharingBodies)
-        classifier.bodies = {each.request.body: each.request.body for each in recording.entries}
-        super().__init__(workload, settings, replayed=True, classifier=classifier)
+        super().__init__(workload, settings, replayed=True)
+        bodies = (each.request.body for each in recording.entries)
+        self._classifier.known_bodies = {body: body for body in bodies}
         self.recording = recording
         self.live = live
         self.noise = Noise()

@@ -15,7 +15,6 @@ from agentic_chaos.chaos.watch import Event, Watch
 from agentic_chaos.intercept.uploads import OVERSIZED
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.ending import Ending
-from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.safety import ChaosAbortedError
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.watchdog import TICK_SECONDS, Usual, Watchdog
@@ -51,19 +50,12 @@ class Finished(NamedTuple):
 class TrialRunner:
     """Thread-safe. A `replayed` run is answered from a recording, and stalls run their course."""
 
-    def __init__(
-        self,
-        workload: Workload,
-        settings: Settings,
-        *,
-        replayed: bool = False,
-        classifier: Classifier | None = None,
-    ) -> None:
+    def __init__(self, workload: Workload, settings: Settings, *, replayed: bool = False) -> None:
         self.workload = workload
         self.settings = settings
         self.usual: Usual | None = None
         self._replayed = replayed
-        self._classifier = classifier or settings.scope.classifier()
+        self._classifier = settings.scope.classifier()
 
     def run(
         self,
