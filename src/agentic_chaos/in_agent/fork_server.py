@@ -6,17 +6,19 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from agentic_chaos.in_agent import as_python, start, variables, warming
+from agentic_chaos.in_agent import as_python, warming
 from agentic_chaos.in_agent.link import frames
 
 _DESCRIPTORS = 4
 """A request brings the run's own socket, and then its stdin, stdout and stderr."""
 
 
-def serve(descriptor: int, hooks: start.Hooks) -> NoReturn:
+def serve(descriptor: int, begin_run: Callable[[dict[str, str]], None]) -> NoReturn:
+    """Each fork calls `begin_run` with its run's variables, and then runs the agent."""
     control = socket.socket(fileno=descriptor)
     try:
         control.set_inheritable(False)
@@ -27,11 +29,7 @@ def serve(descriptor: int, hooks: start.Hooks) -> NoReturn:
             os._exit(0)
         gc.collect()
         gc.freeze()
-        added = _fork_on_request(control)
-        hooks.link.address = added[variables.LINK]
-        os.environ.update(added)
-        start.become_main()
-        hooks.begin_run()
+        begin_run(_fork_on_request(control))
     except BaseException:
         # Returning would let Python go on to run the agent, unguarded.
         sys.excepthook(*sys.exc_info())

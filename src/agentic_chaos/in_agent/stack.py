@@ -1,14 +1,9 @@
 """Telling the agent's own code from the libraries that it uses."""
 
-from __future__ import annotations
-
 import os
 import sys
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable, Iterator
-    from types import FrameType
+from collections.abc import Iterable, Iterator
+from types import FrameType
 
 START_FOLDER = os.getcwd()
 _OUR_PACKAGE = os.path.dirname(os.path.dirname(__file__))

@@ -1,18 +1,15 @@
 """Installs our hooks in a Python process, before any of the agent's code runs."""
 
-from __future__ import annotations
-
 import atexit
 import os
 import sys
+from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link.client import Link, link_to
+from agentic_chaos.intercept.on_import import when_imported
 
-TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from typing import Any
-
     from agentic_chaos.in_agent.profile import Profile
 
 # These only start the agent, so what they do is not its doing.
@@ -27,7 +24,6 @@ class Hooks:
     def install(self) -> None:
         """The part that must come before the agent's imports. Forks inherit it."""
         from agentic_chaos.intercept.attaching import attach
-        from agentic_chaos.intercept.on_import import when_imported
 
         atexit.register(self._report_exit)  # The first to be registered is the last to run.
         self._report_variables()
@@ -54,6 +50,13 @@ class Hooks:
 
             Guard(self.link, blocking="block" in wanted).install()
         self.link.tell("started", _is_main())
+
+    def begin_fork(self, added: dict[str, str]) -> None:
+        """Make a fork of the warm process a run of its own, given that run's variables."""
+        self.link.pool.address = added[variables.LINK]
+        os.environ.update(added)
+        _become_main()
+        self.begin_run()
 
     def _reach_functions(self, _: object) -> None:
         from agentic_chaos.in_agent.functions import stand_by
@@ -88,13 +91,13 @@ def _is_main() -> bool:
     return _main_pid == os.getpid()
 
 
-def become_main() -> None:
+def _become_main() -> None:
     global _main_pid
     _main_pid = os.getpid()
     os.environ[variables.MAIN_PID] = str(_main_pid)
 
 
-def _crash() -> tuple[str, str, str, str] | None:
+def _crash() -> dict[str, str] | None:
     """The exception that is ending this process. Unlike an excepthook, this cannot be replaced."""
     error: Any = getattr(sys, "last_value", None)
     if error is None or isinstance(error, KeyboardInterrupt):
@@ -112,7 +115,8 @@ def _crash() -> tuple[str, str, str, str] | None:
         error = error.exceptions[0]
         lines += traceback.walk_tb(error.__traceback__)
     message = str(traceback.TracebackException(type(error), error, None))
-    return type(error).__name__, message, stack.place(reversed(lines)), text
+    where = stack.place(reversed(lines))
+    return {"type": type(error).__name__, "message": message, "where": where, "traceback": text}
 
 
 def start() -> Hooks | None:
@@ -120,7 +124,7 @@ def start() -> Hooks | None:
     if not address or not _wanted() or os.path.basename(sys.argv[0]) in _LAUNCHERS:
         return None
     if os.environ.get(variables.MAIN_PID) in (None, str(os.getpid())):
-        become_main()
+        _become_main()
     hooks = Hooks(link_to(address))
     try:
         hooks.install()
@@ -139,4 +143,4 @@ def serve_forks_if_asked(hooks: Hooks | None) -> None:
     if hooks and (descriptor := os.environ.pop(variables.FORK_SERVER, None)):
         from agentic_chaos.in_agent.fork_server import serve
 
-        serve(int(descriptor), hooks)
+        serve(int(descriptor), hooks.begin_fork)

@@ -47,7 +47,7 @@ def _import_in_order(steps: list[Any]) -> str | None:
     """Libraries see the variables that the agent had set when it imported them."""
     before: dict[str, str | None] = {}
     for step in steps:
-        if isinstance(step, tuple):
+        if isinstance(step, list):
             name, value = step
             before.setdefault(name, os.environ.get(name))
             os.environ[name] = value

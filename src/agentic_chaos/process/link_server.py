@@ -13,8 +13,7 @@ from agentic_chaos.process.notes import Notes
 from agentic_chaos.protocols.steps import Drop, Exchange, Handler, Hit, Interrupted, Respond, Step
 
 _TOKEN_SECONDS = 30
-Answer = tuple[list[Any], bool]
-"""Packed steps, and whether the exchange ended after them."""
+Message = dict[str, Any]
 
 
 class LinkServer:
@@ -60,17 +59,20 @@ class LinkServer:
 
     def _serve(self, connection: socket.socket) -> None:
         conversation = _Conversation(self._handler_for, self._notes)
-        with connection, suppress(OSError):
-            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-            connection.settimeout(_TOKEN_SECONDS)
-            # Nothing is decoded until the peer has shown the token. It gets one guess.
-            if frames.read_exactly(connection, len(self._token)) == self._token.encode():
-                connection.settimeout(None)
-                while True:
-                    message = frames.receive(connection)
-                    answer = None if self.muted else conversation.answer(*message)
-                    if not self.muted:
-                        frames.send(connection, answer)
+        try:
+            with connection, suppress(OSError):
+                connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+                connection.settimeout(_TOKEN_SECONDS)
+                # Nothing is decoded until the peer has shown the token. It gets one guess.
+                if frames.read_exactly(connection, len(self._token)) == self._token.encode():
+                    connection.settimeout(None)
+                    while True:
+                        message = frames.receive(connection)
+                        reply = None if self.muted else conversation.reply_to(message)
+                        if not self.muted:
+                            frames.send(connection, reply)
+        except Exception as error:
+            self._handler_for(False).report_bug(f"A bad frame on the link to the agent: {error}")
         conversation.hang_up()
         del self._threads[connection]
 
@@ -83,41 +85,46 @@ class _Conversation:
         self._notes = notes
         self._exchange: Exchange | None = None
 
-    def answer(self, topic: str, pid: int, skipped: float, details: Any) -> Answer | None:
-        self._notes.skipped_by(pid, skipped)
+    def reply_to(self, message: Message) -> Message:
+        steps: list[Step] = []
         try:
-            return self._dispatch(topic, pid, details)
+            self._notes.skipped_by(message["pid"], message.get("skipped", 0))
+            steps = self._dispatch(message)
         except Exception:
             import traceback
 
             self._exchange = None
             self._handler_for(False).report_bug(traceback.format_exc())
-            return [] if topic == "throw" else [pack(Drop())], True
+            if message.get("topic") != "throw":
+                steps = [Drop()]
+        return {"steps": list(map(pack, steps)), "ended": self._exchange is None}
 
     def hang_up(self) -> None:
-        if self._exchange is not None:
-            self.answer("throw", 0, 0.0, ("closed", "the process ended or gave up the call"))
+        why = "the process ended or gave up the call"
+        self.reply_to({"topic": "throw", "pid": 0, "cause": "closed", "message": why})
 
-    def _dispatch(self, topic: str, pid: int, details: Any) -> Answer | None:
-        if topic == "open":
-            request, jumps, importing = details
-            self._exchange = self._handler_for(jumps).open(unpack(request))
-            if importing and self._exchange is not None:
-                self._notes.called_on_import = True
-            return self._advance(None)
-        if topic == "send":
-            return self._advance(unpack(*details))
-        if topic == "throw":
-            return self._advance(Interrupted(*details))
-        if topic == "bug":
-            self._handler_for(False).report_bug(*details)
-        elif topic == "uncovered":
-            self._handler_for(False).report_uncovered(*details)
-        else:
-            self._notes.take(topic, pid, details)
-        return None
+    def _dispatch(self, message: Message) -> list[Step]:
+        match message["topic"]:
+            case "open":
+                handler = self._handler_for(message.get("virtual_time", False))
+                self._exchange = handler.open(unpack(message["request"]))
+                if message.get("importing") and self._exchange is not None:
+                    self._notes.called_on_import = True
+                return self._advance(None)
+            case "send":
+                return self._advance(unpack(message.get("result")))
+            case "throw":
+                why = message["cause"], message.get("message", ""), message.get("received")
+                return self._advance(Interrupted(*why))
+            case "bug":
+                self._handler_for(False).report_bug(message["description"])
+            case "uncovered":
+                self._handler_for(False).report_uncovered(message["description"])
+            case _:
+                self._notes.take(message)
+        return []
 
-    def _advance(self, result: Any) -> Answer:
+    def _advance(self, result: Any) -> list[Step]:
         steps: list[Step] = []
         if (exchange := self._exchange) is not None:
             try:
@@ -128,4 +135,4 @@ class _Conversation:
                     steps.append(exchange.send(None))
             except (StopIteration, Interrupted):
                 self._exchange = None
-        return [pack(step) for step in steps], self._exchange is None
+        return steps

@@ -16,7 +16,7 @@ class Notes:
         self.main_pids: list[int] = []
         """The Python processes that no other Python under the command started."""
         self.crash: Crash | None = None
-        """That of the last main process to end."""
+        """The uncaught exception, if any, of the last main process to end."""
         self.marked: tuple[bool, str] | None = None
         self.effects: dict[SideEffect, None] = {}
         self.profile: dict[str, Any] | None = None
@@ -30,19 +30,20 @@ class Notes:
         if seconds > self._skipped.get(pid, 0.0):
             self._skipped[pid] = seconds
 
-    def take(self, topic: str, pid: int, details: Any) -> None:
-        match topic, details:
-            case "started", (is_main,):
+    def take(self, notice: dict[str, Any]) -> None:
+        """docs/link.md lists the topics. Unknown ones are ignored."""
+        match notice["topic"]:
+            case "started":
                 self.python_seen = True
-                if is_main:
-                    self.main_pids.append(pid)
-            case "variable", (name, value):
-                self._redactor.learn_environment({name: value})
-                self._redactor.learn_carried(value)
-            case "mark", (success, reason):
-                self.marked = success, reason
-            case "effect", _ if len(self.effects) < MAX_EFFECTS:
-                self.effects[SideEffect(*details)] = None
-            case "exiting", (crash, profile):
-                self.crash = crash and Crash(*crash)
-                self.profile = profile
+                if notice["main"]:
+                    self.main_pids.append(notice["pid"])
+            case "variable":
+                self._redactor.learn_environment({notice["name"]: notice["value"]})
+                self._redactor.learn_carried(notice["value"])
+            case "mark":
+                self.marked = notice["success"], notice["reason"]
+            case "effect" if len(self.effects) < MAX_EFFECTS:
+                self.effects[SideEffect(*(notice[name] for name in SideEffect._fields))] = None
+            case "exiting":
+                self.crash = Crash(**notice["crash"]) if notice["crash"] else None
+                self.profile = notice.get("profile")

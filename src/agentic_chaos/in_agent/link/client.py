@@ -1,47 +1,37 @@
-"""The agent's end of the link to the process that launched it.
+"""The handler inside an agent, which passes everything on to the process that launched it."""
 
-Every Python process under the command loads this at start-up, so it imports next to nothing.
-"""
-
-from __future__ import annotations
-
-import _socket
 import os
+from collections.abc import Callable
+from typing import Any
 
 from agentic_chaos.in_agent import variables
-from agentic_chaos.in_agent.link import frames
+from agentic_chaos.in_agent.link.pool import ConnectionPool
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.steps import Exchange, Handler
 
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Callable
-    from typing import Any
-
-    from agentic_chaos.protocols.http import Request
-    from agentic_chaos.protocols.steps import Exchange, Handler
+_NOTICE_FIELDS = {
+    "ping": (),
+    "started": ("main",),
+    "variable": ("name", "value"),
+    "mark": ("success", "reason"),
+    "effect": ("kind", "target", "where", "blocked"),
+    "exiting": ("crash", "profile"),
+    "bug": ("description",),
+    "uncovered": ("description",),
+}
 
 
 class Link:
-    """A Handler whose engine is in the launching process.
-
-    Each conversation takes a connection of its own from a pool, so none needs a lock, and one may
-    begin in the middle of another, as from a signal handler or a finalizer.
-    """
-
     def __init__(self, address: str) -> None:
-        self.address = address
-        self.skipped = 0.0
-        """Seconds that this process's clock has jumped. Every message carries them."""
-        self.jumps: Callable[[], bool] = lambda: False
-        """Whether the caller is on virtual time."""
-        self._idle: list[_socket.socket] = []
-        self._connections: set[_socket.socket] = set()
-        if hasattr(os, "register_at_fork"):
-            os.register_at_fork(after_in_child=self._leave_to_parent)
+        self.pool = ConnectionPool(address)
+        self.on_virtual_time: Callable[[], bool] = lambda: False
+        """Whether the calling thread or task is."""
 
     def open(self, request: Request) -> Exchange | None:
+        # Every Python under the command loads this file, and many never make a call.
         from agentic_chaos.in_agent.link.exchange import open_exchange
 
-        return open_exchange(self, request)
+        return open_exchange(self.pool, request, self.on_virtual_time())
 
     def report_bug(self, description: str) -> None:
         self.tell("bug", description)
@@ -50,52 +40,15 @@ class Link:
         self.tell("uncovered", description)
 
     def tell(self, topic: str, *details: Any) -> bool:
-        """Returns True once the launcher has taken note, or False if it is gone."""
+        """Send a notice. True once the launcher has it, or False if the launcher is gone."""
+        fields = dict(zip(_NOTICE_FIELDS[topic], details, strict=True))
         try:
-            connection = self.take()
-            self.ask(connection, topic, *details)
+            connection = self.pool.take()
+            self.pool.ask(connection, topic, **fields)
         except (OSError, ValueError):
             return False
-        self.give_back(connection)
+        self.pool.give_back(connection)
         return True
-
-    def take(self) -> _socket.socket:
-        try:
-            return self._idle.pop()
-        except IndexError:
-            port, _, token = self.address.partition("/")
-        connection = _socket.socket()
-        self._connections.add(connection)
-        try:
-            connection.settimeout(None)
-            connection.setsockopt(_socket.IPPROTO_TCP, _socket.TCP_NODELAY, 1)
-            connection.connect(("127.0.0.1", int(port)))
-            connection.sendall(token.encode())
-        except BaseException:
-            self.discard(connection)
-            raise
-        return connection
-
-    def ask(self, connection: _socket.socket, topic: str, *details: Any) -> Any:
-        try:
-            frames.send(connection, (topic, os.getpid(), self.skipped, details))
-            return frames.receive(connection)
-        except BaseException:
-            self.discard(connection)
-            raise
-
-    def give_back(self, connection: _socket.socket) -> None:
-        self._idle.append(connection)
-
-    def discard(self, connection: _socket.socket) -> None:
-        self._connections.discard(connection)
-        connection.close()
-
-    def _leave_to_parent(self) -> None:
-        self.skipped = 0.0
-        self._idle.clear()
-        for connection in tuple(self._connections):
-            self.discard(connection)
 
 
 _links: dict[str, Link] = {}
@@ -103,7 +56,7 @@ _links: dict[str, Link] = {}
 
 def link_to(address: str) -> Link:
     for link in _links.values():
-        if link.address == address:
+        if link.pool.address == address:
             return link
     return _links.setdefault(address, Link(address))
 

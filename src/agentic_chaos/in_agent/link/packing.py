@@ -1,27 +1,31 @@
-"""Steps and HTTP messages as the plain data that frames carry."""
+"""Steps and HTTP messages as JSON objects: a "type", and the record's own fields by name."""
 
 from typing import Any, get_args
 
 from agentic_chaos.protocols.http import Head, Request, Response
 from agentic_chaos.protocols.steps import Step
 
-_RECORDS = {record.__name__: record for record in (*get_args(Step), Request, Head, Response)}
+_NAMES = {record: record.__name__.lower() for record in (*get_args(Step), Request, Head, Response)}
+_RECORDS = {name: record for record, name in _NAMES.items()}
+_FOREVER = float("inf")
+_DURATIONS = ("seconds", "limit")
+"""JSON has no infinity, so in these fields null stands for it."""
 
 
 def pack(value: Any) -> Any:
-    """Records become one-key dicts. Subclasses, such as enums, become their base type."""
-    if isinstance(value, str):
-        return str.__str__(value)
-    if isinstance(value, tuple):
-        items = tuple(map(pack, value))
-        return {type(value).__name__: items} if type(value).__name__ in _RECORDS else items
-    if isinstance(value, list):
-        return list(map(pack, value))
-    return int(value) if isinstance(value, int) else value
+    if type(value) not in _NAMES:
+        return None if value == _FOREVER else value
+    return dict(zip(value._fields, map(pack, value), strict=True), type=_NAMES[type(value)])
 
 
 def unpack(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
-    ((name, fields),) = value.items()
-    return _RECORDS[name](*map(unpack, fields))
+    fields = {name: _field(name, item) for name, item in value.items() if name != "type"}
+    return _RECORDS[value["type"]](**fields)
+
+
+def _field(name: str, value: Any) -> Any:
+    if name == "headers":
+        return list(map(tuple, value))
+    return _FOREVER if value is None and name in _DURATIONS else unpack(value)

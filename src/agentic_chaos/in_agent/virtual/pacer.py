@@ -35,7 +35,7 @@ def take_over(link: Link, patience: float) -> None:
     """From now on, faults drive the clock. A process that this one forks is on the real clock."""
 
     def count(seconds: float) -> None:
-        link.skipped += seconds
+        link.pool.skipped += seconds
 
     def hand_back(*_: object) -> None:
         patches.active = False
@@ -45,7 +45,7 @@ def take_over(link: Link, patience: float) -> None:
         timeline.on_jump = count
         timeline.activity.patience = patience
         pacing.current = VirtualPacer()
-        link.jumps = lambda: patches.active and not _is_in_trio()
+        link.on_virtual_time = lambda: patches.active and not _is_in_trio()
         os.register_at_fork(after_in_child=hand_back)
         # Their green threads wait where we cannot see, and our waits would block them all.
         when_imported("gevent.monkey", hand_back)
