@@ -83,7 +83,7 @@ def test_stopping_keeps_the_output_interrupts_calls_and_ends_descendants(tmp_pat
 def test_a_flood_stops_the_run(monkeypatch):
     monkeypatch.setattr(output, "MAX_OUTPUT_BYTES", 1000)
     ending = launch(Agent(("yes",)))
-    assert (ending.flooded, ending.stopped, len(ending.stdout)) == (True, "flooded", 1000)
+    assert (ending.stopped, len(ending.stdout)) == ("flooded", 1000)
 
 
 def test_echoed_output_is_shown_and_kept(capfd):

@@ -36,7 +36,6 @@ class Profile:
         steps = [step for step in self._steps if isinstance(step, tuple) or step in libraries]
         return {
             "steps": steps,
-            "modules": [step for step in steps if isinstance(step, str)],
             "own_modules": own,
             "built": hoisting.survey(),
             "entry": self._argv[0],

@@ -19,6 +19,11 @@ class Agent(NamedTuple):
     env: tuple[tuple[str, str], ...] = ()
     """Variables to set where neither the environment nor `.env` does."""
 
+    @property
+    def hooked(self) -> bool:
+        """Whether our hooks run inside its Python processes."""
+        return not self.upstreams
+
     def check(self) -> None:
         """Raise UsageError for whatever would keep the agent from starting."""
         if not self.command:

@@ -30,16 +30,18 @@ class Ending(NamedTuple):
     crash: Crash | None = None
     marked: tuple[bool, str] | None = None
     effects: tuple[SideEffect, ...] = ()
-    modules: tuple[str, ...] = ()
-    """The library modules that a profiled run had loaded by its end."""
     stopped: str | None = None
     """The reason given to `Run.stop`, if that is what ended the run."""
-    flooded: bool = False
-    """The output passed its cap, so only the end of it is here."""
     python_seen: bool = False
     """Our hooks ran in at least one Python process."""
     forked: bool = False
     interrupted: int | None = None
     """The last signal that we received and passed on."""
     profile: dict[str, Any] | None = None
-    """For `Launcher.warm` alone."""
+    """What the run imported and built, for `Launcher.warm`. Only under `Mode.profile`."""
+
+    @property
+    def modules(self) -> tuple[str, ...]:
+        """The library modules that a profiled run had loaded by its end."""
+        steps = self.profile["steps"] if self.profile else ()
+        return tuple(step for step in steps if isinstance(step, str))

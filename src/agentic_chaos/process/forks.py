@@ -3,10 +3,10 @@
 import socket
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from signal import SIGKILL
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link import frames
@@ -14,17 +14,15 @@ from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notes import Notes
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.processes import Warden, kill_tree
+from agentic_chaos.process.processes import Process, Warden, kill_tree
+from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import excerpt
 
-if TYPE_CHECKING:
-    from agentic_chaos.process.launcher import Launcher
-
-_PATCH_THE_WORLD = ("gevent.monkey", "eventlet")
+_MONKEY_PATCHERS = ("gevent.monkey", "eventlet")
 
 
 class Unforkable(Exception):
-    """Says why runs must start afresh."""
+    """Raised when runs must start afresh. The message says why."""
 
 
 class Fork:
@@ -36,12 +34,12 @@ class Fork:
         with self._connection:
             try:
                 return int(frames.receive(self._connection))
-            except OSError:  # The warm process is gone, and no one else can see the run out.
+            except OSError:  # The warm process is gone, and no one else can wait for the run.
                 kill_tree(self.pid)
                 return -SIGKILL
 
 
-class _Importing:
+class _PassThrough:
     """Handles the warm process's own requests. The clean run has shown that none of them count."""
 
     def open(self, request: object) -> None:
@@ -55,12 +53,14 @@ class _Importing:
 
 
 class Forks:
-    def __init__(self, launcher: "Launcher", warden: Warden, clean: Ending) -> None:
+    def __init__(
+        self, clean: Ending, spawn: Callable[..., Process], warden: Warden, redactor: Redactor
+    ) -> None:
         profile = _forkable(clean)
         self._lock = threading.Lock()
-        self._redactor = launcher.redactor
+        self._redactor = redactor
         with ExitStack() as resources:
-            link = LinkServer(lambda _: _Importing(), Notes(launcher.redactor))
+            link = LinkServer(lambda _: _PassThrough(), Notes(redactor))
             resources.enter_context(closing(link))
             self._control, theirs = socket.socketpair()
             resources.enter_context(self._control)
@@ -73,7 +73,7 @@ class Forks:
                     variables.FORK_SERVER: str(theirs.fileno()),
                 }
                 stdio = [subprocess.DEVNULL, pipe.fileno(), pipe.fileno()]
-                server = launcher.spawn_fresh(added, stdio, True, [theirs.fileno()])
+                server = spawn(added, stdio, own_group=True, pass_fds=[theirs.fileno()])
             warden.watch(server.pid)
             resources.callback(server.wait)
             resources.callback(warden.release, server.pid)
@@ -120,6 +120,6 @@ def _forkable(clean: Ending) -> dict[str, Any]:
         raise Unforkable("the program is not a script, a module or a -c string")
     if profile["called_on_import"]:
         raise Unforkable("an installed package makes calls as it is imported")
-    if patcher := next((name for name in _PATCH_THE_WORLD if name in clean.modules), None):
+    if patcher := next((name for name in _MONKEY_PATCHERS if name in clean.modules), None):
         raise Unforkable(f"{patcher} must be set up before other imports")
     return profile

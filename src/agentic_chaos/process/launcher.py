@@ -4,23 +4,23 @@ import os
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import IO, TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.processes import POSIX, Process, Warden
+from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.routing import plan_routes
-from agentic_chaos.process.run import Run
-from agentic_chaos.protocols.steps import Handler
+from agentic_chaos.process.run import OpenProxies, Run
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
 
 if TYPE_CHECKING:
     from agentic_chaos.process.forks import Forks
-    from agentic_chaos.process.proxies import Proxies
 
 _BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(variables.__file__)), "boot")
 _CLOSED = "the launcher closed"
@@ -32,8 +32,8 @@ class Launcher:
     def __init__(self, agent: Agent) -> None:
         agent.check()
         self.agent = agent
-        self.hooked = not agent.upstreams
-        self.environment = environment = agent.environment()
+        self.hooked = agent.hooked
+        environment = agent.environment()
         dotenv = agent.dotenv()
         self._defaults = {name: value for name, value in agent.env if name not in dotenv}
         self.redactor = Redactor(os.environ)
@@ -43,6 +43,7 @@ class Launcher:
         self.redactor.learn_assigned(agent.command)
         self._routes = plan_routes(agent.upstreams, agent.routes, environment)
         self.proxied = tuple(route.variable for route in self._routes)
+        self._open_proxies: OpenProxies | None = None
         self._runs: set[Run] = set()
         self._forks: Forks | None = None
         self._resources = ExitStack()
@@ -52,7 +53,8 @@ class Launcher:
         if self._routes:
             from agentic_chaos.intercept.proxy import ProxyThread
 
-            self._proxy_thread = self._resources.enter_context(ProxyThread())
+            thread = self._resources.enter_context(ProxyThread())
+            self._open_proxies = partial(Proxies, thread, self._routes)
         self._warden = Warden()
         self._resources.callback(self._warden.close)
         return self
@@ -67,7 +69,7 @@ class Launcher:
                 run.wait()
 
     def prepare(self, mode: Mode) -> Run:
-        return Run(self, mode)
+        return Run(self.agent, mode, self.redactor, self._open_proxies, self._spawn, self._track)
 
     def warm(self, clean: Ending) -> str | None:
         """Get forks ready from a profiled run. Returns why not, if runs must start afresh."""
@@ -78,41 +80,22 @@ class Launcher:
         from agentic_chaos.process.forks import Forks, Unforkable
 
         try:
-            self._forks = Forks(self, self._warden, clean)
+            self._forks = Forks(clean, self._spawn_fresh, self._warden, self.redactor)
         except Unforkable as reason:
             return str(reason)
         self._resources.callback(self._forks.close)
         return None
 
-    # The rest is for Run and Forks.
-
-    def open_proxies(self, handler: Handler) -> "Proxies | None":
-        if not self._routes:
-            return None
-        from agentic_chaos.process.proxies import Proxies
-
-        return Proxies(self._proxy_thread, self._routes, handler)
-
-    def open_stdin(self) -> IO[bytes]:
-        if not self.agent.stdin:
-            return open(os.devnull, "rb")
-        from tempfile import TemporaryFile
-
-        file = TemporaryFile()  # noqa: SIM115
-        file.write(self.agent.stdin)
-        file.seek(0)
-        return file
-
-    def spawn(
+    def _spawn(
         self, mode: Mode, added: dict[str, str], stdio: Sequence[int | None], own_group: bool
     ) -> tuple[Process, bool]:
         """The new process, and whether it is a fork."""
         forks = self._forks if mode.fork and mode.isolated else None
         if forks and (fork := forks.fork(added, stdio)):
             return fork, True
-        return self.spawn_fresh(added, stdio, own_group), False
+        return self._spawn_fresh(added, stdio, own_group), False
 
-    def spawn_fresh(
+    def _spawn_fresh(
         self,
         added: dict[str, str],
         stdio: Sequence[int | None],
@@ -133,15 +116,18 @@ class Launcher:
         except OSError as error:
             raise UsageError(f"Cannot run '{self.agent.command[0]}': {error.strerror}.") from None
 
-    def track(self, run: Run, pid: int) -> None:
+    def _track(self, run: Run, pid: int) -> Callable[[], None]:
+        """See that `run` ends when we do. Returns what to call once it has ended by itself."""
         self._runs.add(run)
         self._warden.watch(pid)
         if self._closed.is_set():
             run.stop(_CLOSED)
 
-    def untrack(self, run: Run, pid: int) -> None:
-        self._warden.release(pid)
-        self._runs.discard(run)
+        def untrack() -> None:
+            self._warden.release(pid)
+            self._runs.discard(run)
+
+        return untrack
 
     def _environment(self, added: dict[str, str], captured: bool) -> dict[str, str]:
         environment = {**self._defaults, **os.environ}

@@ -18,7 +18,6 @@ class Capture:
         self._on_flood = on_flood
         self._kept = bytearray()
         self._echoing = False
-        self.flooded = False
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
 
@@ -34,7 +33,6 @@ class Capture:
                 self._kept += chunk
                 if len(self._kept) > MAX_OUTPUT_BYTES:
                     del self._kept[:-MAX_OUTPUT_BYTES]
-                    self.flooded = True
                     self._on_flood()
                 self._echo(chunk)
         except OSError:

@@ -6,6 +6,7 @@ caller and shares its clock, and flags the real request so that the proxy lets i
 
 import os
 from collections.abc import Generator, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
@@ -23,31 +24,25 @@ _HANDLED = "x-agentic-chaos-handled"
 class Proxies:
     def __init__(self, thread: "ProxyThread", routes: Sequence[Route], handler: Handler) -> None:
         self._flag = os.urandom(16).hex()
-        outer = _OuterDoor(handler, self._flag)
+        outer = Relaying(handler, partial(self._open_outer, handler))
         origins = dict.fromkeys(route.origin for route in routes)
         self._handles = {origin: thread.open(outer, origin) for origin in origins}
         self.variables = {r.variable: r.through(self._handles[r.origin].url) for r in routes}
+        self._origins = {urlsplit(proxy.url).netloc: real for real, proxy in self._handles.items()}
 
     def inside(self, handler: Handler) -> Handler:
-        origins = {urlsplit(handle.url).netloc: real for real, handle in self._handles.items()}
-        return _InnerDoor(handler, self._flag, origins)
+        """The handler for the inner door."""
+        return Relaying(handler, partial(self._open_inner, handler))
 
     def close(self) -> None:
         for handle in self._handles.values():
             handle.close()
 
-
-class _InnerDoor(Relaying):
-    def __init__(self, inner: Handler, flag: str, origins: dict[str, str]) -> None:
-        super().__init__(inner)
-        self._flag = flag
-        self._origins = origins
-
-    def open(self, request: Request) -> Exchange | None:
+    def _open_inner(self, handler: Handler, request: Request) -> Exchange | None:
         parts = urlsplit(request.url)
         origin = self._origins.get(parts.netloc.rpartition("@")[2])
         if origin is None:
-            return self.inner.open(request)
+            return handler.open(request)
 
         def flagged(step: Step) -> Step:
             if not isinstance(step, Send):
@@ -57,18 +52,12 @@ class _InnerDoor(Relaying):
             return Send(sent._replace(url=request.url, headers=headers))
 
         real_url = origin + parts._replace(scheme="", netloc="").geturl()
-        exchange = self.inner.open(request._replace(url=real_url))
+        exchange = handler.open(request._replace(url=real_url))
         return exchange and with_steps_changed(exchange, flagged)
 
-
-class _OuterDoor(Relaying):
-    def __init__(self, inner: Handler, flag: str) -> None:
-        super().__init__(inner)
-        self._flag = flag
-
-    def open(self, request: Request) -> Exchange | None:
+    def _open_outer(self, handler: Handler, request: Request) -> Exchange | None:
         if header(request.headers, _HANDLED) != self._flag:
-            return self.inner.open(request)
+            return handler.open(request)
         headers = without_headers(request.headers, (_HANDLED,))
         return _let_through(request._replace(headers=headers))
 

@@ -8,36 +8,33 @@ from agentic_chaos.protocols.steps import Exchange, Handler, Interrupted, Stall,
 
 
 class Relaying:
-    """Passes everything on to `inner`."""
+    """`inner`, with `open_exchange` in place of its `open`."""
 
-    def __init__(self, inner: Handler) -> None:
-        self.inner = inner
+    def __init__(self, inner: Handler, open_exchange: Callable[[Request], Exchange | None]) -> None:
+        self._inner = inner
+        self._open = open_exchange
 
     def open(self, request: Request) -> Exchange | None:
-        return self.inner.open(request)
+        return self._open(request)
 
     def report_bug(self, description: str) -> None:
-        self.inner.report_bug(description)
+        self._inner.report_bug(description)
 
     def report_uncovered(self, description: str) -> None:
-        self.inner.report_uncovered(description)
+        self._inner.report_uncovered(description)
 
 
-class ShortStalls(Relaying):
+def with_short_stalls(inner: Handler, longest: float) -> Handler:
     """For a client that is on the real clock while its run is on virtual time."""
 
-    def __init__(self, inner: Handler, longest: float) -> None:
-        super().__init__(inner)
-        self._longest = longest
+    def shorten(step: Step) -> Step:
+        return step._replace(limit=min(step.limit, longest)) if isinstance(step, Stall) else step
 
-    def open(self, request: Request) -> Exchange | None:
-        exchange = self.inner.open(request)
-        return exchange and with_steps_changed(exchange, self._shorten)
+    def open_exchange(request: Request) -> Exchange | None:
+        exchange = inner.open(request)
+        return exchange and with_steps_changed(exchange, shorten)
 
-    def _shorten(self, step: Step) -> Step:
-        if isinstance(step, Stall):
-            return step._replace(limit=min(step.limit, self._longest))
-        return step
+    return Relaying(inner, open_exchange)
 
 
 def with_steps_changed(

@@ -3,32 +3,46 @@
 import os
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import IO
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link.discovery import published
 from agentic_chaos.process import processes
-from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.ending import Crash, Ending
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notes import Notes
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.relaying import ShortStalls
+from agentic_chaos.process.proxies import Proxies
+from agentic_chaos.process.relaying import with_short_stalls
 from agentic_chaos.process.signals import Forwarding, has_terminal
 from agentic_chaos.protocols.steps import Handler
+from agentic_chaos.support.redact import Redactor
 
-if TYPE_CHECKING:
-    from agentic_chaos.process.launcher import Launcher
-
-FLOODED = "flooded"
+OpenProxies = Callable[[Handler], Proxies]
+Spawn = Callable[[Mode, dict[str, str], Sequence[int | None], bool], tuple[processes.Process, bool]]
 
 
 class Run:
-    def __init__(self, launcher: "Launcher", mode: Mode) -> None:
-        self._launcher = launcher
+    """Made by `Launcher.prepare`."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        mode: Mode,
+        redactor: Redactor,
+        open_proxies: OpenProxies | None,
+        spawn: Spawn,
+        track: Callable[["Run", int], Callable[[], None]],
+    ) -> None:
+        self._agent = agent
         self._mode = mode
-        self._notes = Notes(launcher.redactor)
+        self._open_proxies = open_proxies
+        self._spawn = spawn
+        self._track = track
+        self._notes = Notes(redactor)
         self._doors = ExitStack()
         self._link: LinkServer | None = None
         self._captures: list[Capture] = []
@@ -48,14 +62,14 @@ class Run:
         return processes.cpu_seconds(pid) if (pid := self._live_pid) else 0.0
 
     def start(self, handler: Handler) -> None:
-        mode, launcher = self._mode, self._launcher
+        mode = self._mode
         own_group = mode.isolated or not has_terminal()
         try:
             with ExitStack() as handed_over:
                 environment = self._open_doors(handler)
                 stdio = self._open_stdio(handed_over)
                 self._started = time.monotonic()
-                process, forked = launcher.spawn(mode, environment, stdio, own_group)
+                process, forked = self._spawn(mode, environment, stdio, own_group)
         except BaseException:
             self._doors.close()
             raise
@@ -63,8 +77,8 @@ class Run:
         self._doors.enter_context(published(process.pid, environment[variables.LINK]))
         if not mode.isolated:
             self._forwarding = Forwarding(process.pid, own_group)
-        launcher.track(self, process.pid)
-        threading.Thread(target=self._see_out, args=(process, forked), daemon=True).start()
+        self._untrack = self._track(self, process.pid)
+        threading.Thread(target=self._await_exit, args=(process, forked), daemon=True).start()
         if self._stopped is not None:
             self.stop(self._stopped)
 
@@ -87,11 +101,12 @@ class Run:
 
     def _open_doors(self, handler: Handler) -> dict[str, str]:
         """Returns the environment variables that lead the agent to them."""
-        launcher, mode = self._launcher, self._mode
-        virtual = mode.virtual_time and launcher.hooked
-        on_real_clock = ShortStalls(handler, mode.real_stall) if virtual else handler
+        hooked, mode = self._agent.hooked, self._mode
+        virtual = mode.virtual_time and hooked
+        on_real_clock = with_short_stalls(handler, mode.real_stall) if virtual else handler
         environment = {}
-        if proxies := launcher.open_proxies(on_real_clock):
+        if self._open_proxies:
+            proxies = self._open_proxies(on_real_clock)
             self._doors.callback(proxies.close)
             environment.update(proxies.variables)
             handler, on_real_clock = proxies.inside(handler), proxies.inside(on_real_clock)
@@ -100,7 +115,7 @@ class Run:
         environment[variables.LINK] = self._link.address
         if virtual:
             environment[variables.PATIENCE] = str(mode.real_stall)
-        if launcher.hooked:
+        if hooked:
             hooks = {"doors": True, "virtual": virtual, "profile": mode.profile}
             hooks[mode.effects] = mode.effects != "off"
             environment[variables.HOOKS] = " ".join(name for name in hooks if hooks[name])
@@ -110,7 +125,7 @@ class Run:
         mode = self._mode
         if not mode.capture:
             return [None, None, None]
-        stdin = handed_over.enter_context(self._launcher.open_stdin()) if mode.isolated else None
+        stdin = handed_over.enter_context(_file_of(self._agent.stdin)) if mode.isolated else None
         for descriptor in (1, 2):
             capture = Capture(descriptor if mode.echo else None, self._on_flood)
             handed_over.callback(os.close, capture.write_end)
@@ -123,9 +138,9 @@ class Run:
     def _on_flood(self) -> None:
         # Output that is shown is the user's to judge: a real run is not cut short for it.
         if self._mode.isolated:
-            self.stop(FLOODED)
+            self.stop("flooded")
 
-    def _see_out(self, process: processes.Process, forked: bool) -> None:
+    def _await_exit(self, process: processes.Process, forked: bool) -> None:
         exit_code = process.wait()
         self._live_pid = None
         if self._forwarding:
@@ -149,15 +164,13 @@ class Run:
                 crash=None if stopped else self._crash(exit_code, stderr),
                 marked=notes.marked,
                 effects=tuple(notes.effects),
-                modules=tuple(profile["modules"]) if profile else (),
                 stopped=stopped,
-                flooded=any(capture.flooded for capture in self._captures),
                 python_seen=notes.python_seen,
                 forked=forked,
                 interrupted=self._forwarding.last if self._forwarding else None,
                 profile=profile,
             )
-            self._launcher.untrack(self, process.pid)
+            self._untrack()
             self._ended.set()
 
     def _crash(self, exit_code: int, stderr: str) -> Crash | None:
@@ -169,3 +182,14 @@ class Run:
         if reported or self._notes.python_seen:
             return reported
         return crashes.crash_in(stderr, exit_code)
+
+
+def _file_of(content: bytes) -> IO[bytes]:
+    if not content:
+        return open(os.devnull, "rb")
+    from tempfile import TemporaryFile
+
+    file = TemporaryFile()  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file

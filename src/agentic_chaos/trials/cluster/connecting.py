@@ -2,10 +2,9 @@
 
 import logging
 import os
-import pickle
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager
+from contextlib import closing, contextmanager
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
@@ -13,24 +12,12 @@ from agentic_chaos.process.agent import Agent
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.version import __version__
+from agentic_chaos.trials.cluster.worker_calls import checked_on_worker, packed, worker_error
 
 if TYPE_CHECKING:
     from agentic_chaos.trials.cluster.coordinator import Cluster
 
 CONNECT_SECONDS = 5
-
-
-class _Call:
-    def __init__(self, function: Callable[..., Any], arguments: tuple[Any, ...]) -> None:
-        self._call = function, arguments
-
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self._call
-
-
-def packed(function: Callable[..., Any], *arguments: Any) -> tuple[Callable[..., Any], bytes]:
-    """A call in a form that only a worker opens, so that the scheduler needs nothing of ours."""
-    return pickle.loads, pickle.dumps(_Call(function, arguments))
 
 
 def require_no_credentials(texts: list[str], redactor: Redactor) -> None:
@@ -41,13 +28,6 @@ def require_no_credentials(texts: list[str], redactor: Redactor) -> None:
                 f"--cluster sends no credential to its workers, and '{redacted[:80]}' holds one. "
                 "Put it in the workers' environment instead."
             )
-
-
-def on_worker(address: str, error: BaseException) -> UsageError:
-    if isinstance(error, ModuleNotFoundError) and "agentic_chaos" in (error.name or ""):
-        return UsageError(f"Worker {address} lacks agentic-chaos {__version__}. Install it there.")
-    said = str(error) if isinstance(error, UsageError) else f"{type(error).__name__}: {error}"
-    return UsageError(f"Worker {address} cannot run the agent. {said}")
 
 
 @contextmanager
@@ -69,24 +49,26 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
         env=(("PYTHONHASHSEED", hash_seed),) if hash_seed else (),
     )
     # Dask logs a traceback for every connection that breaks. We say what matters in one line.
-    with distributed.utils.silence_logging_cmgr(logging.CRITICAL), _client(address) as client:
+    with (
+        distributed.utils.silence_logging_cmgr(logging.CRITICAL),
+        closing(_client(address)) as client,
+    ):
         _check_workers(client, address, shipped)
         yield Cluster(client, shipped, note)
 
 
-def _client(address: str) -> AbstractContextManager[Any]:
+def _client(address: str) -> Any:
     distributed = import_module("distributed")
     try:
         distributed.comm.resolve_address(address)  # A client with a bad address cannot be closed.
         with warnings.catch_warnings():
             warnings.simplefilter("ignore")  # Of versions of packages that trials never use.
-            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            return distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError, TypeError) as error:
         raise UsageError(
             f"Cannot reach a Dask scheduler at '{address}' ({error}). "
             "Start one with `dask scheduler`."
         ) from None
-    return closing(client)
 
 
 def _check_workers(client: Any, address: str, agent: Agent) -> None:
@@ -96,17 +78,8 @@ def _check_workers(client: Any, address: str, agent: Agent) -> None:
         raise UsageError(
             f"The cluster has no workers. Start some with `dask worker {address}`."
         ) from None
-    replies = client.run(*packed(check_here, __version__, agent), on_error="return")
+    replies = client.run(*packed(checked_on_worker, __version__, agent), on_error="return")
     for worker, reply in sorted(replies.items()):
         # A worker that cannot be reached has just died, and the others can do without it.
         if isinstance(reply, BaseException) and not isinstance(reply, OSError):
-            raise on_worker(worker, reply)
-
-
-def check_here(version: str, agent: Agent) -> Agent:
-    """On a worker: the agent in the coordinator's folder if there is one, else in the worker's."""
-    if version != __version__:
-        raise UsageError(f"It has agentic-chaos {__version__}, and needs {version}.")
-    here = agent if agent.cwd and os.path.isdir(agent.cwd) else agent._replace(cwd=None)
-    here.check()
-    return here
+            raise worker_error(worker, reply)

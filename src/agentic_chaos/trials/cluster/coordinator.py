@@ -20,7 +20,7 @@ from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.text import counted
 from agentic_chaos.support.version import __version__
 from agentic_chaos.trials.cluster import host
-from agentic_chaos.trials.cluster.connecting import on_worker, packed
+from agentic_chaos.trials.cluster.worker_calls import packed, worker_error
 from agentic_chaos.trials.pool import Pool
 
 # How long to wait for a new worker once none is left.
@@ -110,8 +110,8 @@ class ClusterPool:
         return self._pool.places
 
     def start(self) -> None:
-        self._call_roll()
-        threading.Thread(target=self._keep_roll, daemon=True).start()
+        self._poll_workers()
+        threading.Thread(target=self._keep_polling, daemon=True).start()
         with self._changed:
             self._changed.wait_for(lambda: self._errors or not self._starting)
             errors, self._errors = self._errors, None
@@ -148,7 +148,7 @@ class ClusterPool:
                 workers = self._await_workers()
                 future = self._submit("trial", task, workers, priority=-ticket)
                 with suppress(host.HostClosed):
-                    done: host.Done = self._result(future, workers, lambda: self._ready)
+                    done: host.BatchResult = self._result(future, workers, lambda: self._ready)
                     self._job_seconds = done.seconds / len(done.results)
                     self._left_over.extend(jobs[len(done.results) :])
                     return done.results
@@ -193,22 +193,22 @@ class ClusterPool:
                 self._changed.wait(_TICK)
             return set(self._ready)
 
-    def _keep_roll(self) -> None:
+    def _keep_polling(self) -> None:
         while not self._closed.wait(_TICK):
             try:
-                self._call_roll()
+                self._poll_workers()
             except Exception:  # However Dask words it, the scheduler cannot be asked.
                 self._present = {}
 
-    def _call_roll(self) -> None:
+    def _poll_workers(self) -> None:
         before, self._present = self._present, self._client.nthreads()
         for address in self._present.keys() - before.keys():
             self._starting.add(address)
-            threading.Thread(target=self._attend, args=(address,), daemon=True).start()
+            threading.Thread(target=self._serve_worker, args=(address,), daemon=True).start()
         for address in before.keys() - self._present.keys():
             self._set_ready(address, 0)
 
-    def _attend(self, address: str) -> None:
+    def _serve_worker(self, address: str) -> None:
         """One worker, from its arrival to its end."""
         threads = self._present.get(address, 1)
         opened = None
@@ -216,27 +216,27 @@ class ClusterPool:
             self._hosts[address] = opened = self._submit("host", self._opening, {address}, 1)
             self._result(opened, {address}, lambda: self._present)
             self._set_ready(address, threads)
-            self._answer(address)
+            self._answer_questions(address)
         except (host.HostClosed, distributed.CancelledError, distributed.KilledWorker, OSError):
             pass
         except Exception as error:
-            self._unfit(on_worker(address, error))
+            self._reject_worker(worker_error(address, error))
         finally:
             self._set_ready(address, 0)
             if opened is not None:
                 opened.release()
 
-    def _answer(self, address: str) -> None:
+    def _answer_questions(self, address: str) -> None:
         answers: list[tuple[int, Any]] = []
         while not self._closed.is_set():
             given = self._search, pickle.dumps(answers)
-            asked = self._client.run(host.converse, *given, workers=[address])[address]
+            asked = self._client.run(host.exchange_questions, *given, workers=[address])[address]
             answers = [
                 (question.number, self._services[question.name](*question.arguments))
                 for question in pickle.loads(asked)
             ]
 
-    def _unfit(self, error: UsageError) -> None:
+    def _reject_worker(self, error: UsageError) -> None:
         with self._changed:
             if self._errors is not None:
                 self._errors.append(error)

@@ -14,13 +14,13 @@ from typing import Any, NamedTuple, Protocol
 import distributed
 
 from agentic_chaos.process.agent import Agent
-from agentic_chaos.trials.cluster.connecting import check_here
+from agentic_chaos.trials.cluster.worker_calls import checked_on_worker
 
 IDLE = "idle"
 # A task costs the scheduler some milliseconds, so quick jobs go in batches of about this long.
 BATCH_SECONDS = 0.5
 
-_JANITOR_SECONDS = 0.2
+_POLL_SECONDS = 0.2
 # An open request is answered now and then, so that no gateway drops it for its silence.
 _LISTEN_SECONDS = 30.0
 
@@ -42,9 +42,9 @@ class Question(NamedTuple):
     arguments: tuple[Any, ...]
 
 
-class Done(NamedTuple):
+class BatchResult(NamedTuple):
     results: list[Any]
-    """Of a batch's first jobs."""
+    """One for each job that ran. A slow batch leaves its last jobs undone."""
     seconds: float
 
 
@@ -77,7 +77,7 @@ class _Host:
         """Dask forgets a task once its client lets go of it, or dies."""
         worker = self._worker
         while task in worker.state.tasks and worker.status.name not in ("closed", "failed"):
-            time.sleep(_JANITOR_SECONDS)
+            time.sleep(_POLL_SECONDS)
         self.closed.set_result(None)
         if _hosts.get((search, worker.address)) is self:
             del _hosts[search, worker.address]
@@ -92,12 +92,12 @@ def open_host(search: str, version: str, agent: Agent, opener: Opener) -> None:
     # Dask sets this for its workers. The agent gets the coordinator's instead.
     os.environ.pop("PYTHONHASHSEED", None)
     worker = _this_worker()
-    _hosts[search, worker.address] = host = _Host(check_here(version, agent), opener)
+    _hosts[search, worker.address] = host = _Host(checked_on_worker(version, agent), opener)
     lifetime = worker.get_current_task(), search
     threading.Thread(target=host.close_after, args=lifetime, daemon=True).start()
 
 
-def perform(search: str, ticket: int, jobs: list[Any], lend: bool) -> Done:
+def perform(search: str, ticket: int, jobs: list[Any], lend: bool) -> BatchResult:
     """Stops early once the jobs prove slow, so that the rest can be spread out."""
     host = _find(search, _this_worker())
     lent = not lend
@@ -116,10 +116,10 @@ def perform(search: str, ticket: int, jobs: list[Any], lend: bool) -> Done:
             raise HostClosed
         if (lend and lent) or time.monotonic() - started > 2 * BATCH_SECONDS:
             break
-    return Done(results, time.monotonic() - started)
+    return BatchResult(results, time.monotonic() - started)
 
 
-async def converse(search: str, answers: bytes, dask_worker: Any) -> bytes:
+async def exchange_questions(search: str, answers: bytes, dask_worker: Any) -> bytes:
     """Takes the answers to the last questions, and waits for the next."""
     host = _find(search, dask_worker)
     for number, answer in pickle.loads(answers):
