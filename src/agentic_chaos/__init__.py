@@ -49,26 +49,4 @@ if TYPE_CHECKING:
     from agentic_chaos.search.api import explore as explore
     from agentic_chaos.search.api import replay as replay
 else:
-    __getattr__, __dir__, __all__ = exports(
-        __name__,
-        {
-            "agents.faults": "HandoffCorruptionFault InfiniteLoopFault "
-            "MemoryCorruptionFault ToolCallFailureFault",
-            "agents.topology": "TopologyTracker",
-            "agents.wrappers": "wrap_node wrap_tool",
-            "chaos.faults.model": "RateLimitStormFault SilentDegradationFault TokenTimeoutFault",
-            "chaos.faults.registry": "FAULT_REGISTRY",
-            "chaos.inject": "chaos_acall chaos_call",
-            "chaos.session": "chaos_session",
-            "chaos.profiles": "load_profile",
-            "chaos.provider_faults": "AuthErrorFault ContextLengthFault",
-            "chaos.streaming": "SlowChunksFault SlowTTFTFault StreamCutFault StreamHangFault "
-            "chaos_astream chaos_stream",
-            "contracts": "CompletesWithin ContractViolationError FullTopologyTraversal "
-            "MaxCostImpact MaxRetries NoRetryStorm NoUnhandledError "
-            "RecoveredAfterFailure assert_contracts check_contracts",
-            "integrations.providers": "patch_anthropic patch_google patch_openai",
-            "safety": "ChaosAbortedError CircuitBreaker",
-            "search.api": "explore replay",
-        },
-    )
+    __getattr__, __dir__ = exports(__name__)

@@ -16,13 +16,4 @@ if TYPE_CHECKING:
     from agentic_chaos.agents.wrappers import wrap_node as wrap_node
     from agentic_chaos.agents.wrappers import wrap_tool as wrap_tool
 else:
-    __getattr__, __dir__, __all__ = exports(
-        __name__,
-        {
-            "agents.faults": "HandoffCorruptionFault InfiniteLoopFault "
-            "MemoryCorruptionFault ToolCallFailureFault InfiniteLoopError "
-            "ToolCallFailureError",
-            "agents.topology": "TopologyTracker get_active_tracker reset_active_tracker",
-            "agents.wrappers": "wrap_node wrap_tool",
-        },
-    )
+    __getattr__, __dir__ = exports(__name__)

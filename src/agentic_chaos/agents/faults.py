@@ -1,18 +1,8 @@
 """The public home of the faults in `chaos.faults.agent`."""
 
-from agentic_chaos.chaos.faults.agent import (
-    HandoffCorruptionFault,
-    InfiniteLoopFault,
-    MemoryCorruptionFault,
-    ToolCallFailureFault,
-)
-from agentic_chaos.chaos.faults.exceptions import InfiniteLoopError, ToolCallFailureError
-
-__all__ = [
-    "HandoffCorruptionFault",
-    "InfiniteLoopError",
-    "InfiniteLoopFault",
-    "MemoryCorruptionFault",
-    "ToolCallFailureError",
-    "ToolCallFailureFault",
-]
+from agentic_chaos.chaos.faults.agent import HandoffCorruptionFault as HandoffCorruptionFault
+from agentic_chaos.chaos.faults.agent import InfiniteLoopFault as InfiniteLoopFault
+from agentic_chaos.chaos.faults.agent import MemoryCorruptionFault as MemoryCorruptionFault
+from agentic_chaos.chaos.faults.agent import ToolCallFailureFault as ToolCallFailureFault
+from agentic_chaos.chaos.faults.exceptions import InfiniteLoopError as InfiniteLoopError
+from agentic_chaos.chaos.faults.exceptions import ToolCallFailureError as ToolCallFailureError

@@ -21,16 +21,4 @@ if TYPE_CHECKING:
     from agentic_chaos.chaos.inject import chaos_call as chaos_call
     from agentic_chaos.chaos.session import chaos_session as chaos_session
 else:
-    __getattr__, __dir__, __all__ = exports(
-        __name__,
-        {
-            "chaos.context": "ChaosSession get_active_session",
-            "chaos.faults.base": "BaseFault FaultOutcome",
-            "chaos.faults.damage": "garble_text mutate_text_attrs",
-            "chaos.faults.exceptions": "ChaosFaultError RateLimitStormError TokenTimeoutError",
-            "chaos.faults.model": "RateLimitStormFault SilentDegradationFault TokenTimeoutFault",
-            "chaos.faults.registry": "FAULT_REGISTRY",
-            "chaos.inject": "chaos_acall chaos_call",
-            "chaos.session": "chaos_session",
-        },
-    )
+    __getattr__, __dir__ = exports(__name__)

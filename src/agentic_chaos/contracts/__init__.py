@@ -24,17 +24,4 @@ if TYPE_CHECKING:
     from agentic_chaos.contracts.survival import NoUnhandledError as NoUnhandledError
     from agentic_chaos.contracts.survival import RecoveredAfterFailure as RecoveredAfterFailure
 else:
-    __getattr__, __dir__, __all__ = exports(
-        __name__,
-        {
-            "contracts.base": "Contract",
-            "contracts.checking": "assert_contracts check_contracts resolve_contracts",
-            "contracts.comparison": "FullTopologyTraversal MaxCostImpact",
-            "contracts.loading": "load_report",
-            "contracts.registry": "BUILTIN_CONTRACTS CONTRACT_REGISTRY "
-            "describe_contracts parse_contract",
-            "contracts.results": "ContractReport ContractResult ContractViolationError",
-            "contracts.retries": "MaxRetries NoRetryStorm",
-            "contracts.survival": "CompletesWithin NoUnhandledError RecoveredAfterFailure",
-        },
-    )
+    __getattr__, __dir__ = exports(__name__)

@@ -1,6 +1,8 @@
-"""Package exports that load on first use, so that importing a package costs almost nothing."""
+"""Package exports that load on first use, so that importing a package costs almost nothing.
 
-from __future__ import annotations
+A package lists them once, for type checkers and for us: under `if TYPE_CHECKING:` in its
+`__init__.py`, each as `from agentic_chaos.module import name as name`.
+"""
 
 import sys
 
@@ -8,22 +10,29 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
 
+_EXPORT = r"(?m)^    from ([\w.]+) import \(?\s*(\w+) as \2\b"
 
-def exports(
-    package: str, homes: dict[str, str]
-) -> tuple[Callable[[str], object], Callable[[], list[str]], list[str]]:
-    """`__getattr__`, `__dir__` and `__all__` for `package`.
 
-    `homes` maps a module, relative to `agentic_chaos`, to the space-separated names it supplies.
-    """
-    home_of = {name: home for home, names in homes.items() for name in names.split()}
+def exports(package: str) -> "tuple[Callable[[str], object], Callable[[], list[str]]]":
+    """`__getattr__` and `__dir__` for `package`. The first also supplies `__all__`."""
     namespace = vars(sys.modules[package])
+    home_of: dict[str, str] = {}
+
+    def homes() -> dict[str, str]:
+        if not home_of:
+            import re
+
+            source = namespace["__loader__"].get_data(namespace["__file__"]).decode()
+            home_of.update({name: home for home, name in re.findall(_EXPORT, source)})
+        return home_of
 
     def load(name: str) -> object:
         from importlib import import_module
 
-        if name in home_of:
-            namespace[name] = getattr(import_module(f"agentic_chaos.{home_of[name]}"), name)
+        if name == "__all__":
+            return sorted(homes())
+        if name in homes():
+            namespace[name] = getattr(import_module(home_of[name]), name)
             return namespace[name]
         from importlib.util import find_spec
 
@@ -31,4 +40,4 @@ def exports(
             return import_module(f"{package}.{name}")
         raise AttributeError(f"module {package!r} has no attribute {name!r}")
 
-    return load, lambda: sorted({*namespace, *home_of}), sorted(home_of)
+    return load, lambda: sorted({*namespace, *homes()})

@@ -18,13 +18,4 @@ if TYPE_CHECKING:
     from agentic_chaos.chaos.faults.registry import fault_named as fault_named
     from agentic_chaos.chaos.faults.registry import resolve_faults as resolve_faults
 else:
-    __getattr__, __dir__, __all__ = exports(
-        __name__,
-        {
-            "chaos.faults.base": "BaseFault FaultOutcome",
-            "chaos.faults.damage": "garble_text mutate_text_attrs",
-            "chaos.faults.exceptions": "ChaosFaultError RateLimitStormError TokenTimeoutError",
-            "chaos.faults.model": "RateLimitStormFault SilentDegradationFault TokenTimeoutFault",
-            "chaos.faults.registry": "FAULT_REGISTRY fault_named resolve_faults",
-        },
-    )
+    __getattr__, __dir__ = exports(__name__)
