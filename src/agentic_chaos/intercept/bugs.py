@@ -27,6 +27,20 @@ def blame(handler: Handler, error: Exception) -> Exception:
     return bug
 
 
+class blaming_slips:
+    """A block that applies `blame_if_ours` to SLIPS. A class, as it surrounds every call."""
+
+    def __init__(self, handler: Handler) -> None:
+        self._handler = handler
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _: object, error: BaseException | None, __: object) -> None:
+        if isinstance(error, SLIPS) and (bug := blame_if_ours(self._handler, error)) is not error:
+            raise bug
+
+
 def blame_if_ours(handler: Handler, error: Exception) -> Exception:
     """For code that also runs the agent's own transport: `blame` only what a door itself raised."""
     trace = error.__traceback__

@@ -44,7 +44,8 @@ def admit(
 ) -> Driver | None:
     """The driver for a request, or None if it passes untouched. A body of None is oversized."""
     unread = body is None or len(body) > uploads.MAX_BODY
-    request = Request(method, url, headers, b"" if unread else body or b"", "", _lane())
+    lane = id(task) if (task := current_task()) else get_ident()
+    request = Request(method, url, headers, b"" if unread else body or b"", "", lane)
     outer = sending.get()
     if outer and any(_is_same_call(other, request) for other in outer):
         return None
@@ -82,8 +83,8 @@ def _is_same_call(outer: Request, inner: Request) -> bool:
     return unquote(urlsplit(outer.url).path or "/") == unquote(urlsplit(inner.url).path or "/")
 
 
-def _lane() -> int:
-    asyncio = sys.modules.get("asyncio.tasks")
-    loop = asyncio and sys.modules["asyncio.events"]._get_running_loop()
-    task = asyncio and loop and asyncio.current_task(loop)
-    return id(task) if task else get_ident()
+def current_task() -> object:
+    """The running asyncio task or None, found without importing asyncio."""
+    tasks = sys.modules.get("asyncio.tasks")
+    loop = tasks and sys.modules["asyncio.events"]._get_running_loop()
+    return tasks and loop and tasks.current_task(loop)

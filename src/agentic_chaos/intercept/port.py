@@ -89,6 +89,22 @@ class BlockingPort(Port):
         pacing.current.sleep(seconds)
 
 
+class StreamReaderPort(Port):
+    """A port whose real reply has an `aiohttp.StreamReader` as its `content`."""
+
+    real: Any = None
+
+    async def read(self) -> bytes:
+        data: bytes = await self.real.content.readany()
+        return data
+
+    def exhausted(self) -> bool:
+        return bool(self.real.content.at_eof())
+
+    async def close(self) -> None:
+        self.real.release()  # which closes a connection that has part of a reply on it
+
+
 def run_blocking(coroutine: Coroutine[Any, Any, T]) -> T:
     """Run a coroutine that never suspends. This lets sync and async doors share one driver."""
     try:

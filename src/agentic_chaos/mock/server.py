@@ -1,7 +1,5 @@
 """The offline model on a loopback port."""
 
-import asyncio
-import threading
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import NamedTuple
@@ -13,7 +11,7 @@ from agentic_chaos.mock.script import ScriptSource, load_script
 from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.encoding import MAX_DECODED_BYTES
 from agentic_chaos.protocols.http import Request, is_event_stream
-from agentic_chaos.support.serving import BACKLOG, listen, new_loop
+from agentic_chaos.support.serving import BACKLOG, listen, loop_thread
 
 HOST = "127.0.0.1"
 
@@ -43,7 +41,7 @@ def serve(
 ) -> Iterator[Server]:
     """Run the offline model in a thread. Port 0 picks a free one."""
     provider = Provider(() if script is None else load_script(script))
-    with listen(HOST, port) as listener:
+    with listen(HOST, port) as listener, loop_thread("agentic-chaos-mock") as run:
         server = Server(f"http://{HOST}:{listener.getsockname()[1]}", [])
 
         async def handle(incoming: web.Request) -> web.StreamResponse:
@@ -55,9 +53,6 @@ def serve(
 
         app = web.Application(client_max_size=MAX_DECODED_BYTES)
         app.router.add_route("*", "/{path:.*}", handle)
-        loop = new_loop()
-        thread = threading.Thread(target=loop.run_forever, name="agentic-chaos-mock", daemon=True)
-        thread.start()
         runner = web.AppRunner(app, access_log=None, auto_decompress=False, shutdown_timeout=0.5)
 
         async def start() -> None:
@@ -65,13 +60,10 @@ def serve(
             await web.SockSite(runner, listener, backlog=BACKLOG).start()
 
         try:
-            asyncio.run_coroutine_threadsafe(start(), loop).result()
+            run(start())
             yield server
         finally:
-            asyncio.run_coroutine_threadsafe(runner.cleanup(), loop).result()
-            loop.call_soon_threadsafe(loop.stop)
-            thread.join()
-            loop.close()
+            run(runner.cleanup())
 
 
 async def _answer(

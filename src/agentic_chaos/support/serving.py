@@ -3,6 +3,10 @@
 import asyncio
 import errno
 import socket
+import threading
+from collections.abc import Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from agentic_chaos.support.errors import UsageError
 
@@ -29,3 +33,17 @@ def new_loop() -> asyncio.AbstractEventLoop:
     except ImportError:
         return asyncio.new_event_loop()
     return uvloop.new_event_loop()
+
+
+@contextmanager
+def loop_thread(name: str) -> Iterator[Callable[[Coroutine[Any, Any, None]], None]]:
+    """An event loop on a thread of its own. Yields a function that runs a coroutine there."""
+    loop = new_loop()
+    thread = threading.Thread(target=loop.run_forever, name=name, daemon=True)
+    thread.start()
+    try:
+        yield lambda coroutine: asyncio.run_coroutine_threadsafe(coroutine, loop).result()
+    finally:
+        loop.call_soon_threadsafe(loop.stop)
+        thread.join()
+        loop.close()

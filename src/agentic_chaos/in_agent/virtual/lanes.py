@@ -3,19 +3,18 @@
 A hit also counts for those who handed out the work, since it is often they who retry.
 """
 
-import sys
 import threading
 from collections.abc import Iterator
 from weakref import WeakKeyDictionary, WeakSet, ref
+
+from agentic_chaos.intercept.door import current_task
 
 _parents: "WeakKeyDictionary[object, ref[object]]" = WeakKeyDictionary()
 _hit: "WeakSet[object]" = WeakSet()
 
 
 def current() -> object:
-    tasks = sys.modules.get("asyncio.tasks")
-    loop = tasks and sys.modules["asyncio.events"]._get_running_loop()
-    return (tasks and loop and tasks.current_task(loop)) or threading.current_thread()
+    return current_task() or threading.current_thread()
 
 
 def adopt(lane: object, parent: object) -> None:

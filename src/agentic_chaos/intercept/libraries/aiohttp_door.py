@@ -7,12 +7,12 @@ import aiohttp
 from multidict import CIMultiDict
 from yarl import URL
 
-from agentic_chaos.intercept.bugs import SLIPS, blame, blame_if_ours
+from agentic_chaos.intercept.bugs import blame, blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit
 from agentic_chaos.intercept.driver import Driver
 from agentic_chaos.intercept.framing import text_headers
 from agentic_chaos.intercept.libraries.aiohttp_response import response_for
-from agentic_chaos.intercept.port import Port
+from agentic_chaos.intercept.port import StreamReaderPort
 from agentic_chaos.intercept.uploads import too_large
 from agentic_chaos.protocols.encoding import Decoder
 from agentic_chaos.protocols.http import Head, Headers, Request, header, unframed
@@ -57,10 +57,8 @@ class _Door:
         self.buffer_size: int = options.get("read_bufsize") or session._read_bufsize
 
     async def __call__(self, request: Any, send: Method) -> Any:
-        try:
+        with blaming_slips(self._handler):
             return await self._attempt(request, send)
-        except SLIPS as error:
-            raise blame_if_ours(self._handler, error)  # noqa: B904
 
     async def _attempt(self, request: Any, send: Method) -> Any:
         headers = list(request.headers.items())
@@ -84,9 +82,8 @@ class _Door:
         return response
 
 
-class _AiohttpPort(Port):
+class _AiohttpPort(StreamReaderPort):
     survives_cancellation = True
-    real: Any = None
     _total_is_nearer = False
 
     def __init__(self, door: _Door, request: Any, send: Method) -> None:
@@ -109,18 +106,8 @@ class _AiohttpPort(Port):
         decoded = self._door.decompress and _is_compressed(headers)
         return Head(real.status, unframed(headers) if decoded else headers)
 
-    async def read(self) -> bytes:
-        data: bytes = await self.real.content.readany()
-        return data
-
-    def exhausted(self) -> bool:
-        return bool(self.real.content.at_eof())
-
     def has_arrived(self, driver: Driver) -> bool:
         return self.real.content.is_eof() if driver.relaying else driver.whole is not None
-
-    async def close(self) -> None:
-        self.real.release()  # which closes a connection that has part of a reply on it
 
     async def sleep(self, seconds: float) -> None:
         with self._request._timer:  # turns the total timeout's cancellation into its error

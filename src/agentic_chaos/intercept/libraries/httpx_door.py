@@ -9,7 +9,7 @@ from functools import cache, partial
 from typing import Any
 
 from agentic_chaos.intercept import orphans
-from agentic_chaos.intercept.bugs import SLIPS, blame, blame_if_ours
+from agentic_chaos.intercept.bugs import blame, blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit, leads_to
 from agentic_chaos.intercept.driver import Driver
 from agentic_chaos.intercept.framing import raw_headers, reason_for, text_headers, with_framing
@@ -24,19 +24,15 @@ def install(httpx: Any, door: Door) -> None:
         handler = door.handler
         if handler is None:
             return send(request)
-        try:
+        with blaming_slips(handler):
             return run_blocking(_SyncPort(httpx, send, request).call(handler))
-        except SLIPS as error:
-            raise blame_if_ours(handler, error)  # noqa: B904
 
     async def ahandle(send: Method, request: Any) -> Any:
         handler = door.handler
         if handler is None:
             return await send(request)
-        try:
+        with blaming_slips(handler):
             return await _AsyncPort(httpx, send, request).call(handler)
-        except SLIPS as error:
-            raise blame_if_ours(handler, error)  # noqa: B904
 
     def in_transport(original: Method) -> Method:
         return lambda transport, request: handle(partial(original, transport), request)

@@ -4,7 +4,7 @@ import sys
 from http.client import RemoteDisconnected
 from typing import Any
 
-from agentic_chaos.intercept.bugs import SLIPS, blame_if_ours
+from agentic_chaos.intercept.bugs import blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit, leads_to
 from agentic_chaos.intercept.driver import without_length
 from agentic_chaos.intercept.libraries.socket_reply import BLOCK, SocketPort, blocks
@@ -51,10 +51,8 @@ class _Fronted:
         return getattr(self._adapter, name)
 
     def send(self, request: Any, **options: Any) -> Any:
-        try:
+        with blaming_slips(self._handler):
             return _AdapterPort(self._requests, self._adapter, request, options).call(self._handler)
-        except SLIPS as error:
-            raise blame_if_ours(self._handler, error)  # noqa: B904
 
 
 class _AdapterPort(SocketPort):

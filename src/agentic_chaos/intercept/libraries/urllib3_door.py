@@ -7,7 +7,7 @@ import http.client
 from functools import partial
 from typing import Any
 
-from agentic_chaos.intercept.bugs import SLIPS, blame_if_ours
+from agentic_chaos.intercept.bugs import blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit
 from agentic_chaos.intercept.libraries.socket_reply import (
     SocketPort,
@@ -29,10 +29,8 @@ def install(urllib3: Any, door: Door) -> None:
             if handler is None or args:  # urllib3 itself passes the rest by name
                 return original(pool, conn, method, url, *args, **kw)
             port = _Urllib3Port(urllib3, pool, conn, partial(original, pool, conn), method, url, kw)
-            try:
+            with blaming_slips(handler):
                 return port.call(handler)
-            except SLIPS as error:
-                raise blame_if_ours(handler, error)  # noqa: B904
 
         return make_request
 

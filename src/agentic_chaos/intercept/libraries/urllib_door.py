@@ -11,7 +11,7 @@ from contextlib import suppress
 from http.client import HTTPResponse
 from typing import Any
 
-from agentic_chaos.intercept.bugs import SLIPS, blame_if_ours
+from agentic_chaos.intercept.bugs import SLIPS, blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit
 from agentic_chaos.intercept.framing import head_bytes
 from agentic_chaos.intercept.libraries.held_request import HeldRequest
@@ -68,10 +68,8 @@ class _Call(SocketPort):
             else:
                 self._held.feed(block)
         if self._held is not None and self._held.complete:
-            try:
+            with blaming_slips(self._handler):
                 self._run(self._held)
-            except SLIPS as error:
-                raise blame_if_ours(self._handler, error)  # noqa: B904
 
     def _run(self, held: HeldRequest) -> None:
         conn = self._conn

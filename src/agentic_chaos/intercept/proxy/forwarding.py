@@ -2,7 +2,6 @@
 
 from collections.abc import Callable
 from string import punctuation
-from typing import Any
 from urllib.parse import quote
 
 from aiohttp import HttpVersion11, web
@@ -12,7 +11,7 @@ from agentic_chaos.intercept.bugs import SLIPS
 from agentic_chaos.intercept.door import is_upgrade
 from agentic_chaos.intercept.driver import Driver, has_body, start
 from agentic_chaos.intercept.framing import head_bytes, next_bytes, reason_for, text_headers
-from agentic_chaos.intercept.port import Dropped, Port
+from agentic_chaos.intercept.port import Dropped, StreamReaderPort
 from agentic_chaos.intercept.proxy.tunnel import tunnel
 from agentic_chaos.intercept.proxy.upstream import Unreachable, Upstream
 from agentic_chaos.protocols.http import Head, Headers, Request, Response, header, without_headers
@@ -40,9 +39,8 @@ class Written(web.StreamResponse):
         pass
 
 
-class Forwarding(Port):
+class Forwarding(StreamReaderPort):
     inside_client = False
-    _real: Any = None
     _upload: uploads.Upload | None = None
     _begun = False
 
@@ -68,7 +66,7 @@ class Forwarding(Port):
         try:
             if incoming.method == "GET" and is_upgrade(headers):
                 uploads.report_uncovered(handler, "a WebSocket", url)
-                await self._upgrade(handler)
+                await self._upgrade()
             else:
                 await self._deliver(await self._open(handler) or self._untouched(handler))
         except SLIPS:
@@ -100,7 +98,7 @@ class Forwarding(Port):
     def _untouched(self, handler: Handler) -> Driver:
         return Driver(handler, (step for step in (Send(), Relay())), self._request, self, False)
 
-    async def _upgrade(self, handler: Handler) -> None:
+    async def _upgrade(self) -> None:
         asked = [("Connection", "Upgrade"), ("Upgrade", self._incoming.headers["Upgrade"])]
         self._request = self._request._replace(headers=self._request.headers + asked)
         self._keep_alive = False
@@ -129,9 +127,9 @@ class Forwarding(Port):
             elif with_body and header(headers, "content-length") is None:
                 chunked = incoming.version == HttpVersion11
                 headers += [("Transfer-Encoding", "chunked")] * chunked
-            reason = self._real.reason if driver.relaying else reason_for(status)
+            reason = self.real.reason if driver.relaying else reason_for(status)
             data = self._head(status, reason, headers)
-            arrived = self._real.content.is_eof() if driver.relaying else driver.whole is not None
+            arrived = self.real.content.is_eof() if driver.relaying else driver.whole is not None
             if with_body and arrived:  # one write for the usual small reply
                 data += await next_bytes(driver, chunked)
             self._begun = True
@@ -169,18 +167,8 @@ class Forwarding(Port):
 
     async def send(self, request: Request | None) -> Head:
         method, url, headers, body, *_ = request or self._request
-        real = self._real = await self._upstream.send(method, url, headers, self._upload or body)
+        real = self.real = await self._upstream.send(method, url, headers, self._upload or body)
         return Head(real.status, real.headers)
-
-    async def read(self) -> bytes:
-        data: bytes = await self._real.content.readany()
-        return data
-
-    def exhausted(self) -> bool:
-        return bool(self._real.content.at_eof())
-
-    async def close(self) -> None:
-        self._real.release()
 
     def cause(self, error: Exception) -> Cause:
         return "unreachable" if isinstance(error, Unreachable) else "error"

@@ -4,13 +4,13 @@ import asyncio
 import gc
 import signal
 import threading
-from collections.abc import Callable, Coroutine
-from contextlib import suppress
-from typing import Any
+from collections.abc import Callable
+from contextlib import ExitStack, suppress
+from typing import Any, NamedTuple
 
 from agentic_chaos.intercept.proxy.server import Proxy
 from agentic_chaos.protocols.steps import Handler
-from agentic_chaos.support.serving import new_loop
+from agentic_chaos.support.serving import loop_thread, new_loop
 
 _YOUNG_OBJECTS = 10_000
 
@@ -52,29 +52,25 @@ def serve(
             signal.signal(number, earlier)
 
 
-class ProxyHandle:
-    def __init__(self, url: str, close: Callable[[], None]) -> None:
-        self.url = url
-        self.close = close
-        """Stops the proxy and ends its open exchanges. Not to be called from its own handler."""
+class ProxyHandle(NamedTuple):
+    url: str
+    close: Callable[[], None]
+    """Stops the proxy and ends its open exchanges. Not to be called from its own handler."""
 
 
 class ProxyThread:
     """One thread that hosts any number of private proxies. Safe to use from any other thread."""
 
     def __enter__(self) -> "ProxyThread":
-        self._loop = new_loop()
+        self._resources = ExitStack()
+        self._run = self._resources.enter_context(loop_thread("proxy"))
         self._open: set[Proxy] = set()
-        self._thread = threading.Thread(target=self._loop.run_forever, name="proxy", daemon=True)
-        self._thread.start()
         return self
 
     def __exit__(self, *_: object) -> None:
-        for proxy in list(self._open):
-            self._close(proxy)
-        self._loop.call_soon_threadsafe(self._loop.stop)
-        self._thread.join()
-        self._loop.close()
+        with self._resources:
+            for proxy in list(self._open):
+                self._close(proxy)
 
     def open(self, handler: Handler, upstream_url: str, **options: Any) -> ProxyHandle:
         """A proxy on a free loopback port. `options` are `Proxy`'s."""
@@ -89,9 +85,6 @@ class ProxyThread:
         except KeyError:
             return
         self._run(proxy.stop())
-
-    def _run(self, coroutine: Coroutine[Any, Any, None]) -> None:
-        asyncio.run_coroutine_threadsafe(coroutine, self._loop).result()
 
 
 def _allow_many_sockets() -> None:
