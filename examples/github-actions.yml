@@ -13,8 +13,8 @@ jobs:
       # This project's git URL. The name alone would install another package from PyPI.
       AGENTIC_CHAOS_URL: git+https://github.com/OWNER/agentic-chaos
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.12"
       - name: Install
@@ -23,7 +23,7 @@ jobs:
         run: >-
           python -m pytest examples/test_resilience.py
           --chaos --chaos-contract no_retry_storm:10 --chaos-report-dir chaos-reports
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         if: always()
         with:
           name: chaos-reports

@@ -63,11 +63,25 @@ def test_a_run_is_one_trace_by_the_genai_conventions(report, receiver):
 def test_a_search_is_a_trace_for_each_trial_and_none_is_dropped(report, receiver, monkeypatch):
     monkeypatch.setenv("OTEL_TRACES_SAMPLER", "always_off")
     document = large_exploration(200)
-    report(document, "--otlp", f"{receiver.url}/custom/traces")
+    report(document, "--otlp", receiver.url)
     calls = 10 + sum(len(each["timeline"]) for each in document["results"])
     assert len(receiver.spans) == 201 + calls
     assert len({span.trace_id for span in receiver.spans}) == 201
-    assert receiver.paths == ["/custom/traces"] * 3
+    assert receiver.paths == ["/v1/traces"] * 3
+
+
+@pytest.mark.parametrize("path", ["", "/", "/v1/traces", "/v1/traces/"])
+def test_a_base_url_with_a_path_gets_the_standard_one_once(report, receiver, path):
+    report(SEARCH, "--otlp", f"{receiver.url}/api/public/otel{path}")
+    assert receiver.paths == ["/api/public/otel/v1/traces"]
+
+
+@pytest.mark.parametrize(("scheme", "port"), [("https", 443), ("http", 80), ("stdio", None)])
+def test_a_default_port_is_stated(report, receiver, scheme, port):
+    logged = reports.ok("chat", index=0, url=f"{scheme}://models.example/v1/messages")
+    run = {"verdict": "passed", "timeline": [row(0, 1.0)], "findings": []}
+    report(reports.report(logged, run=run), "--otlp", receiver.url)
+    assert attributes(receiver.spans[1]).get("server.port") == port
 
 
 def test_a_trial_on_virtual_time_does_not_end_in_the_future(report, receiver, tmp_path):

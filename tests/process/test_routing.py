@@ -74,3 +74,19 @@ def test_a_routed_call_counts_once_with_its_real_url_whichever_door_sees_it(tmp_
     assert paths == ["/bank/limited", *["/bank/real"] * 4]
     assert len(server.requests) == 4
     assert not any(b"agentic-chaos" in request for request in server.requests)
+
+
+def test_dotenv_is_expanded_as_the_agents_own_load_dotenv_would(tmp_path, monkeypatch, caplog):
+    source = """
+        import dotenv, os, urllib.request
+        dotenv.load_dotenv(encoding="utf-8-sig")
+        print(urllib.request.urlopen(os.environ["BANK_URL"] + "/real").read().decode())
+    """
+    lines = ["DESK=bank", "BANK=not-this", "BANK_URL=${BANK}/${DESK}/${UNSET:-v2}"]
+    (tmp_path / ".env").write_bytes("\r\n".join([*lines, "?!"]).encode("utf-8-sig"))
+    handler = Scripted()
+    with RawServer() as server:
+        monkeypatch.setenv("BANK", server.url)
+        ending = launch(agent_in(tmp_path, source, routes=("BANK_URL",)), handler)
+    assert [request.url for request in handler.requests] == [f"{server.url}/bank/v2/real"]
+    assert (ending.stdout, caplog.records) == ("real\n", [])

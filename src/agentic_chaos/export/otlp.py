@@ -34,6 +34,8 @@ except ImportError as error:
 Attributes = dict[str, str | int | bool]
 
 _SPANS_PER_REQUEST = 512
+_TRACES_PATH = "/v1/traces"
+_DEFAULT_PORTS = {"http": 80, "https": 443}
 # A model call's label starts with its dialect, which gives the operation and the provider.
 _DIALECTS = {
     "chat": ("chat", "openai"),
@@ -52,18 +54,19 @@ class _AgentRun(NamedTuple):
 
 
 def traces_endpoint(url: str) -> str:
-    """A receiver's base URL gets the standard path."""
+    """A base URL gets the standard path after its own, unless it already ends in that."""
     with suppress(ValueError):
         parts = urlsplit(url)
         if parts.scheme in ("http", "https") and parts.hostname and parts.port != 0:
-            return url if parts.path.strip("/") else parts._replace(path="/v1/traces").geturl()
+            base = parts.path.rstrip("/").removesuffix(_TRACES_PATH)
+            return parts._replace(path=base + _TRACES_PATH).geturl()
     raise UsageError(
         "--otlp needs the URL of an OTLP/HTTP receiver, such as http://localhost:4318."
     )
 
 
 def send_spans(overview: Overview, url: str, ended: datetime) -> int:
-    """How many were sent. `ended` dates a search, whose trials run on clocks of their own."""
+    """Returns how many spans were sent. `ended` dates a search, whose trials run on clocks of their own."""
     endpoint = traces_endpoint(url)
     resource = Resource.create({"service.name": "agentic-chaos"})
     provider = TracerProvider(ALWAYS_ON, resource.merge(OTELResourceDetector().detect()), False)
@@ -177,5 +180,6 @@ def _describe(call: Row) -> tuple[str, SpanKind, Attributes]:
         attributes |= {f"gen_ai.usage.{field}": tokens for field, tokens in call.usage}
     with suppress(ValueError):
         address = urlsplit(call.url)
-        attributes |= {"server.address": address.hostname, "server.port": address.port}
+        port = address.port or _DEFAULT_PORTS.get(address.scheme)
+        attributes |= {"server.address": address.hostname, "server.port": port}
     return name, kind, {key: value for key, value in attributes.items() if value is not None}

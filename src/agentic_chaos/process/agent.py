@@ -44,13 +44,18 @@ class Agent(NamedTuple):
         return {**dict(self.env), **self.dotenv(), **os.environ}
 
     def dotenv(self) -> dict[str, str]:
+        """What `.env` sets, with `${VAR}` expanded as `load_dotenv` does: the environment wins."""
         path = os.path.join(self.cwd or "", ".env")
         if not (os.path.isfile(path) and os.access(path, os.R_OK)):
             return {}
+        # `dotenv_values` lets the file win, and logs each line that it cannot parse.
+        from dotenv.main import resolve_variables
         from dotenv.parser import parse_stream
 
         with open(path, encoding="utf-8-sig", errors="replace") as file:
-            return {line.key: line.value for line in parse_stream(file) if line.key and line.value}
+            written = [(line.key, line.value) for line in parse_stream(file) if line.key]
+        expanded = resolve_variables(written, override=False)
+        return {name: value for name, value in expanded.items() if value}
 
     def _check_program(self, program: str) -> None:
         path = os.path.join(self.cwd or "", program)
