@@ -21,10 +21,10 @@ SPEC_VERSION = "0.4-draft"
 EXTENSION = "io.deepagentlabs.agentic-chaos"
 
 _TERMINAL = ("completed", "failed", "cancelled")
-# What a fault strikes, as (occurrence type, step category).
+# What a fault hits, as (occurrence type, step category).
 _MODEL = ("model_interaction", "model")
 _TOOL = ("tool_invocation", "tool")
-_STRIKES = {
+_TARGETS = {
     "tool_failure": _TOOL,
     "memory_corruption": ("memory_operation", "memory"),
     "handoff_corruption": ("context", "handoff"),
@@ -61,7 +61,7 @@ def to_aios_run(
     if workflow_id is not None and not workflow_id.strip():
         raise UsageError("workflow_id must be non-blank.")
 
-    run = _Run(report, "cancelled" if report.aborted else status, workflow_id)
+    run = _Artifact(report, "cancelled" if report.aborted else status, workflow_id)
     for number, event in enumerate(report.chaos_events, start=1):
         run.add_chaos_event(number, event)
     artifact = run.finish()
@@ -70,7 +70,7 @@ def to_aios_run(
     return plain
 
 
-class _Run:
+class _Artifact:
     """The artifact's lists, as they grow by one chaos event at a time."""
 
     def __init__(self, report: ChaosReport, status: str, workflow_id: str | None) -> None:
@@ -78,7 +78,7 @@ class _Run:
         self._status = status
         self._workflow_id = workflow_id
         self._self = {"id": report.id, "type": "run"}
-        # On the wire, one fault can strike a model or a tool. The call's record says which.
+        # On the wire, one fault can hit a model or a tool. The call's record says which.
         self._at_tools = {str(c.get("event_id")) for c in report.calls if c.get("role") == "tool"}
         self._numbers: Counter[str] = Counter()
         self._steps: dict[tuple[str, str] | None, Json] = {}
@@ -94,7 +94,7 @@ class _Run:
         outcome = _text(event, "outcome") or "unknown"
         source_id = _text(event, "id") or str(number)
         time = parse_time(event.get("timestamp")) or self._report.start_time
-        occurrence_type, category = _STRIKES.get(
+        occurrence_type, category = _TARGETS.get(
             fault, _TOOL if source_id in self._at_tools else _MODEL
         )
         step = self._step_for(event, category)

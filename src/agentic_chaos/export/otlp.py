@@ -66,7 +66,7 @@ def traces_endpoint(url: str) -> str:
 
 
 def send_spans(overview: Overview, url: str, ended: datetime) -> int:
-    """Returns how many spans were sent. `ended` dates a search, whose trials run on clocks of their own."""
+    """Returns the number sent. `ended` dates a search, whose trials have clocks of their own."""
     endpoint = traces_endpoint(url)
     resource = Resource.create({"service.name": "agentic-chaos"})
     provider = TracerProvider(ALWAYS_ON, resource.merge(OTELResourceDetector().detect()), False)

@@ -22,7 +22,7 @@ def first_path_entry() -> list[str]:
 
 
 def run_as_python_would() -> NoReturn:
-    """`stack.outwards` knows this function by name."""
+    """Run the script, module or -c string, and exit. `stack.outwards` knows this name."""
     main = vars(sys.modules["__main__"])
     entry, status = sys.argv[0], 0
     try:

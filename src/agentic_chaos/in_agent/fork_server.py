@@ -40,13 +40,13 @@ def serve(descriptor: int, begin_run: Callable[[dict[str, str]], None]) -> NoRet
 def _fork_on_request(control: socket.socket) -> dict[str, str]:
     """Returns only in a child, with the variables to add to its environment."""
     runs: dict[int, socket.socket] = {}
-    ringer, bell = socket.socketpair()
-    ringer.setblocking(False)
-    wakeup = signal.set_wakeup_fd(ringer.fileno(), warn_on_full_buffer=False)
+    signal_writer, signal_reader = socket.socketpair()
+    signal_writer.setblocking(False)
+    wakeup = signal.set_wakeup_fd(signal_writer.fileno(), warn_on_full_buffer=False)
     on_child = signal.signal(signal.SIGCHLD, lambda *_: None)
     poller = select.poll()
     poller.register(control, select.POLLIN)
-    poller.register(bell, select.POLLIN)
+    poller.register(signal_reader, select.POLLIN)
     while True:
         # The next run's process is made ahead of its request, while the last run is still going.
         handover, waiting = socket.socketpair()
@@ -55,12 +55,12 @@ def _fork_on_request(control: socket.socket) -> dict[str, str]:
             signal.set_wakeup_fd(wakeup)
             signal.signal(signal.SIGCHLD, on_child)
             os.setsid()
-            for other in (control, ringer, bell, handover, *runs.values()):
+            for other in (control, signal_writer, signal_reader, handover, *runs.values()):
                 other.close()
             return _await_run(waiting)
         waiting.close()
-        while bell.fileno() in dict(poller.poll()):
-            bell.recv(4096)
+        while signal_reader.fileno() in dict(poller.poll()):
+            signal_reader.recv(4096)
             _report_ended(runs)
         descriptors = _receive_descriptors(control)
         with handover:

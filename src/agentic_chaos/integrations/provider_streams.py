@@ -12,7 +12,7 @@ from agentic_chaos.chaos.streaming import astream_in, stream_in
 from agentic_chaos.integrations.sdk_errors import as_sdk_error
 
 
-class _StandIn:
+class _StreamWrapper:
     def __init__(self, source: Any, provider: str) -> None:
         self._source = source
         self._provider = provider
@@ -23,7 +23,7 @@ class _StandIn:
         return getattr(self._source, name)
 
 
-class PatchedStream(_StandIn, Iterator[Any]):
+class PatchedStream(_StreamWrapper, Iterator[Any]):
     def __init__(self, source: Any, provider: str, session: ChaosSession, faults: Faults) -> None:
         super().__init__(source, provider)
         self._chunks = stream_in(session, source, faults, None, provider)
@@ -44,7 +44,7 @@ class PatchedStream(_StandIn, Iterator[Any]):
         self.close()
 
 
-class PatchedAsyncStream(_StandIn, AsyncIterator[Any]):
+class PatchedAsyncStream(_StreamWrapper, AsyncIterator[Any]):
     def __init__(self, source: Any, provider: str, session: ChaosSession, faults: Faults) -> None:
         super().__init__(source, provider)
         self._chunks = astream_in(session, source, faults, None, provider)

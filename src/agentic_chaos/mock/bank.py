@@ -21,7 +21,7 @@ class Bank(ThreadingHTTPServer):
     request_queue_size = 128
 
     def __init__(self, port: int) -> None:
-        super().__init__(("127.0.0.1", port), _Teller)
+        super().__init__(("127.0.0.1", port), _BankHandler)
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.ledger: list[Json] = []
         self._receipts: dict[str, Json] = {}
@@ -49,7 +49,7 @@ class Bank(ThreadingHTTPServer):
         return 200, receipt
 
 
-class _Teller(BaseHTTPRequestHandler):
+class _BankHandler(BaseHTTPRequestHandler):
     server: Bank
     protocol_version = "HTTP/1.1"
     disable_nagle_algorithm = True

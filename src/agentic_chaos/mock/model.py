@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentic_chaos.mock.filling import Filler
-from agentic_chaos.mock.results import Outcome, rounds
-from agentic_chaos.mock.script import PlannedCall, Step, quoting
+from agentic_chaos.mock.results import CallResult, rounds
+from agentic_chaos.mock.script import PlannedCall, ScriptStep, quoting
 from agentic_chaos.protocols.json_data import Json, loads, spell
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, ToolSpec, Turn
 from agentic_chaos.protocols.providers.request_format import Demands
@@ -15,18 +15,23 @@ MAX_QUOTED_CHARACTERS = 500
 
 
 def next_reply(
-    turns: Sequence[Turn], tools: Sequence[ToolSpec], demands: Demands, script: Sequence[Step] = ()
+    turns: Sequence[Turn],
+    tools: Sequence[ToolSpec],
+    demands: Demands,
+    script: Sequence[ScriptStep] = (),
 ) -> ModelReply:
     """The reply's tool calls have no ids yet."""
     state = _Conversation(turns, script)
     allowed = [t.name for t in tools if t.name in demands.tool_names or not demands.tool_names]
     if state.failures >= MAX_ATTEMPTS:
-        step = Step()
+        step = ScriptStep()
     elif script:
         step = state.step
     else:
         done = {outcome.call.name for outcome in state.successes}
-        step = Step(calls=tuple(PlannedCall(name) for name in allowed if name not in done)[:1])
+        step = ScriptStep(
+            calls=tuple(PlannedCall(name) for name in allowed if name not in done)[:1]
+        )
 
     calls = () if demands.tool_choice == "none" else step.calls
     if demands.tool_names:
@@ -45,21 +50,25 @@ def next_reply(
 
 
 class _Conversation:
-    def __init__(self, turns: Sequence[Turn], script: Sequence[Step]) -> None:
+    def __init__(self, turns: Sequence[Turn], script: Sequence[ScriptStep]) -> None:
         self._turns = turns
         self._ahead = list(script)
-        self._ticked: dict[int, Outcome] = {}
-        self._error: Outcome | None = None
-        self.successes: list[Outcome] = []
+        self._ticked: dict[int, CallResult] = {}
+        self._error: CallResult | None = None
+        self.successes: list[CallResult] = []
         self.failures = 0
         """Rounds in a row in which every call failed."""
         for turn, outcomes in rounds(turns):
             self._take(turn, outcomes)
 
     @property
-    def step(self) -> Step:
+    def step(self) -> ScriptStep:
         """What is left of the script's current step. Empty once the script has run out."""
-        return Step(self._ahead[0].text, tuple(self._pending().values())) if self._ahead else Step()
+        return (
+            ScriptStep(self._ahead[0].text, tuple(self._pending().values()))
+            if self._ahead
+            else ScriptStep()
+        )
 
     def render(self, template: str) -> str:
         return spell(quoting(template, self._results()))
@@ -91,7 +100,7 @@ class _Conversation:
     def _results(self) -> list[str]:
         return [outcome.content for outcome in self.successes]
 
-    def _take(self, turn: Turn, outcomes: list[Outcome]) -> None:
+    def _take(self, turn: Turn, outcomes: list[CallResult]) -> None:
         succeeded = [outcome for outcome in outcomes if not outcome.failed]
         if outcomes:
             self.failures = 0 if succeeded else self.failures + 1
@@ -104,7 +113,7 @@ class _Conversation:
         elif len(self._ahead) > 1 and turn.text.strip() == self.render(self.step.text).strip():
             del self._ahead[0]
 
-    def _tick_off(self, succeeded: list[Outcome]) -> None:
+    def _tick_off(self, succeeded: list[CallResult]) -> None:
         """A step's results count, in the script's order, once all its calls have succeeded."""
         for outcome in succeeded:
             sent = loads(outcome.call.arguments)

@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from agentic_chaos.mock.model import next_reply
-from agentic_chaos.mock.script import Step
+from agentic_chaos.mock.script import ScriptStep
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response, header
@@ -41,7 +41,7 @@ _MODELS = {
 
 
 class Provider:
-    def __init__(self, script: Sequence[Step] = ()) -> None:
+    def __init__(self, script: Sequence[ScriptStep] = ()) -> None:
         self._script = script
         self._classifier = Classifier()
         self._stored: dict[str, list[Any]] = {}

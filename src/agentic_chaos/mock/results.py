@@ -19,13 +19,13 @@ _ERROR_WORDS = re.compile(
 )
 
 
-class Outcome(NamedTuple):
+class CallResult(NamedTuple):
     call: ToolCall
     content: str
     failed: bool
 
 
-def rounds(turns: Sequence[Turn]) -> Iterator[tuple[Turn, list[Outcome]]]:
+def rounds(turns: Sequence[Turn]) -> Iterator[tuple[Turn, list[CallResult]]]:
     """Each assistant turn, with the outcomes of its calls."""
     starts = [position for position, turn in enumerate(turns) if turn.role == "assistant"]
     for start, end in zip(starts, [*starts[1:], len(turns)], strict=False):
@@ -40,7 +40,7 @@ def rounds(turns: Sequence[Turn]) -> Iterator[tuple[Turn, list[Outcome]]]:
             if matching:
                 result = matching.pop(0)
                 failed = result.is_error or reads_as_error(result.content)
-                outcomes.append(Outcome(call, result.content, failed))
+                outcomes.append(CallResult(call, result.content, failed))
         yield turns[start], outcomes
 
 

@@ -24,12 +24,12 @@ class PlannedCall(NamedTuple):
     """None to fill them in from the tool's schema."""
 
 
-class Step(NamedTuple):
+class ScriptStep(NamedTuple):
     text: str = ""
     calls: tuple[PlannedCall, ...] = ()
 
 
-def load_script(source: ScriptSource) -> tuple[Step, ...]:
+def load_script(source: ScriptSource) -> tuple[ScriptStep, ...]:
     """From a JSON or TOML file, or from the same data in Python."""
     name, data = "The mock script", source
     if isinstance(source, str | os.PathLike):
@@ -77,9 +77,9 @@ def _read_file(path: StrPath) -> Any:
     return read(path, "mock script")
 
 
-def _step(step: Any, where: str) -> Step:
+def _step(step: Any, where: str) -> ScriptStep:
     if isinstance(step, str):
-        return Step(step)
+        return ScriptStep(step)
     fields = _fields(step, ("text", "tool", "arguments", "calls"), where)
     if not fields:
         raise UsageError(f"{where} needs 'text', 'tool' or 'calls'.")
@@ -88,7 +88,9 @@ def _step(step: Any, where: str) -> Step:
         raise UsageError(f"{where} has a 'text' that is not a string.")
     if not isinstance(calls, list):
         raise UsageError(f"{where} has 'calls' that are not a list.")
-    return Step(text, tuple(_call(call, where) for call in ([fields] if fields else []) + calls))
+    return ScriptStep(
+        text, tuple(_call(call, where) for call in ([fields] if fields else []) + calls)
+    )
 
 
 def _call(call: Any, where: str) -> PlannedCall:

@@ -29,6 +29,7 @@ class Ending(NamedTuple):
     real_seconds: float = 0.0
     crash: Crash | None = None
     marked: tuple[bool, str] | None = None
+    """The agent's own last verdict: whether it succeeded, and its reason."""
     effects: tuple[SideEffect, ...] = ()
     stopped: str | None = None
     """The reason given to `Run.stop`, if that is what ended the run."""
@@ -36,7 +37,7 @@ class Ending(NamedTuple):
     """Our hooks ran in at least one Python process."""
     forked: bool = False
     interrupted: int | None = None
-    """The last signal that we received and passed on."""
+    """The number of the last signal that we received and passed on to the run."""
     profile: dict[str, Any] | None = None
     """What the run imported and built, for `Launcher.warm`. Only under `Mode.profile`."""
 

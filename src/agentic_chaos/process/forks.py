@@ -12,9 +12,9 @@ from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.link_server import LinkServer
-from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.processes import Process, Warden, kill_tree
+from agentic_chaos.process.processes import Process, Reaper, kill_tree
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import excerpt
 
@@ -46,21 +46,21 @@ class _PassThrough:
         return None
 
     def report_bug(self, description: str) -> None:
-        """The warm process exits on one, and a fresh run then meets and reports it."""
+        """Ignored: the warm process exits on a bug, and a fresh run then meets and reports it."""
 
     def report_uncovered(self, description: str) -> None:
-        """The clean run has reported it."""
+        """Ignored: the clean run has reported the same traffic."""
 
 
 class Forks:
     def __init__(
-        self, clean: Ending, spawn: Callable[..., Process], warden: Warden, redactor: Redactor
+        self, clean: Ending, spawn: Callable[..., Process], reaper: Reaper, redactor: Redactor
     ) -> None:
         profile = _forkable(clean)
         self._lock = threading.Lock()
         self._redactor = redactor
         with ExitStack() as resources:
-            link = LinkServer(lambda _: _PassThrough(), Notes(redactor))
+            link = LinkServer(lambda _: _PassThrough(), Notices(redactor))
             resources.enter_context(closing(link))
             self._control, theirs = socket.socketpair()
             resources.enter_context(self._control)
@@ -74,15 +74,15 @@ class Forks:
                 }
                 stdio = [subprocess.DEVNULL, pipe.fileno(), pipe.fileno()]
                 server = spawn(added, stdio, own_group=True, pass_fds=[theirs.fileno()])
-            warden.watch(server.pid)
+            reaper.watch(server.pid)
             resources.callback(server.wait)
-            resources.callback(warden.release, server.pid)
+            resources.callback(reaper.release, server.pid)
             resources.callback(kill_tree, server.pid)
             self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
             self._resources = resources.pop_all()
 
     def fork(self, added: dict[str, str], stdio: Sequence[Any]) -> Fork | None:
-        """None if the warm process is gone."""
+        """Start a run with these variables and descriptors. None if the warm process is gone."""
         ours, theirs = socket.socketpair()
         try:
             with theirs, self._lock:
@@ -104,8 +104,8 @@ class Forks:
         except TimeoutError:
             obstacle = "the agent's libraries took too long to import ahead of it"
         except OSError:
-            last_words = self._redactor.text(self._output.text().strip()).rpartition("\n")[2]
-            obstacle = f"the warm process ended early: {excerpt(last_words) or 'it said nothing'}"
+            last_line = self._redactor.text(self._output.text().strip()).rpartition("\n")[2]
+            obstacle = f"the warm process ended early: {excerpt(last_line) or 'it said nothing'}"
         if obstacle:
             raise Unforkable(obstacle)
 

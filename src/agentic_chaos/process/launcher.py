@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.ending import Ending
-from agentic_chaos.process.processes import POSIX, Process, Warden
+from agentic_chaos.process.processes import POSIX, Process, Reaper
 from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.routing import plan_routes
 from agentic_chaos.process.run import OpenProxies, Run
@@ -55,8 +55,8 @@ class Launcher:
 
             thread = self._resources.enter_context(ProxyThread())
             self._open_proxies = partial(Proxies, thread, self._routes)
-        self._warden = Warden()
-        self._resources.callback(self._warden.close)
+        self._reaper = Reaper()
+        self._resources.callback(self._reaper.close)
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -80,7 +80,7 @@ class Launcher:
         from agentic_chaos.process.forks import Forks, Unforkable
 
         try:
-            self._forks = Forks(clean, self._spawn_fresh, self._warden, self.redactor)
+            self._forks = Forks(clean, self._spawn_fresh, self._reaper, self.redactor)
         except Unforkable as reason:
             return str(reason)
         self._resources.callback(self._forks.close)
@@ -119,12 +119,12 @@ class Launcher:
     def _track(self, run: Run, pid: int) -> Callable[[], None]:
         """See that `run` ends when we do. Returns what to call once it has ended by itself."""
         self._runs.add(run)
-        self._warden.watch(pid)
+        self._reaper.watch(pid)
         if self._closed.is_set():
             run.stop(_CLOSED)
 
         def untrack() -> None:
-            self._warden.release(pid)
+            self._reaper.release(pid)
             self._runs.discard(run)
 
         return untrack

@@ -9,7 +9,7 @@ from typing import Any
 
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.link.packing import pack, unpack
-from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.notices import Notices
 from agentic_chaos.protocols.steps import Drop, Exchange, Handler, Hit, Interrupted, Respond, Step
 
 _TOKEN_SECONDS = 30
@@ -17,10 +17,10 @@ Message = dict[str, Any]
 
 
 class LinkServer:
-    def __init__(self, handler_for: Callable[[bool], Handler], notes: Notes) -> None:
+    def __init__(self, handler_for: Callable[[bool], Handler], notices: Notices) -> None:
         """`handler_for` is told whether the process that asks is on virtual time."""
         self._handler_for = handler_for
-        self._notes = notes
+        self._notices = notices
         self._token = os.urandom(16).hex()
         self._listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
         self._endpoint = self._listener.getsockname()
@@ -58,7 +58,7 @@ class LinkServer:
                 thread.start()
 
     def _serve(self, connection: socket.socket) -> None:
-        conversation = _Conversation(self._handler_for, self._notes)
+        conversation = _Conversation(self._handler_for, self._notices)
         try:
             with connection, suppress(OSError):
                 connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
@@ -80,15 +80,15 @@ class LinkServer:
 class _Conversation:
     """What is said on one connection, which holds at most one open exchange."""
 
-    def __init__(self, handler_for: Callable[[bool], Handler], notes: Notes) -> None:
+    def __init__(self, handler_for: Callable[[bool], Handler], notices: Notices) -> None:
         self._handler_for = handler_for
-        self._notes = notes
+        self._notices = notices
         self._exchange: Exchange | None = None
 
     def reply_to(self, message: Message) -> Message:
         steps: list[Step] = []
         try:
-            self._notes.skipped_by(message["pid"], message.get("skipped", 0))
+            self._notices.skipped_by(message["pid"], message.get("skipped", 0))
             steps = self._dispatch(message)
         except Exception:
             import traceback
@@ -109,7 +109,7 @@ class _Conversation:
                 handler = self._handler_for(message.get("virtual_time", False))
                 self._exchange = handler.open(unpack(message["request"]))
                 if message.get("importing") and self._exchange is not None:
-                    self._notes.called_on_import = True
+                    self._notices.called_on_import = True
                 return self._advance(None)
             case "send":
                 return self._advance(unpack(message.get("result")))
@@ -121,7 +121,7 @@ class _Conversation:
             case "uncovered":
                 self._handler_for(False).report_uncovered(message["description"])
             case _:
-                self._notes.take(message)
+                self._notices.take(message)
         return []
 
     def _advance(self, result: Any) -> list[Step]:

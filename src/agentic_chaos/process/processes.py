@@ -10,7 +10,7 @@ from typing import Protocol
 POSIX = hasattr(os, "killpg") and hasattr(signal, "SIGKILL")
 
 # Each line of input lists the processes in its care. The input ends when we do, however we do.
-_WARDEN = """
+_REAPER = """
 end() { for child in $(pgrep -P "$1"); do end "$child"; done; kill -9 "-$1"; kill -9 "$1"; }
 while read -r line; do pids=$line; done
 for pid in $pids; do end "$pid"; done
@@ -24,7 +24,7 @@ class Process(Protocol):
     def wait(self) -> int: ...
 
 
-class Warden:
+class Reaper:
     """A small shell that outlives us, to end the processes that we could not."""
 
     def __init__(self) -> None:
@@ -33,7 +33,7 @@ class Warden:
         self._shell = None
         if POSIX:
             self._shell = subprocess.Popen(
-                ["/bin/sh", "-c", _WARDEN],
+                ["/bin/sh", "-c", _REAPER],
                 bufsize=0,
                 stdin=subprocess.PIPE,
                 stdout=subprocess.DEVNULL,

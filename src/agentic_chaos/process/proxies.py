@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from agentic_chaos.process.relaying import Relaying, with_steps_changed
-from agentic_chaos.process.routing import Route
+from agentic_chaos.process.routing import ProxiedVariable
 from agentic_chaos.protocols.http import Request, header, with_header, without_headers
 from agentic_chaos.protocols.steps import Exchange, Handler, Interrupted, Relay, Send, Step
 
@@ -22,7 +22,9 @@ _HANDLED = "x-agentic-chaos-handled"
 
 
 class Proxies:
-    def __init__(self, thread: "ProxyThread", routes: Sequence[Route], handler: Handler) -> None:
+    def __init__(
+        self, thread: "ProxyThread", routes: Sequence[ProxiedVariable], handler: Handler
+    ) -> None:
         self._flag = os.urandom(16).hex()
         outer = Relaying(handler, partial(self._open_outer, handler))
         origins = dict.fromkeys(route.origin for route in routes)

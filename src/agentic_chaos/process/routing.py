@@ -14,7 +14,9 @@ _DEFAULTS = {
 }
 
 
-class Route(NamedTuple):
+class ProxiedVariable(NamedTuple):
+    """An environment variable that holds a base URL, and the parts of the real URL."""
+
     variable: str
     origin: str
     """The real scheme, host and port."""
@@ -34,17 +36,17 @@ def check_url(url: str, option: str) -> None:
 
 def plan_routes(
     upstreams: Iterable[str], variables: Iterable[str], environment: Mapping[str, str]
-) -> list[Route]:
+) -> list[ProxiedVariable]:
     routes = {name: _route(name, environment[name]) for name in variables}
     providers = {name: environment.get(name) or url for name, url in _DEFAULTS.items()}
-    strangers = []
+    unmatched = []
     for upstream in dict.fromkeys(upstreams):
         named = [name for name, url in providers.items() if _same_host(url, upstream)]
         if not named:
-            strangers.append(upstream)
+            unmatched.append(upstream)
         for name in named:
             routes[name] = _route(name, upstream, kept_from=providers[name])
-    for upstream in strangers:
+    for upstream in unmatched:
         if any(_same_host(route.origin, upstream) for route in routes.values()):
             continue
         if _OPENAI in routes:
@@ -58,12 +60,12 @@ def plan_routes(
     return list(routes.values())
 
 
-def _route(variable: str, url: str, kept_from: str | None = None) -> Route:
+def _route(variable: str, url: str, kept_from: str | None = None) -> ProxiedVariable:
     parts = urlsplit(url)
     kept = urlsplit(kept_from) if kept_from and _endpoint(kept_from) else parts
     userinfo, at, host = parts.netloc.rpartition("@")
     rest = kept._replace(scheme="", netloc="").geturl()
-    return Route(variable, f"{parts.scheme}://{host}", rest, userinfo + at)
+    return ProxiedVariable(variable, f"{parts.scheme}://{host}", rest, userinfo + at)
 
 
 def _same_host(one: str, other: str) -> bool:

@@ -13,11 +13,11 @@ from agentic_chaos.process import processes
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.ending import Crash, Ending
 from agentic_chaos.process.link_server import LinkServer
-from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
 from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.relaying import with_short_stalls
-from agentic_chaos.process.signals import Forwarding, has_terminal
+from agentic_chaos.process.signals import SignalForwarder, has_terminal
 from agentic_chaos.protocols.steps import Handler
 from agentic_chaos.support.redact import Redactor
 
@@ -42,11 +42,11 @@ class Run:
         self._open_proxies = open_proxies
         self._spawn = spawn
         self._track = track
-        self._notes = Notes(redactor)
+        self._notices = Notices(redactor)
         self._doors = ExitStack()
         self._link: LinkServer | None = None
         self._captures: list[Capture] = []
-        self._forwarding: Forwarding | None = None
+        self._forwarder: SignalForwarder | None = None
         self._live_pid: int | None = None
         self._started = time.monotonic()
         self._stopped: str | None = None
@@ -55,7 +55,7 @@ class Run:
 
     def now(self) -> float:
         """Seconds since the start on the trial's clock, which includes skipped time."""
-        return time.monotonic() - self._started + self._notes.skipped
+        return time.monotonic() - self._started + self._notices.skipped
 
     def cpu_seconds(self) -> float:
         """The processor time used so far by a run that is still going."""
@@ -76,7 +76,7 @@ class Run:
         self._live_pid = process.pid
         self._doors.enter_context(published(process.pid, environment[variables.LINK]))
         if not mode.isolated:
-            self._forwarding = Forwarding(process.pid, own_group)
+            self._forwarder = SignalForwarder(process.pid, own_group)
         self._untrack = self._track(self, process.pid)
         threading.Thread(target=self._await_exit, args=(process, forked), daemon=True).start()
         if self._stopped is not None:
@@ -95,8 +95,8 @@ class Run:
         """The ending, or None if the run is still going after `timeout` real seconds."""
         if not self._ended.wait(timeout):
             return None
-        if self._forwarding:
-            self._forwarding.restore()
+        if self._forwarder:
+            self._forwarder.restore()
         return self._ending
 
     def _open_doors(self, handler: Handler) -> dict[str, str]:
@@ -110,7 +110,9 @@ class Run:
             self._doors.callback(proxies.close)
             environment.update(proxies.variables)
             handler, on_real_clock = proxies.inside(handler), proxies.inside(on_real_clock)
-        self._link = LinkServer(lambda jumps: handler if jumps else on_real_clock, self._notes)
+        self._link = LinkServer(
+            lambda virtual_time: handler if virtual_time else on_real_clock, self._notices
+        )
         self._doors.callback(self._link.close)
         environment[variables.LINK] = self._link.address
         if virtual:
@@ -143,31 +145,31 @@ class Run:
     def _await_exit(self, process: processes.Process, forked: bool) -> None:
         exit_code = process.wait()
         self._live_pid = None
-        if self._forwarding:
-            self._forwarding.pid = None
+        if self._forwarder:
+            self._forwarder.pid = None
         real_seconds, stopped = time.monotonic() - self._started, self._stopped
         try:
             processes.kill_group(process.pid)
             self._doors.close()
         finally:
             stdout, stderr = [capture.text() for capture in self._captures] or ("", "")
-            notes, profile = self._notes, self._notes.profile
+            notices, profile = self._notices, self._notices.profile
             if profile is not None:
-                profile["alone"] = notes.main_pids == [process.pid]
-                profile["called_on_import"] = notes.called_on_import
+                profile["alone"] = notices.main_pids == [process.pid]
+                profile["called_on_import"] = notices.called_on_import
             self._ending = Ending(
                 exit_code=exit_code,
                 stdout=stdout,
                 stderr=stderr,
-                seconds=real_seconds + notes.skipped,
+                seconds=real_seconds + notices.skipped,
                 real_seconds=real_seconds,
                 crash=None if stopped else self._crash(exit_code, stderr),
-                marked=notes.marked,
-                effects=tuple(notes.effects),
+                marked=notices.marked,
+                effects=tuple(notices.effects),
                 stopped=stopped,
-                python_seen=notes.python_seen,
+                python_seen=notices.python_seen,
                 forked=forked,
-                interrupted=self._forwarding.last if self._forwarding else None,
+                interrupted=self._forwarder.last if self._forwarder else None,
                 profile=profile,
             )
             self._untrack()
@@ -178,8 +180,8 @@ class Run:
             return None
         from agentic_chaos.process import crashes
 
-        reported = self._notes.crash or crashes.fatal_signal(exit_code)
-        if reported or self._notes.python_seen:
+        reported = self._notices.crash or crashes.fatal_signal(exit_code)
+        if reported or self._notices.python_seen:
             return reported
         return crashes.crash_in(stderr, exit_code)
 

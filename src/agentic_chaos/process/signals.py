@@ -13,7 +13,7 @@ _TYPED = ("SIGINT", "SIGQUIT")
 
 
 def has_terminal() -> bool:
-    """If so, a child must stay in our process group to use it."""
+    """Whether we have a controlling terminal. A child must stay in our group to use it."""
     try:
         os.close(os.open("/dev/tty", os.O_RDONLY))
     except OSError:
@@ -21,8 +21,8 @@ def has_terminal() -> bool:
     return True
 
 
-class Forwarding:
-    """Only the main thread can handle signals, so in any other this does nothing."""
+class SignalForwarder:
+    """Passes signals on until `restore`. Does nothing unless made on the main thread."""
 
     def __init__(self, pid: int, own_group: bool) -> None:
         self.pid: int | None = pid

@@ -56,7 +56,7 @@ class Redactor:
         self.learn(value for _, value in secret_variables(environment))
 
     def learn_headers(self, headers: Iterable[tuple[str, str]]) -> None:
-        """A credential sent in a header may come back in a reply or a traceback."""
+        """Learn the credentials in headers, which may come back in a reply or a traceback."""
         for name, value in headers:
             if _SECRET_HEADER.search(name):
                 if "cookie" in name.lower():
@@ -66,11 +66,11 @@ class Redactor:
                     self.learn(value.split()[-1:])
 
     def learn_carried(self, text: str) -> None:
-        """Likewise for the credentials in a URL or command line."""
+        """Learn the credentials in a URL or command line."""
         self.learn(found[2] for carrier in _CARRIERS for found in carrier.finditer(text))
 
     def learn_assigned(self, command: Iterable[str]) -> None:
-        """Likewise for `NAME=value`, as a word of its own or inside a shell's command."""
+        """Learn secrets set by `NAME=value`, as a word of its own or inside a shell's command."""
         for before, word in pairwise(["", *command]):
             if before not in ("-c", "--check"):
                 self.learn_environment(dict([word.partition("=")[::2]]))
@@ -78,7 +78,7 @@ class Redactor:
                 self.learn_environment({name: "".join(spellings)})
 
     def learn_fields(self, fields: Iterable[tuple[str, str]]) -> None:
-        """Likewise for a JSON body's, by dotted path. A bare "key" is too often plain data."""
+        """Learn a JSON body's secrets, by dotted path. A bare "key" is too often plain data."""
         named = ((path.rpartition(".")[2], value) for path, value in fields)
         self.learn(v for name, v in named if _FIELD_NAME.fullmatch(name) and name.lower() != "key")
 

@@ -25,7 +25,7 @@ class Link:
     def __init__(self, address: str) -> None:
         self.pool = ConnectionPool(address)
         self.on_virtual_time: Callable[[], bool] = lambda: False
-        """Whether the calling thread or task is."""
+        """Whether the calling thread or task is on a clock that can jump."""
 
     def open(self, request: Request) -> Exchange | None:
         # Every Python under the command loads this file, and many never make a call.

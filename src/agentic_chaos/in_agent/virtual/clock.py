@@ -13,7 +13,10 @@ real_sleep = time.sleep
 
 
 class Clock:
-    """Class methods, because like the built-ins they can be pickled or kept as class attributes."""
+    """The real clocks plus skipped time.
+
+    Class methods, because like the built-ins they can be pickled or kept as class attributes.
+    """
 
     skipped = 0.0
 

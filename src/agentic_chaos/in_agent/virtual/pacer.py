@@ -6,7 +6,7 @@ from contextlib import AbstractContextManager, suppress
 
 from agentic_chaos.in_agent.link.client import Link
 from agentic_chaos.in_agent.virtual import lanes, patches
-from agentic_chaos.in_agent.virtual.timeline import Wait, timeline
+from agentic_chaos.in_agent.virtual.timeline import Waiter, timeline
 from agentic_chaos.intercept import pacing
 from agentic_chaos.intercept.on_import import when_imported
 
@@ -14,7 +14,7 @@ from agentic_chaos.intercept.on_import import when_imported
 class VirtualPacer(pacing.Pacer):
     def sleep(self, seconds: float) -> None:
         with timeline.driving(seconds):
-            timeline.park(Wait(seconds))
+            timeline.park(Waiter(seconds))
 
     async def asleep(self, seconds: float) -> None:
         with timeline.driving(seconds):

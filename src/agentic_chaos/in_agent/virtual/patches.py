@@ -14,12 +14,12 @@ from typing import Any
 
 from agentic_chaos.in_agent import standard_loop
 from agentic_chaos.in_agent.virtual import clock, lanes
-from agentic_chaos.in_agent.virtual.timeline import FOREVER, Wait, timeline
+from agentic_chaos.in_agent.virtual.timeline import FOREVER, Waiter, timeline
 from agentic_chaos.intercept.on_import import when_imported
 
 active = False
 Function = Callable[..., Any]
-_ENDED = Wait(None)
+_ENDED = Waiter(None)
 
 
 def install() -> None:
@@ -67,9 +67,9 @@ class _Time:
             clock.real_sleep(seconds)
         elif lanes.is_hit():
             with timeline.driving(seconds):
-                timeline.park(Wait(seconds))
+                timeline.park(Waiter(seconds))
         else:
-            timeline.park(Wait(seconds))
+            timeline.park(Waiter(seconds))
 
 
 def _patch_threading() -> None:
@@ -78,7 +78,7 @@ def _patch_threading() -> None:
     def wait(original: Function, self: Any, timeout: float | None = None) -> Any:
         if not self._is_owned() or (timeout is not None and timeout <= 0):
             return original(self, timeout)
-        waiter = Wait(timeout)
+        waiter = Waiter(timeout)
         self._waiters.append(waiter)
         saved = self._release_save()
         try:
@@ -119,7 +119,7 @@ def _patch_threading() -> None:
         if joiners is None or self.ident == get_ident() or self is threading.main_thread():
             original(self, timeout)
             return
-        joiners.append(waiter := Wait(timeout))
+        joiners.append(waiter := Waiter(timeout))
         try:
             if _ENDED in joiners or timeline.park(waiter):
                 original(self)
@@ -132,7 +132,7 @@ def _patch_queue(queue: ModuleType) -> None:
         """Takes no lock, so `put` stays safe in a finalizer."""
 
         def __init__(self) -> None:
-            self._waiters: list[Wait] = []
+            self._waiters: list[Waiter] = []
 
         def put(self, item: Any, block: bool = True, timeout: float | None = None) -> None:
             super().put(item)
@@ -145,7 +145,7 @@ def _patch_queue(queue: ModuleType) -> None:
         def get(self, block: bool = True, timeout: float | None = None) -> Any:
             if not block or (timeout is not None and timeout <= 0):
                 return super().get(block, timeout)
-            self._waiters.append(waiter := Wait(timeout))
+            self._waiters.append(waiter := Waiter(timeout))
             try:
                 while True:
                     waiter.released = False
@@ -161,13 +161,13 @@ def _patch_queue(queue: ModuleType) -> None:
 
 
 def _patch_selectors(selectors: ModuleType) -> None:
-    from agentic_chaos.in_agent.virtual.file_wait import FileWait
+    from agentic_chaos.in_agent.virtual.file_waiter import FileWaiter
 
     def wait_for_files(original: Function, self: Any, timeout: float | None = None) -> Any:
         ready = original(self, 0)
         if ready or (timeout is not None and timeout <= 0):
             return ready
-        timeline.park(FileWait(self, timeout))
+        timeline.park(FileWaiter(self, timeout))
         return original(self, 0)
 
     for name in ("SelectSelector", "PollSelector", "EpollSelector", "KqueueSelector"):

@@ -20,31 +20,31 @@ _LATENESS = 0.01
 """After _EXACT_STOPS in one drive, a timer may be late by this share of the drive so far."""
 
 
-class Wait:
+class Waiter:
     """One thread's wait for a deadline, or for another thread to call `release`."""
 
     def __init__(self, seconds: float | None) -> None:
         self.deadline = FOREVER if seconds is None else Clock.monotonic() + seconds
         self.released = False
-        self.stirred = False
-        self._bell = allocate_lock()
-        self._bell.acquire()
+        self.woken = False
+        self._wake_lock = allocate_lock()
+        self._wake_lock.acquire()
 
     def release(self) -> None:
         self.released = True
-        self.stir()
+        self.wake()
 
-    def stir(self) -> None:
+    def wake(self) -> None:
         """Make the thread look again. Until it has, it counts as busy."""
-        self.stirred = True
+        self.woken = True
         with suppress(RuntimeError):
-            self._bell.release()
+            self._wake_lock.release()
 
     def block(self, real_seconds: float) -> None:
-        self._bell.acquire(True, real_seconds)
+        self._wake_lock.acquire(True, real_seconds)
 
     def is_quiet(self) -> bool:
-        return not (self.stirred or self.released)
+        return not (self.woken or self.released)
 
 
 class _Drive:
@@ -64,10 +64,10 @@ class Timeline:
         self.reset()
 
     def reset(self) -> None:
-        """Also for a forked child, which has none of its parent's other threads."""
+        """Forget every wait, as a forked child must: it has none of its parent's other threads."""
         self.activity = Activity()
         self.on_jump: Callable[[float], None] = lambda seconds: None
-        self._parked: dict[int, Wait] = {}
+        self._parked: dict[int, Waiter] = {}
         self._drives: set[_Drive] = set()
         self._lock = RLock()
 
@@ -82,9 +82,9 @@ class Timeline:
             # Threads that blocked before the jumps would now oversleep.
             for wait in self._parked.copy().values():
                 if wait.deadline < FOREVER:
-                    wait.stir()
+                    wait.wake()
 
-    def park(self, wait: Wait) -> bool:
+    def park(self, wait: Waiter) -> bool:
         """Block until `wait` is released (True) or its deadline has come (False)."""
         thread = get_ident()
         outer = self._parked.get(thread)  # A signal handler may wait inside a wait.
@@ -92,7 +92,7 @@ class Timeline:
         self.activity.note_progress(thread)
         try:
             while True:
-                wait.stirred = False
+                wait.woken = False
                 if not wait.released and wait.deadline > Clock.monotonic():
                     self.advance()
                 remaining = wait.deadline - Clock.monotonic()
@@ -100,7 +100,7 @@ class Timeline:
                     return wait.released
                 wait.block(min(remaining, _RECHECK_SECONDS if self._drives else _LONGEST_BLOCK))
         finally:
-            wait.stirred = True
+            wait.woken = True
             if outer is None:
                 self._parked.pop(thread, None)
             else:
@@ -121,7 +121,7 @@ class Timeline:
             earliest = min((wait.deadline for wait in parked.values()), default=FOREVER)
             now = Clock.monotonic()
             if earliest <= now:
-                self._stir_due(parked, now)
+                self._wake_due(parked, now)
                 return
             exact = min(earliest, *(drive.deadline for drive in drives))
             goal = max(exact, *(drive.stride_from(now) for drive in drives))
@@ -130,16 +130,16 @@ class Timeline:
                 drive.stops += 1
             Clock.skipped += seconds
             self.on_jump(seconds)
-            self._stir_due(parked, Clock.monotonic())
+            self._wake_due(parked, Clock.monotonic())
             if alarm:
                 self._move_alarm(parked, seconds)
 
-    def _stir_due(self, parked: dict[int, Wait], now: float) -> None:
+    def _wake_due(self, parked: dict[int, Waiter], now: float) -> None:
         for wait in parked.values():
             if wait.deadline <= now:
-                wait.stir()
+                wait.wake()
 
-    def _move_alarm(self, parked: dict[int, Wait], jumped: float) -> None:
+    def _move_alarm(self, parked: dict[int, Waiter], jumped: float) -> None:
         left, interval = signal.setitimer(signal.ITIMER_REAL, 0)
         if left > jumped + _ROUNDING:
             signal.setitimer(signal.ITIMER_REAL, left - jumped, interval)
@@ -148,7 +148,7 @@ class Timeline:
             main = threading.main_thread().ident or 0
             self.activity.hold_until = real_monotonic() + _RECHECK_SECONDS
             if main in parked:
-                parked[main].stir()
+                parked[main].wake()
             if left:  # Or else it has just gone off by itself.
                 signal.pthread_kill(main, signal.SIGALRM)
 

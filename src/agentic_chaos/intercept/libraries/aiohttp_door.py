@@ -30,7 +30,7 @@ def install(_: Any, door: Door) -> None:
             elif handler is not None:
                 given = options.get("middlewares")
                 theirs = (session._middlewares if given is None else given) or ()
-                options["middlewares"] = (*theirs, _Door(handler, session, options))
+                options["middlewares"] = (*theirs, _Middleware(handler, session, options))
             return await original(session, *args, **options)
 
         return request
@@ -38,7 +38,7 @@ def install(_: Any, door: Door) -> None:
     door.patch(aiohttp.ClientSession, "_request", wrap)
 
 
-class _Door:
+class _Middleware:
     """The middleware for one `session.request`, which holds what its attempts share."""
 
     def __init__(self, handler: Handler, session: Any, options: dict[str, Any]) -> None:
@@ -86,11 +86,11 @@ class _AiohttpPort(StreamReaderPort):
     survives_cancellation = True
     _total_is_nearer = False
 
-    def __init__(self, door: _Door, request: Any, send: Method) -> None:
-        self._door = door
+    def __init__(self, middleware: _Middleware, request: Any, send: Method) -> None:
+        self._middleware = middleware
         self._request = request
         self._send = send
-        self.timeout = door.sock_read
+        self.timeout = middleware.sock_read
 
     async def send(self, request: Request | None) -> Head:
         outgoing = self._request
@@ -103,7 +103,7 @@ class _AiohttpPort(StreamReaderPort):
                 await outgoing.update_body(request.body)
         real = self.real = await self._send(outgoing)
         headers = text_headers(real.raw_headers)
-        decoded = self._door.decompress and _is_compressed(headers)
+        decoded = self._middleware.decompress and _is_compressed(headers)
         return Head(real.status, unframed(headers) if decoded else headers)
 
     def has_arrived(self, driver: Driver) -> bool:
@@ -115,9 +115,9 @@ class _AiohttpPort(StreamReaderPort):
 
     def patience(self, silence: float) -> float | None:
         for_read = super().patience(silence)
-        if self._door.deadline is None:
+        if self._middleware.deadline is None:
             return for_read
-        in_total = self._door.deadline - self._door.loop.time()
+        in_total = self._middleware.deadline - self._middleware.loop.time()
         self._total_is_nearer = for_read is None or in_total < for_read
         return in_total if self._total_is_nearer else for_read
 
@@ -139,10 +139,10 @@ class _AiohttpPort(StreamReaderPort):
         return "timeout" if isinstance(error, asyncio.TimeoutError) else "error"
 
     async def build(self, driver: Driver, head: Head) -> Any:
-        request, door = self._request, self._door
-        decode = door.decompress and not driver.relaying and _is_compressed(head.headers)
+        request, middleware = self._request, self._middleware
+        decode = middleware.decompress and not driver.relaying and _is_compressed(head.headers)
         decoder = Decoder(head.headers) if decode else None
-        return await response_for(request, driver, head, self.real, decoder, door.buffer_size)
+        return await response_for(request, driver, head, self.real, decoder, middleware.buffer_size)
 
 
 def _is_compressed(headers: Headers) -> bool:

@@ -121,4 +121,4 @@ class _Connection:
         """Nothing is read until the client asks."""
 
     def resume_reading(self, resume_parser: bool = True) -> None:
-        """See `pause_reading`."""
+        """Reading is never paused, so there is nothing to resume."""

@@ -31,7 +31,7 @@ def install(client: Any, door: Door) -> None:
             original(conn, *args, **options)
             handler = door.handler
             if handler is not None and not _belongs_to_urllib3(conn):
-                _Call(conn, handler).hold()
+                _HttpClientPort(conn, handler).hold()
 
         return putrequest
 
@@ -42,7 +42,7 @@ def _belongs_to_urllib3(conn: object) -> bool:
     return isinstance(conn, getattr(sys.modules.get("urllib3.connection"), "HTTPConnection", ()))
 
 
-class _Call(SocketPort):
+class _HttpClientPort(SocketPort):
     """Stands in for some of one connection's methods, for one request."""
 
     _held: HeldRequest | None = None

@@ -8,7 +8,7 @@ import asyncio
 from collections.abc import Callable
 
 from agentic_chaos.intercept import driver
-from agentic_chaos.intercept.mcp.upstream import Lines, Pipes, Upstream, envelope, id_of
+from agentic_chaos.intercept.mcp.upstream import Lines, Pipes, StdioServer, envelope, id_of
 from agentic_chaos.intercept.port import Dropped, Port
 from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.http import Head, Request, Response
@@ -32,7 +32,7 @@ class Bridge:
         pipes: Pipes,
         output: Callable[[bytes], None],
     ) -> None:
-        self.upstream = Upstream(pipes, self._show, self._server_ended)
+        self.upstream = StdioServer(pipes, self._show, self._server_ended)
         self.connected = True
         self.dropped = False
         self.finished = asyncio.Event()
@@ -74,7 +74,7 @@ class Bridge:
         try:
             await self._exchange(port, message)
         except Dropped:
-            if not port.deserted:
+            if not port.disconnected:
                 self._drop()
         except ConnectionError:
             pass  # The server has gone, and the client is about to see that.
@@ -115,7 +115,7 @@ class Bridge:
 
     def _end_waits(self) -> None:
         for port in self._calls.values():
-            port.deserted = True
+            port.disconnected = True
             port.wake()
 
     def _forget(self, task: "asyncio.Task[None]") -> None:
@@ -131,10 +131,10 @@ class Bridge:
 class _StdioPort(Port):
     inside_client = False
     sent = False
-    deserted = False
+    disconnected = False
     """One end has left, so there is no point in an injected wait."""
 
-    def __init__(self, upstream: Upstream, line: bytes, request_id: mcp.RequestId) -> None:
+    def __init__(self, upstream: StdioServer, line: bytes, request_id: mcp.RequestId) -> None:
         self.line = line
         self.request_id = request_id
         self.answer: bytes | None = None
@@ -152,7 +152,7 @@ class _StdioPort(Port):
         return data
 
     async def sleep(self, seconds: float) -> None:
-        if self.deserted:
+        if self.disconnected:
             raise Dropped
         await super().sleep(seconds)
 

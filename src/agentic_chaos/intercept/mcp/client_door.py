@@ -1,6 +1,6 @@
 """The door in the official MCP client's stdio transport, versions 1 and 2.
 
-The client is given a stand-in for its server's process, with a bridge behind it. Everything above
+The client is given a substitute for its server's process, with a bridge behind it. Everything above
 the pipes, from parsing to shutdown, remains the client's own.
 """
 
@@ -21,12 +21,12 @@ from agentic_chaos.intercept.mcp.command import server_environment, server_name
 
 
 def install(module: ModuleType, door: Door) -> None:
-    namesakes: dict[str, list[object]] = {}
+    same_named: dict[str, list[object]] = {}
 
     def distinct_name(command: list[str], *settings: object) -> str:
         """The same program with other arguments is another server: "files", then "files-2"."""
         name, server = server_name(command), (command, settings)
-        known = namesakes.setdefault(name, [])
+        known = same_named.setdefault(name, [])
         if server not in known:
             known.append(server)
         return f"{name}-{known.index(server) + 1}" if known.index(server) else name
@@ -46,7 +46,7 @@ def install(module: ModuleType, door: Door) -> None:
                 handler.report_uncovered(f"stdio://{name}, whose client runs on Trio")
                 return await create(command, args, env, **options)
             spawn = partial(create, command, args, server_environment(inherited), **options)
-            return _StandIn(name, door, spawn)
+            return _LazyProcess(name, door, spawn)
 
         return create_process
 
@@ -104,7 +104,7 @@ class _Output(ByteReceiveStream):
         self.lines.put_nowait(b"")
 
 
-class _StandIn(Process):
+class _LazyProcess(Process):
     """Looks like a running server, though the real one may never be started."""
 
     def __init__(self, name: str, door: Door, spawn: Callable[[], Awaitable[Any]]) -> None:

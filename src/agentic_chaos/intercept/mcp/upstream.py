@@ -58,7 +58,7 @@ def id_of(message: Any, field: str = "id") -> mcp.RequestId | None:
     return found if isinstance(found, str | int) else None
 
 
-class Upstream:
+class StdioServer:
     """`unasked` gets each line that answers no `ask`. `ended` is called when no more can come."""
 
     def __init__(

@@ -17,7 +17,7 @@ from agentic_chaos.intercept.proxy.upstream import Unreachable, Upstream
 from agentic_chaos.protocols.http import Head, Headers, Request, Response, header, without_headers
 from agentic_chaos.protocols.steps import Cause, Handler, Relay, Send
 
-Failure = Callable[[Request, str], Response]
+FailureReply = Callable[[Request, str], Response]
 """Words the reply to a request that could not be forwarded, given the reason."""
 
 _HOP_BY_HOP = frozenset(
@@ -26,7 +26,7 @@ _HOP_BY_HOP = frozenset(
 _NOT_FOR_UPSTREAM = _HOP_BY_HOP | {"host", "expect", "proxy-authorization"}
 
 
-class Written(web.StreamResponse):
+class AlreadyWritten(web.StreamResponse):
     """Tells aiohttp that the reply is out. Its own responses would add headers."""
 
     def __init__(self, keep_alive: bool) -> None:
@@ -49,7 +49,7 @@ class Forwarding(StreamReaderPort):
         self._upstream = upstream
         self._keep_alive = incoming.keep_alive and incoming.version == HttpVersion11
 
-    async def run(self, handler: Handler, failure: Failure) -> web.StreamResponse:
+    async def run(self, handler: Handler, failure: FailureReply) -> web.StreamResponse:
         incoming = self._incoming
         target = incoming.raw_path
         if not target.startswith("/"):
@@ -76,7 +76,7 @@ class Forwarding(StreamReaderPort):
                 self._keep_alive = False  # closing with the body unfinished is the drop
             else:
                 await self._refuse(failure(self._request, self._explain(error)))
-        return Written(self._keep_alive)
+        return AlreadyWritten(self._keep_alive)
 
     async def _open(self, handler: Handler) -> Driver | None:
         incoming = self._incoming

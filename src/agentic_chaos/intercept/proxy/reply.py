@@ -49,7 +49,7 @@ def _is_clean(protocol: Any) -> bool:
     )
 
 
-class Reply:
+class UpstreamReply:
     status: int
     reason: str
     headers: Headers
@@ -67,7 +67,7 @@ class Reply:
         headers: Headers,
         body: bytes | AsyncIterable[bytes],
         silence_limit: float | None,
-    ) -> "Reply":
+    ) -> "UpstreamReply":
         protocol = self.protocol
         try:
             protocol.set_response_params(

@@ -7,7 +7,7 @@ from typing import Any
 from aiohttp import web
 
 from agentic_chaos.intercept.bugs import blame
-from agentic_chaos.intercept.proxy.forwarding import Failure, Forwarding, Written
+from agentic_chaos.intercept.proxy.forwarding import AlreadyWritten, FailureReply, Forwarding
 from agentic_chaos.intercept.proxy.reply import BUFFER, MAX_HEADER
 from agentic_chaos.intercept.proxy.upstream import Upstream
 from agentic_chaos.protocols.http import Request, Response
@@ -42,7 +42,7 @@ class Proxy:
         host: str = "127.0.0.1",
         port: int = 0,
         *,
-        failure: Failure = bad_gateway,
+        failure: FailureReply = bad_gateway,
         silence_limit: float | None = None,
     ) -> None:
         self._handler = handler
@@ -89,13 +89,13 @@ class Proxy:
 
     async def _serve(self, incoming: web.BaseRequest) -> web.StreamResponse:
         if self._stopped:
-            return Written(keep_alive=False)
+            return AlreadyWritten(keep_alive=False)
         task = asyncio.current_task()
         self._busy.add(task)
         try:
             return await Forwarding(incoming, self._upstream).run(self._handler, self._failure)
         except Exception as error:
             blame(self._handler, error)
-            return Written(keep_alive=False)
+            return AlreadyWritten(keep_alive=False)
         finally:
             self._busy.discard(task)

@@ -13,7 +13,7 @@ import aiohttp
 from aiohttp.connector import Connection
 from yarl import URL
 
-from agentic_chaos.intercept.proxy.reply import IdleConnections, Reply
+from agentic_chaos.intercept.proxy.reply import IdleConnections, UpstreamReply
 from agentic_chaos.protocols.http import Headers, header
 from agentic_chaos.support.errors import UsageError
 
@@ -61,7 +61,7 @@ class Upstream:
 
     async def send(
         self, method: str, url: str, headers: Headers, body: bytes | AsyncIterable[bytes]
-    ) -> Reply:
+    ) -> UpstreamReply:
         """Send one request, once, and wait for the head of its reply."""
         if not url.startswith(self._root):
             raise RuntimeError("The proxy sends requests to its own upstream only.")
@@ -69,7 +69,7 @@ class Upstream:
         headers = [*self._own_headers, *headers]
         if self._login and header(headers, "authorization") is None:
             headers.append(("Authorization", self._login))
-        reply = Reply(self._idle.take() or await self._connect(), self._idle)
+        reply = UpstreamReply(self._idle.take() or await self._connect(), self._idle)
         return await reply.fetch(method, target, headers, body, self._silence_limit)
 
     async def _connect(self) -> Connection:

@@ -53,7 +53,7 @@ class Cluster(NamedTuple):
 
 
 class _Batches:
-    """Unlike a generator, it has more to give after running dry, if jobs are left over by then."""
+    """Batches of jobs. Unlike a generator, it resumes after its end if jobs are left over."""
 
     def __init__(
         self, jobs: Iterator[Any], left_over: deque[Any], size: Callable[[int], int]
@@ -209,7 +209,7 @@ class ClusterPool:
             self._set_ready(address, 0)
 
     def _serve_worker(self, address: str) -> None:
-        """One worker, from its arrival to its end."""
+        """Open a host on one worker, and answer its questions until it is gone."""
         threads = self._present.get(address, 1)
         opened = None
         try:

@@ -5,36 +5,36 @@ from _socket import socketpair
 from contextlib import suppress
 from typing import Any
 
-from agentic_chaos.in_agent.virtual.timeline import Wait
+from agentic_chaos.in_agent.virtual.timeline import Waiter
 
 _EVENT_READ, _EVENT_WRITE = 1, 2
 
 
-class FileWait(Wait):
+class FileWaiter(Waiter):
     def __init__(self, selector: Any, seconds: float | None) -> None:
         super().__init__(seconds)
         if hasattr(selector, "fileno"):
             self._files = [(selector.fileno(), select.POLLIN)]
         else:
             self._files = [(key.fd, _mask(key.events)) for key in selector.get_map().values()]
-        self._ringer, self._ear = socketpair()
-        self._ringer.setblocking(False)
+        self._wake_writer, self._wake_reader = socketpair()
+        self._wake_writer.setblocking(False)
 
     def __del__(self) -> None:
-        # Only now is it sure that no other thread is about to ring.
-        self._ringer.close()
-        self._ear.close()
+        # Only now is it sure that no other thread is about to wake this one.
+        self._wake_writer.close()
+        self._wake_reader.close()
 
-    def stir(self) -> None:
-        self.stirred = True
+    def wake(self) -> None:
+        self.woken = True
         with suppress(BlockingIOError):
-            self._ringer.send(b"!")
+            self._wake_writer.send(b"!")
 
     def block(self, real_seconds: float) -> None:
-        ear = self._ear.fileno()
-        for descriptor, _ in _poll([*self._files, (ear, select.POLLIN)], real_seconds):
-            if descriptor == ear:
-                self._ear.recv(4096)
+        wake_reader = self._wake_reader.fileno()
+        for descriptor, _ in _poll([*self._files, (wake_reader, select.POLLIN)], real_seconds):
+            if descriptor == wake_reader:
+                self._wake_reader.recv(4096)
             else:
                 self.released = True
 

@@ -1,4 +1,4 @@
-"""What the processes of one run have said about themselves."""
+"""What the processes of one run have said about themselves over the link."""
 
 from typing import Any
 
@@ -8,7 +8,7 @@ from agentic_chaos.support.redact import Redactor
 MAX_EFFECTS = 1_000
 
 
-class Notes:
+class Notices:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._skipped: dict[int, float] = {}
