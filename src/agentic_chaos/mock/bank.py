@@ -5,7 +5,7 @@ Idempotency-Key.
 """
 
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from typing import Any
@@ -58,29 +58,27 @@ class _BankHandler(BaseHTTPRequestHandler):
         with suppress(ConnectionError):  # Clients hang up, above all under faults.
             super().handle()
 
-    def do_GET(self) -> None:
-        account = dict(parse_qsl(urlsplit(self.path).query)).get("account", "")
-        self._reply("/balance", lambda: self.server.balance(account))
-
-    def do_POST(self) -> None:
-        order = load_object(self.rfile.read(int(self.headers.get("content-length", 0)))) or {}
-        self._reply(
-            "/transfer", lambda: self.server.transfer(order, self.headers["idempotency-key"])
-        )
-
     def log_message(self, format: str, *args: Any) -> None:
         """Requests are not logged."""
 
-    def _reply(self, path: str, act: Callable[[], tuple[int, Json]]) -> None:
-        status, answer = (
-            act() if urlsplit(self.path).path == path else (404, {"error": "not found"})
-        )
+    def do_GET(self) -> None:
+        url = urlsplit(self.path)
+        order = load_object(self.rfile.read(int(self.headers.get("content-length", 0)))) or {}
+        match self.command, url.path:
+            case "GET", "/balance":
+                status, answer = self.server.balance(dict(parse_qsl(url.query)).get("account", ""))
+            case "POST", "/transfer":
+                status, answer = self.server.transfer(order, self.headers["idempotency-key"])
+            case _:
+                status, answer = 404, {"error": "not found"}
         body = dumps(answer)
         self.send_response(status)
         self.send_header("content-type", "application/json")
         self.send_header("content-length", str(len(body)))
         self.end_headers()
         self.wfile.write(body)
+
+    do_POST = do_GET
 
 
 @contextmanager

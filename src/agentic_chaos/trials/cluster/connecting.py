@@ -51,14 +51,13 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
     # Dask logs a traceback for every connection that breaks. We say what matters in one line.
     with (
         distributed.utils.silence_logging_cmgr(logging.CRITICAL),
-        closing(_client(address)) as client,
+        closing(_client(distributed, address)) as client,
     ):
         _check_workers(client, address, shipped)
         yield Cluster(client, shipped, note)
 
 
-def _client(address: str) -> Any:
-    distributed = import_module("distributed")
+def _client(distributed: Any, address: str) -> Any:
     try:
         distributed.comm.resolve_address(address)  # A client with a bad address cannot be closed.
         with warnings.catch_warnings():

@@ -7,7 +7,7 @@ import time
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import wait
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from itertools import count, islice
 from operator import length_hint
 from typing import Any, NamedTuple
@@ -44,12 +44,9 @@ class Cluster(NamedTuple):
         self, opener: host.Opener, services: Services, jobs: int | None, *, lend: bool
     ) -> Iterator["ClusterPool"]:
         """Every worker, now or later, gets `opener`. Jobs and `services` must be plain data."""
-        pool = ClusterPool(self, opener, services, jobs, lend)
-        try:
+        with closing(ClusterPool(self, opener, services, jobs, lend)) as pool:
             pool.start()
             yield pool
-        finally:
-            pool.close()
 
 
 class _Batches:
@@ -120,10 +117,9 @@ class ClusterPool:
         self._note(f"Running on {counted(len(self._ready), 'worker')}.")
 
     def run(self, orders: Iterable[Any]) -> Iterator[Any]:
+        batches = _Batches(iter(orders), self._left_over, self._batch_size)
         try:
-            for results in self._pool.run(
-                _Batches(iter(orders), self._left_over, self._batch_size)
-            ):
+            for results in self._pool.run(batches):
                 yield from results
         except ClusterLost as loss:
             self._note(str(loss))
