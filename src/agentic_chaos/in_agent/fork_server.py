@@ -6,17 +6,19 @@ import select
 import signal
 import socket
 import sys
+from collections.abc import Callable
 from contextlib import suppress
 from typing import NoReturn
 
-from agentic_chaos.in_agent import as_python, start, variables, warming
+from agentic_chaos.in_agent import as_python, warming
 from agentic_chaos.in_agent.link import frames
 
 _DESCRIPTORS = 4
 """A request brings the run's own socket, and then its stdin, stdout and stderr."""
 
 
-def serve(descriptor: int, hooks: start.Hooks) -> NoReturn:
+def serve(descriptor: int, begin_run: Callable[[dict[str, str]], None]) -> NoReturn:
+    """Each fork calls `begin_run` with its run's variables, and then runs the agent."""
     control = socket.socket(fileno=descriptor)
     try:
         control.set_inheritable(False)
@@ -27,11 +29,7 @@ def serve(descriptor: int, hooks: start.Hooks) -> NoReturn:
             os._exit(0)
         gc.collect()
         gc.freeze()
-        added = _fork_on_request(control)
-        hooks.link.address = added[variables.LINK]
-        os.environ.update(added)
-        start.become_main()
-        hooks.begin_run()
+        begin_run(_fork_on_request(control))
     except BaseException:
         # Returning would let Python go on to run the agent, unguarded.
         sys.excepthook(*sys.exc_info())
@@ -42,13 +40,13 @@ def serve(descriptor: int, hooks: start.Hooks) -> NoReturn:
 def _fork_on_request(control: socket.socket) -> dict[str, str]:
     """Returns only in a child, with the variables to add to its environment."""
     runs: dict[int, socket.socket] = {}
-    ringer, bell = socket.socketpair()
-    ringer.setblocking(False)
-    wakeup = signal.set_wakeup_fd(ringer.fileno(), warn_on_full_buffer=False)
+    signal_writer, signal_reader = socket.socketpair()
+    signal_writer.setblocking(False)
+    wakeup = signal.set_wakeup_fd(signal_writer.fileno(), warn_on_full_buffer=False)
     on_child = signal.signal(signal.SIGCHLD, lambda *_: None)
     poller = select.poll()
     poller.register(control, select.POLLIN)
-    poller.register(bell, select.POLLIN)
+    poller.register(signal_reader, select.POLLIN)
     while True:
         # The next run's process is made ahead of its request, while the last run is still going.
         handover, waiting = socket.socketpair()
@@ -57,12 +55,12 @@ def _fork_on_request(control: socket.socket) -> dict[str, str]:
             signal.set_wakeup_fd(wakeup)
             signal.signal(signal.SIGCHLD, on_child)
             os.setsid()
-            for other in (control, ringer, bell, handover, *runs.values()):
+            for other in (control, signal_writer, signal_reader, handover, *runs.values()):
                 other.close()
             return _await_run(waiting)
         waiting.close()
-        while bell.fileno() in dict(poller.poll()):
-            bell.recv(4096)
+        while signal_reader.fileno() in dict(poller.poll()):
+            signal_reader.recv(4096)
             _report_ended(runs)
         descriptors = _receive_descriptors(control)
         with handover:

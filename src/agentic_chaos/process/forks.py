@@ -3,28 +3,26 @@
 import socket
 import subprocess
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, closing
 from signal import SIGKILL
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.link_server import LinkServer
-from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.processes import Warden, kill_tree
+from agentic_chaos.process.processes import Process, Reaper, kill_tree
+from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import excerpt
 
-if TYPE_CHECKING:
-    from agentic_chaos.process.launcher import Launcher
-
-_PATCH_THE_WORLD = ("gevent.monkey", "eventlet")
+_MONKEY_PATCHERS = ("gevent.monkey", "eventlet")
 
 
 class Unforkable(Exception):
-    """Says why runs must start afresh."""
+    """Raised when runs must start afresh. The message says why."""
 
 
 class Fork:
@@ -36,31 +34,33 @@ class Fork:
         with self._connection:
             try:
                 return int(frames.receive(self._connection))
-            except OSError:  # The warm process is gone, and no one else can see the run out.
+            except OSError:  # The warm process is gone, and no one else can wait for the run.
                 kill_tree(self.pid)
                 return -SIGKILL
 
 
-class _Importing:
+class _PassThrough:
     """Handles the warm process's own requests. The clean run has shown that none of them count."""
 
     def open(self, request: object) -> None:
         return None
 
     def report_bug(self, description: str) -> None:
-        """The warm process exits on one, and a fresh run then meets and reports it."""
+        """Ignored: the warm process exits on a bug, and a fresh run then meets and reports it."""
 
     def report_uncovered(self, description: str) -> None:
-        """The clean run has reported it."""
+        """Ignored: the clean run has reported the same traffic."""
 
 
 class Forks:
-    def __init__(self, launcher: "Launcher", warden: Warden, clean: Ending) -> None:
+    def __init__(
+        self, clean: Ending, spawn: Callable[..., Process], reaper: Reaper, redactor: Redactor
+    ) -> None:
         profile = _forkable(clean)
         self._lock = threading.Lock()
-        self._redactor = launcher.redactor
+        self._redactor = redactor
         with ExitStack() as resources:
-            link = LinkServer(lambda _: _Importing(), Notes(launcher.redactor))
+            link = LinkServer(lambda _: _PassThrough(), Notices(redactor))
             resources.enter_context(closing(link))
             self._control, theirs = socket.socketpair()
             resources.enter_context(self._control)
@@ -73,16 +73,16 @@ class Forks:
                     variables.FORK_SERVER: str(theirs.fileno()),
                 }
                 stdio = [subprocess.DEVNULL, pipe.fileno(), pipe.fileno()]
-                server = launcher.spawn_fresh(added, stdio, True, [theirs.fileno()])
-            warden.watch(server.pid)
+                server = spawn(added, stdio, own_group=True, pass_fds=[theirs.fileno()])
+            reaper.watch(server.pid)
             resources.callback(server.wait)
-            resources.callback(warden.release, server.pid)
+            resources.callback(reaper.release, server.pid)
             resources.callback(kill_tree, server.pid)
             self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
             self._resources = resources.pop_all()
 
     def fork(self, added: dict[str, str], stdio: Sequence[Any]) -> Fork | None:
-        """None if the warm process is gone."""
+        """Start a run with these variables and descriptors. None if the warm process is gone."""
         ours, theirs = socket.socketpair()
         try:
             with theirs, self._lock:
@@ -104,8 +104,8 @@ class Forks:
         except TimeoutError:
             obstacle = "the agent's libraries took too long to import ahead of it"
         except OSError:
-            last_words = self._redactor.text(self._output.text().strip()).rpartition("\n")[2]
-            obstacle = f"the warm process ended early: {excerpt(last_words) or 'it said nothing'}"
+            last_line = self._redactor.text(self._output.text().strip()).rpartition("\n")[2]
+            obstacle = f"the warm process ended early: {excerpt(last_line) or 'it said nothing'}"
         if obstacle:
             raise Unforkable(obstacle)
 
@@ -120,6 +120,6 @@ def _forkable(clean: Ending) -> dict[str, Any]:
         raise Unforkable("the program is not a script, a module or a -c string")
     if profile["called_on_import"]:
         raise Unforkable("an installed package makes calls as it is imported")
-    if patcher := next((name for name in _PATCH_THE_WORLD if name in clean.modules), None):
+    if patcher := next((name for name in _MONKEY_PATCHERS if name in clean.modules), None):
         raise Unforkable(f"{patcher} must be set up before other imports")
     return profile

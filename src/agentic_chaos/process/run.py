@@ -3,36 +3,50 @@
 import os
 import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import IO
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link.discovery import published
 from agentic_chaos.process import processes
-from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.ending import Crash, Ending
 from agentic_chaos.process.link_server import LinkServer
-from agentic_chaos.process.notes import Notes
+from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.relaying import ShortStalls
-from agentic_chaos.process.signals import Forwarding, has_terminal
+from agentic_chaos.process.proxies import Proxies
+from agentic_chaos.process.relaying import with_short_stalls
+from agentic_chaos.process.signals import SignalForwarder, has_terminal
 from agentic_chaos.protocols.steps import Handler
+from agentic_chaos.support.redact import Redactor
 
-if TYPE_CHECKING:
-    from agentic_chaos.process.launcher import Launcher
-
-FLOODED = "flooded"
+OpenProxies = Callable[[Handler], Proxies]
+Spawn = Callable[[Mode, dict[str, str], Sequence[int | None], bool], tuple[processes.Process, bool]]
 
 
 class Run:
-    def __init__(self, launcher: "Launcher", mode: Mode) -> None:
-        self._launcher = launcher
+    """Made by `Launcher.prepare`."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        mode: Mode,
+        redactor: Redactor,
+        open_proxies: OpenProxies | None,
+        spawn: Spawn,
+        track: Callable[["Run", int], Callable[[], None]],
+    ) -> None:
+        self._agent = agent
         self._mode = mode
-        self._notes = Notes(launcher.redactor)
+        self._open_proxies = open_proxies
+        self._spawn = spawn
+        self._track = track
+        self._notices = Notices(redactor)
         self._doors = ExitStack()
         self._link: LinkServer | None = None
         self._captures: list[Capture] = []
-        self._forwarding: Forwarding | None = None
+        self._forwarder: SignalForwarder | None = None
         self._live_pid: int | None = None
         self._started = time.monotonic()
         self._stopped: str | None = None
@@ -41,30 +55,30 @@ class Run:
 
     def now(self) -> float:
         """Seconds since the start on the trial's clock, which includes skipped time."""
-        return time.monotonic() - self._started + self._notes.skipped
+        return time.monotonic() - self._started + self._notices.skipped
 
     def cpu_seconds(self) -> float:
         """The processor time used so far by a run that is still going."""
         return processes.cpu_seconds(pid) if (pid := self._live_pid) else 0.0
 
     def start(self, handler: Handler) -> None:
-        mode, launcher = self._mode, self._launcher
+        mode = self._mode
         own_group = mode.isolated or not has_terminal()
         try:
             with ExitStack() as handed_over:
                 environment = self._open_doors(handler)
                 stdio = self._open_stdio(handed_over)
                 self._started = time.monotonic()
-                process, forked = launcher.spawn(mode, environment, stdio, own_group)
+                process, forked = self._spawn(mode, environment, stdio, own_group)
         except BaseException:
             self._doors.close()
             raise
         self._live_pid = process.pid
         self._doors.enter_context(published(process.pid, environment[variables.LINK]))
         if not mode.isolated:
-            self._forwarding = Forwarding(process.pid, own_group)
-        launcher.track(self, process.pid)
-        threading.Thread(target=self._see_out, args=(process, forked), daemon=True).start()
+            self._forwarder = SignalForwarder(process.pid, own_group)
+        self._untrack = self._track(self, process.pid)
+        threading.Thread(target=self._await_exit, args=(process, forked), daemon=True).start()
         if self._stopped is not None:
             self.stop(self._stopped)
 
@@ -81,26 +95,29 @@ class Run:
         """The ending, or None if the run is still going after `timeout` real seconds."""
         if not self._ended.wait(timeout):
             return None
-        if self._forwarding:
-            self._forwarding.restore()
+        if self._forwarder:
+            self._forwarder.restore()
         return self._ending
 
     def _open_doors(self, handler: Handler) -> dict[str, str]:
         """Returns the environment variables that lead the agent to them."""
-        launcher, mode = self._launcher, self._mode
-        virtual = mode.virtual_time and launcher.hooked
-        on_real_clock = ShortStalls(handler, mode.real_stall) if virtual else handler
+        hooked, mode = self._agent.hooked, self._mode
+        virtual = mode.virtual_time and hooked
+        on_real_clock = with_short_stalls(handler, mode.real_stall) if virtual else handler
         environment = {}
-        if proxies := launcher.open_proxies(on_real_clock):
+        if self._open_proxies:
+            proxies = self._open_proxies(on_real_clock)
             self._doors.callback(proxies.close)
             environment.update(proxies.variables)
             handler, on_real_clock = proxies.inside(handler), proxies.inside(on_real_clock)
-        self._link = LinkServer(lambda jumps: handler if jumps else on_real_clock, self._notes)
+        self._link = LinkServer(
+            lambda virtual_time: handler if virtual_time else on_real_clock, self._notices
+        )
         self._doors.callback(self._link.close)
         environment[variables.LINK] = self._link.address
         if virtual:
             environment[variables.PATIENCE] = str(mode.real_stall)
-        if launcher.hooked:
+        if hooked:
             hooks = {"doors": True, "virtual": virtual, "profile": mode.profile}
             hooks[mode.effects] = mode.effects != "off"
             environment[variables.HOOKS] = " ".join(name for name in hooks if hooks[name])
@@ -110,7 +127,7 @@ class Run:
         mode = self._mode
         if not mode.capture:
             return [None, None, None]
-        stdin = handed_over.enter_context(self._launcher.open_stdin()) if mode.isolated else None
+        stdin = handed_over.enter_context(_file_of(self._agent.stdin)) if mode.isolated else None
         for descriptor in (1, 2):
             capture = Capture(descriptor if mode.echo else None, self._on_flood)
             handed_over.callback(os.close, capture.write_end)
@@ -123,41 +140,39 @@ class Run:
     def _on_flood(self) -> None:
         # Output that is shown is the user's to judge: a real run is not cut short for it.
         if self._mode.isolated:
-            self.stop(FLOODED)
+            self.stop("flooded")
 
-    def _see_out(self, process: processes.Process, forked: bool) -> None:
+    def _await_exit(self, process: processes.Process, forked: bool) -> None:
         exit_code = process.wait()
         self._live_pid = None
-        if self._forwarding:
-            self._forwarding.pid = None
+        if self._forwarder:
+            self._forwarder.pid = None
         real_seconds, stopped = time.monotonic() - self._started, self._stopped
         try:
             processes.kill_group(process.pid)
             self._doors.close()
         finally:
             stdout, stderr = [capture.text() for capture in self._captures] or ("", "")
-            notes, profile = self._notes, self._notes.profile
+            notices, profile = self._notices, self._notices.profile
             if profile is not None:
-                profile["alone"] = notes.main_pids == [process.pid]
-                profile["called_on_import"] = notes.called_on_import
+                profile["alone"] = notices.main_pids == [process.pid]
+                profile["called_on_import"] = notices.called_on_import
             self._ending = Ending(
                 exit_code=exit_code,
                 stdout=stdout,
                 stderr=stderr,
-                seconds=real_seconds + notes.skipped,
+                seconds=real_seconds + notices.skipped,
                 real_seconds=real_seconds,
                 crash=None if stopped else self._crash(exit_code, stderr),
-                marked=notes.marked,
-                effects=tuple(notes.effects),
-                modules=tuple(profile["modules"]) if profile else (),
+                marked=notices.marked,
+                effects=tuple(notices.effects),
                 stopped=stopped,
-                flooded=any(capture.flooded for capture in self._captures),
-                python_seen=notes.python_seen,
+                python_seen=notices.python_seen,
                 forked=forked,
-                interrupted=self._forwarding.last if self._forwarding else None,
+                interrupted=self._forwarder.last if self._forwarder else None,
                 profile=profile,
             )
-            self._launcher.untrack(self, process.pid)
+            self._untrack()
             self._ended.set()
 
     def _crash(self, exit_code: int, stderr: str) -> Crash | None:
@@ -165,7 +180,18 @@ class Run:
             return None
         from agentic_chaos.process import crashes
 
-        reported = self._notes.crash or crashes.fatal_signal(exit_code)
-        if reported or self._notes.python_seen:
+        reported = self._notices.crash or crashes.fatal_signal(exit_code)
+        if reported or self._notices.python_seen:
             return reported
         return crashes.crash_in(stderr, exit_code)
+
+
+def _file_of(content: bytes) -> IO[bytes]:
+    if not content:
+        return open(os.devnull, "rb")
+    from tempfile import TemporaryFile
+
+    file = TemporaryFile()  # noqa: SIM115
+    file.write(content)
+    file.seek(0)
+    return file
