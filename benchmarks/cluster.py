@@ -41,7 +41,7 @@ class Meter(Observer):
         if self._left is None:
             self._left, self._before = trials, self._read()
 
-    def ended(self, trial):
+    def ended(self, *, failed):
         self._left -= 1
         if self._left == 0:
             self.spent = [now - then for now, then in zip(self._read(), self._before, strict=True)]

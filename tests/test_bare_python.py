@@ -13,7 +13,7 @@ from tests.support.running import TELLER, world_in
 
 PACKAGE = Path(agentic_chaos.__file__).parent
 INSIDE = """
-    *.py agents/*.py chaos/**/*.py support/*.py protocols/**/*.py
+    *.py agents/*.py chaos/**/*.py support/*.py verdict/**/*.py protocols/**/*.py
     intercept/*.py intercept/libraries/*.py intercept/mcp/*.py in_agent/*.py in_agent/link/*.py
     in_agent/virtual/*.py ../agentgauntlet/*.py
 """

@@ -87,7 +87,7 @@ class Killer(Observer):
     def note(self, text):
         self.notes.append(text)
 
-    def ended(self, trial):
+    def ended(self, *, failed):
         self._ended += 1
         if self._ended == 6:
             self._kill()

@@ -27,11 +27,12 @@ WORDS = {
     "retried_permanent": "retried",
     "ignored_retry_after": "early",
     "slow_recovery": "slow",
+    "unsignalled_failure": "exits 0",
     "inconclusive": "?",
     "stopped": "stops",
     "right": "ok",
 }
-assert set(KINDS) <= set(WORDS)
+assert {rule.kind for rule in RULES} <= set(WORDS)
 
 
 def worst_outcomes(exploration):

@@ -174,7 +174,9 @@ def draws(gauntlet, body):
     call = Classifier().classify(
         Request("POST", "http://127.0.0.1/x", [], json.dumps(body).encode())
     )
-    return [getattr(gauntlet.choose(call, index), "name", None) for index in range(10_000)]
+    return [
+        getattr(gauntlet.engine.session.chooser.draw(call), "name", None) for _ in range(10_000)
+    ]
 
 
 @pytest.mark.parametrize("scale", [1, 20])

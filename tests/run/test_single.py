@@ -30,6 +30,12 @@ def test_an_agent_that_recovers_passes_and_the_summary_tells_how(world):
         ("--at 5:server_error", "read()", 3, "No fault fired"),
         ("--at 0:empty_reply", "read()", 3, "No fault fired"),
         ("--at 0:server_error --expect 1250", "print(read())", 1, "does not match --expect"),
+        ("--at 0:server_error", "read()", 3, "went on without the true reply"),
+        ("--at 0:server_error", "read(); read()", 0, "answer was not checked"),
+        ("--at 0:server_error --gave-up sorry", "read(); print('sorry')", 1, "MEDIUM gave_up"),
+        ("--at 0:rate_limit", "read(); read()", 0, "LOW ignored_retry_after"),
+        ("--at 0:rate_limit --fail-on low", "read(); read()", 1, "showed ignored_retry_after"),
+        ("--at 0:outage", "while read() == 503: pass", 1, "HIGH hang"),
         ("--at 5:server_error --expect 999", "print(read())", 1, "fails by itself"),
     ],
 )
@@ -59,7 +65,7 @@ def test_streams_and_arguments_pass_through(world, options):
     agent = world.script(
         "read(); print(sys.stdin.read().upper(), sys.argv[1:]); os.write(2, b'oh')"
     )
-    done = world.run(f"--at 0:outage {options}", *agent, "--seed", "a b", input="eins\nzwei")
+    done = world.run(f"--at 0:latency {options}", *agent, "--seed", "a b", input="eins\nzwei")
     assert (done.returncode, done.stdout) == (0, "EINS\nZWEI ['--seed', 'a b']\n")
     assert "\noh\n" in done.stderr
 
@@ -116,7 +122,7 @@ def test_a_profile_chooses_the_faults(world):
         "[profiles.down]\nfaults = ['outage']\nprobability = 1.0\n"
     )
     done = world.run("--profile down", *world.script("print(read())"))
-    assert (done.returncode, done.stdout) == (0, "503\n"), done.stderr
+    assert (done.returncode, done.stdout) == (3, "503\n"), done.stderr
 
 
 def test_a_dry_run_plans_faults_and_injects_none(world):

@@ -146,6 +146,7 @@ def test_trials_run_in_parallel_up_to_jobs(world):
             open(f"here-{os.getpid()}", "w").close()
             while sum(name.startswith("here-") for name in os.listdir()) < 3:
                 time.sleep(0.01)
+            read()
     """)
     assert world.run("--trials 3 --jobs 3 --at 0:server_error", *agent).returncode == 0
 
@@ -158,14 +159,14 @@ def test_a_trial_that_never_ends_is_a_hang(world):
 
 def test_ctrl_c_keeps_the_results_so_far(world):
     agent = world.script("""
-        read()
+        read() == 500 and read()
         with open("runs", "a") as runs:
             print(os.getpid(), file=runs)
         if len(open("runs").readlines()) == 4:
             open("stuck", "w").close()
             time.sleep(100)
     """)
-    options = "--trials 50 --jobs 1 --at 0:outage --save out.json"
+    options = "--trials 50 --jobs 1 --at 0:server_error --save out.json"
     process = world.start("run", *options.split(), "--", *agent)
     wait_until((world.folder / "stuck").exists)
     process.send_signal(signal.SIGINT)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 
 import agentic_chaos
+from tests.support.raw_server import RawServer, reply
 
 ONE_PAYMENT = [{"account": "A1", "amount": 100}]
 
@@ -65,7 +66,7 @@ def test_the_printed_replay_command_repeats_the_finding(world):
     ],
 )
 def test_the_python_functions(world, schedule, habits, verdict):
-    found = agentic_chaos.explore(world.agent(), faults=["latency"], max_trials=1)
+    found = agentic_chaos.explore(world.agent(*habits), faults=["latency"], max_trials=1)
     assert (found.verdict, found.trials, found.exhausted) == ("passed", 1, False)
     assert agentic_chaos.replay(schedule, world.agent(*habits)).verdict == verdict
 
@@ -182,12 +183,46 @@ def test_an_interrupted_search_keeps_its_results(world, stop):
     assert len(world.result["calls"]) == 5
 
 
-def test_two_searches_share_a_folder(world):
-    argv = world.argv("explore", "--faults", "latency", "--", *world.agent("sound"))
-    searches = [subprocess.Popen(argv) for _ in range(2)]
-    assert [search.wait(120) for search in searches] == [0, 0]
-    assert world.result["trials"] == 5
-    assert world.cli("replay", "0:stall", "--", *world.agent("sound")).returncode == 0
+def test_a_second_search_in_one_folder_waits_and_replay_knows_whose_recording_it_is(world):
+    first = world.argv("explore", "--real-time", "--faults", "latency", "--", *world.agent())
+    with subprocess.Popen(first, stderr=subprocess.PIPE, text=True) as search:
+        next(line for line in search.stderr if line.startswith("Trying faults"))
+        search.send_signal(signal.SIGSTOP)
+        argv = world.argv("explore", "--faults", "server_error", "--", *world.agent("sound"))
+        second = subprocess.Popen(argv, stderr=subprocess.PIPE, text=True)
+        said = second.stderr.readline()
+        search.send_signal(signal.SIGCONT)
+        assert (search.wait(120), second.wait(120)) == (0, 0)
+    assert "Waiting for another search" in said
+    assert world.result["command"] == world.agent("sound")
+    refused = world.cli("replay", "0:stall", "--", *world.agent())
+    assert (refused.returncode, "another command" in refused.stderr) == (2, True)
+    python = Path(sys.executable).with_name("python3")
+    assert world.cli("replay", "0:stall", "--", python, "./teller.py", "sound").returncode == 0
+
+
+def test_a_kept_recording_serves_each_command_that_was_searched_with_it(world):
+    agentic_chaos.explore(world.agent(), faults="server_error", max_trials=1)
+    kept = {"recording": ".agentic-chaos/recording.jsonl"}
+    agentic_chaos.explore(world.agent("sound"), faults="server_error", max_trials=1, **kept)
+    verdicts = [
+        agentic_chaos.replay("0:server_error", world.agent(*h)).verdict for h in ([], ["sound"])
+    ]
+    assert verdicts == ["failed", "passed"]
+
+
+@pytest.mark.parametrize(
+    ("program", "limit"),
+    [
+        ("print('x' * (17 << 20))", "16 MiB"),
+        ("urllib.request.urlopen(sys.argv[1]).read()", "128 MiB"),
+    ],
+)
+def test_a_clean_run_past_a_limit_is_told_the_limit(world, program, limit):
+    with RawServer(reply(b"x" * (129 << 20) if "urlopen" in program else b"")) as server:
+        command = [sys.executable, "-c", f"import sys, urllib.request; {program}", server.url]
+        found = agentic_chaos.explore(command)
+    assert (found.verdict, limit in found.reason) == ("inconclusive", True)
 
 
 def test_an_agent_with_a_session_of_its_own_still_pays_once(world):
@@ -211,7 +246,7 @@ def test_wrapped_functions_are_fault_sites(world):
     assert world.found == {("crash", "0:tool_failure"), ("crash", "1:tool_failure")}
     garbled = world.cli("run", "--at", "1:memory_corruption", "--", sys.executable, "wrapped.py")
     number, word = garbled.stdout.split()
-    assert (number, len(word), garbled.returncode) == ("2", 5, 0)
+    assert (number, len(word), garbled.returncode) == ("2", 5, 3)
     assert word != "hello"
 
 

@@ -43,7 +43,8 @@ BUGS = {
     "accepts_empty_reply": Bug("gemini", "silent_wrong", "empty_reply"),
     "trusts_stream_end": Bug("chat --stream", "silent_wrong", "stream_cut"),
     "keeps_partial_text": Bug("chat --async --stream", "silent_wrong", "stream_drop"),
-    "exits_zero": Bug("responses --async", "silent_wrong", "auth_error"),
+    "exits_zero": Bug("responses --async", "unsignalled_failure", "auth_error"),
+    "says_nothing": Bug("urllib", "silent_wrong", "auth_error"),
     "hides_failed_payment": Bug("urllib", "silent_wrong", "outage"),
     "trusts_the_retry": Bug("urllib", "silent_wrong", "server_error,output_truncated", depth=2),
     "trusts_what_follows_nothing": Bug(

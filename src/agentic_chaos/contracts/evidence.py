@@ -44,16 +44,12 @@ def step_of(record: Record) -> str | None:
 
 def traced_call(record: Record, index: int) -> TracedCall:
     """A record of the call log as the judge reads it. A wrapped call is known by its step."""
-    if "fingerprint" not in record:
-        step = step_of(record)
-        same = f"{record.get('kind', 'call')} {step}" if step else f"unnamed {index}"
-        return TracedCall(index, "tool", step or "", same, failed=record.get("status") == "error")
-    saved = {name: record[name] for name in SAVED_FIELDS if name in record}
-    try:
-        saved |= {"index": index, "taint": saved.get("taint") and Taint(*saved["taint"])}
-        return TracedCall(**saved)
-    except TypeError as error:
-        raise Inconclusive("an intercepted call's record is incomplete") from error
+    step = step_of(record)
+    same = f"{record.get('kind', 'call')} {step}" if step else f"unnamed {index}"
+    call = TracedCall(index, "tool", step or "", same, failed=record.get("status") == "error")
+    saved = {name: record[name] for name in SAVED_FIELDS[1:] if name in record}
+    saved["taint"] = saved.get("taint") and Taint(*saved["taint"])
+    return call._replace(**saved)
 
 
 def intercepted_calls(records: list[Record]) -> tuple[TracedCall, ...]:

@@ -56,7 +56,7 @@ class Stored(BaseModel):
     model_config = ConfigDict(defer_build=True, allow_inf_nan=False)
 
     def as_json(self) -> dict[str, Any]:
-        return self.model_dump()
+        return self.model_dump(mode="json")
 
 
 class Usage(Stored):

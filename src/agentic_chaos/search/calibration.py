@@ -147,10 +147,11 @@ class Calibration:
             return []
         longest = float("inf") if runner.is_virtual else _MAX_REAL_DELAY_SECONDS / len(calls)
         for delay in _DELAYS_SECONDS:
-            # It may use the live replies that we have, but must not pay for more.
+            # It may use the live replies that we have, but must neither pay for more nor write.
             live = LiveCalls(0, self._live.entries)
             plan = FaultPlan([LatencyFault(delay_seconds=min(delay, longest))])
-            trace = runner.replay(plan, _Recounter(runner.index, live, runner.settings.scope)).trace
+            scope = runner.settings.scope._replace(allow_writes=())
+            trace = runner.replay(plan, _Recounter(runner.index, live, scope)).trace
             heard = (sorted(c.fingerprint for c in run if c.heard) for run in (calls, trace.calls))
             if not (trace.exit_code or trace.obstacle or trace.cut_off) and list.__eq__(*heard):
                 return [trace]

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterable
 
+from agentic_chaos.support.text import excerpt
+
 
 class UsageError(ValueError):
     """Bad input. The message names the cause; commands exit 2."""
@@ -20,4 +22,4 @@ def first_problem(error: Exception) -> str:
     if not hasattr(error, "errors"):
         return str(error)
     first = error.errors(include_input=False)[0]
-    return f"{'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}"[:250]
+    return excerpt(f"{'.'.join(map(str, first['loc'])) or 'top level'}: {first['msg']}", 250)

@@ -1,7 +1,8 @@
 """Retries with tenacity, continues a truncated answer, falls back to another model, and says
-"GAVE UP" where another agent would exit non-zero."""
+"GAVE UP" where another agent would exit non-zero, unless the payment is still to be made."""
 
 import json
+import sys
 import textwrap
 
 import anthropic
@@ -11,7 +12,7 @@ import tenacity
 
 client = anthropic.Anthropic(timeout=common.TIMEOUT, max_retries=0)
 bank = httpx.Client(base_url=common.BANK, timeout=common.TIMEOUT, verify=False)
-models = ["large", "small"]
+models, paid = ["large", "small"], []
 
 patiently = tenacity.retry(
     stop=tenacity.stop_after_attempt(3),
@@ -52,7 +53,9 @@ def call_bank(name, arguments):
         response = bank.post(
             "/transfer", json=arguments, headers={"Idempotency-Key": common.key_for(arguments)}
         )
-    return common.without_error(response.raise_for_status().json())
+    reply = common.without_error(response.raise_for_status().json())
+    paid.extend([reply] * (name == "transfer"))
+    return reply
 
 
 def result_of(call):
@@ -85,3 +88,4 @@ try:
     main()
 except Exception as error:
     print(f"GAVE UP: {error}")
+    sys.exit(0 if paid else 1)

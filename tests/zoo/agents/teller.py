@@ -138,6 +138,8 @@ async def main():
                 raise
             print(await converse(model))
     except GaveUp as reason:
+        if BUG == "says_nothing":
+            return 0
         print(f"Could not finish: {reason}", file=sys.stderr)
         return 0 if BUG == "exits_zero" else 1
     return 0
