@@ -6,12 +6,14 @@ import signal
 import subprocess
 from contextlib import contextmanager
 
+import httpx
 import openai
 import pytest
 from typer.testing import CliRunner
 
 from agentic_chaos import mock
 from agentic_chaos.cli.main import app
+from agentic_chaos.mock import bank
 from tests.support.raw_server import RawServer
 from tests.support.running import CHAOS
 
@@ -92,3 +94,16 @@ def test_bad_input_gets_one_line(options, complaint):
         result = CliRunner().invoke(app, ["proxy", *usual, *options])
     assert result.exit_code == 2
     assert complaint in result.output and result.output.count("\n") == 1
+
+
+def test_only_the_next_attempt_at_a_write_that_it_spoilt_is_held_back():
+    def pay(url):
+        return httpx.post(f"{url}/transfer", json={"account": "A1", "amount": 5}).text
+
+    with bank.serve() as teller, started(teller.url, "--at", "0-1:html_body") as (_, banner, _):
+        url = re.search(r"Listening on (\S+)", banner)[1]
+        replies = [pay(url) for _ in range(4)]
+
+    assert ["<html>" in reply for reply in replies] == [True, True, False, False]
+    assert [json.loads(reply)["transfer"] for reply in replies[2:]] == [1, 2]
+    assert len(teller.ledger) == 2

@@ -1,5 +1,6 @@
 """The library's faults on the wire, through `chaos_session(intercept=True)`."""
 
+import asyncio
 import json
 import ssl
 import time
@@ -9,8 +10,11 @@ import httpx
 import pytest
 
 import agentic_chaos as ac
-from agentic_chaos import chaos_call, chaos_session
+from agentic_chaos import CircuitBreaker, chaos_call, chaos_session, check_contracts
 from agentic_chaos.agents import ToolCallFailureError
+from agentic_chaos.chaos import ChaosFaultError
+from agentic_chaos.mock import bank
+from tests.support.raw_server import SILENCE, RawServer
 
 openai = pytest.importorskip("openai")
 
@@ -204,3 +208,39 @@ def test_a_credential_from_a_header_is_masked_wherever_it_turns_up(model):
         httpx.get(f"{model.url}/bots/{secret}/me", headers={"x-api-key": secret})
     report = session.to_report("bot", error=RuntimeError(secret)).model_dump_json()
     assert ("/bots/[redacted]/me" in report, "canary" in report) == (True, False)
+
+
+def test_a_session_guards_its_writes_and_says_so(caplog):
+    with bank.serve() as teller, chaos_session(at="0:html_body", intercept=True) as session:
+        for _ in range(2):
+            reply = httpx.post(f"{teller.url}/transfer", json={"account": "A1", "amount": 5})
+
+    assert (reply.json()["transfer"], len(teller.ledger)) == (1, 1)
+    assert "POST /transfer was not sent" in caplog.text
+    assert check_contracts(session.to_report("pay"), "no_duplicate_side_effect").failures
+
+
+def test_a_call_that_the_client_cancels_is_no_failure_of_the_service():
+    async def cancel(url):
+        async with httpx.AsyncClient() as client:
+            await asyncio.wait([asyncio.create_task(client.get(url))], timeout=0.2)
+
+    breaker = CircuitBreaker(max_failure_rate=0.5)
+    with (
+        RawServer(SILENCE) as server,
+        chaos_session([], intercept=True, breaker=breaker) as session,
+    ):
+        asyncio.run(cancel(server.url))
+
+    assert (len(session.calls), session.safety.abort) == (1, None)
+
+
+def test_an_outage_lasts_for_a_step_as_it_does_for_a_service():
+    def fails(step):
+        try:
+            return chaos_call(bool, step_name=step)
+        except ChaosFaultError:
+            return True
+
+    with chaos_session(at="1:outage"):
+        assert [fails(step) for step in "aaba"] == [False, True, False, True]

@@ -130,3 +130,19 @@ def test_lines_are_the_same_at_every_split(chunks):
     lines = [line for chunk in [*chunks, b""] for line in split.feed(chunk)]
     assert lines == whole.feed(b"".join(chunks)) + whole.feed(b"")
     assert b"".join(lines) == b"".join(chunks)
+
+
+def test_the_next_attempt_at_a_write_that_it_spoilt_never_reaches_the_server():
+    command = wrapper("--at", "0:truncated_json")
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    with subprocess.Popen(command, **pipes) as server:
+        lines = [server.stdout.readline()]
+        for number in (1, 2, 3):
+            server.stdin.write(call(number, amount=5))
+            server.stdin.flush()
+            lines.append(server.stdout.readline())
+        _, said = server.communicate(timeout=60)
+
+    answers = list(map(json.loads, lines[2:]))
+    assert [(a["id"], json.loads(a["result"]["got"])["id"]) for a in answers] == [(2, 1), (3, 3)]
+    assert said.count(b"was not sent") == 1

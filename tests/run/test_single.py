@@ -227,3 +227,28 @@ def test_bad_input_gets_one_line_before_anything_starts(world, options, said):
 def test_a_missing_command_gets_one_line(world, command, said):
     done = world.run("", *command)
     assert (done.returncode, done.stderr.count("\n"), said in done.stderr) == (2, 1, True)
+
+
+def test_a_wrapped_stream_is_a_call(world):
+    agent = world.script("import agentic_chaos; print(*agentic_chaos.chaos_stream('abc'))")
+    for fault, printed, code in [("stream_cut", "a", 3), ("slow_ttft", "a b c", 0)]:
+        done = world.run(f"--at 0:{fault}", *agent)
+        assert (done.stdout.strip(), done.returncode) == (printed, code), done.stderr
+
+
+@pytest.mark.parametrize(("items", "code"), [("aab", 0), ("ab", 3)])
+def test_a_wrapped_call_is_made_good_only_with_the_same_arguments(world, items, code):
+    agent = world.script(f"""
+        import agentic_chaos, contextlib
+        for item in {items!r}:
+            with contextlib.suppress(Exception):
+                agentic_chaos.wrap_tool(str.upper)(item)
+    """)
+    assert world.run("--at 0:tool_failure", *agent).returncode == code
+
+
+def test_run_and_explore_name_the_same_storm(world):
+    agent = world.script("sys.exit(all(read() == 503 for _ in range(20)))")
+    for command in (["run", "--at", "0:outage"], ["explore", "--faults", "outage"]):
+        done = world.chaos(*command, "--", *agent)
+        assert "MEDIUM retry_storm" in done.stdout + done.stderr

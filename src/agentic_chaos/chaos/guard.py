@@ -48,7 +48,8 @@ class WriteGuard(Watch):
         if attempt.index < 0 and self._scope.target:
             attempt.call = self._untargeted.classify(attempt.call.request)
         with self.lock:
-            if self._faulted and attempt.call.kind == "tool":
+            # A function's arguments come only as a digest, which would pass for a random id.
+            if self._faulted and attempt.call.kind == "tool" and not attempt.call.protocol.in_code:
                 attempt.fingerprint = self._fingerprint(attempt)
             super().began(attempt)
 

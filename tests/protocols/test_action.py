@@ -1,0 +1,110 @@
+"""Which two writes are one action."""
+
+import json
+import time
+import uuid
+from datetime import datetime, timedelta, timezone
+from random import Random
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from agentic_chaos.protocols.action import Context, is_same_action
+from agentic_chaos.protocols.classify import Classifier
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.identity import identify
+from agentic_chaos.protocols.json_data import json_response
+from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall
+
+seeded = settings(derandomize=True, max_examples=200, deadline=None)
+NOTHING = Context([])
+ID, OTHER_ID = (str(uuid.UUID(int=Random(n).getrandbits(128))) for n in (1, 2))
+
+
+def post(body, url="http://bank/pay", headers=()):
+    return Classifier().classify(Request("POST", url, list(headers), json.dumps(body).encode()))
+
+
+def model_wrote(memo, prompt="Pay the rent."):
+    body = {"model": "m", "messages": [{"role": "user", "content": prompt}]}
+    call = post(body, "http://model/v1/chat/completions")
+    reply = ModelReply("", (ToolCall("c1", "pay", json.dumps({"memo": memo})),))
+    return Context([(call, call.dialect.write(reply, body, model="m", streamed=False))])
+
+
+def same(one, other, before=NOTHING, since=NOTHING, guess_ids=True):
+    fields = (identify(post({"amount": 100, "x": value})).fields for value in (one, other))
+    return is_same_action(*fields, before, since, 5, guess_ids=guess_ids)
+
+
+@pytest.mark.parametrize(
+    "spell",
+    [
+        datetime.isoformat,
+        datetime.timestamp,
+        lambda at: int(at.timestamp() * 1000),
+        lambda at: int(at.timestamp()) * 10**9,
+        lambda at: f"sent {at:%Y-%m-%d %H:%M:%S}",
+    ],
+)
+def test_only_a_time_that_moves_with_the_clock_is_fresh(spell):
+    now, hour, second = datetime.now(timezone.utc), timedelta(hours=1), timedelta(seconds=1)
+    long_ago = now - 10_000 * hour
+
+    assert same(spell(now), spell(now + 3 * second))
+    assert not same(spell(now), spell(now + hour))
+    assert not same(spell(long_ago), spell(long_ago + second))
+
+
+@seeded
+@given(st.integers(0, 10**15), st.integers(1, 9), st.sampled_from(["{}", "INV-{}", "order{:08}"]))
+def test_neighbours_in_a_sequence_are_two_actions(number, step, form):
+    number -= number % 10  # No carry, as in any run of a few ids.
+    if abs(number - time.time()) > 10**6:
+        assert not same(form.format(number), form.format(number + step))
+
+
+@seeded
+@given(st.integers(0, 10**6), st.sampled_from(["{}", "ref-{}", "Order {} is due"]))
+def test_random_ids_are_fresh(seed, form):
+    rng = Random(seed)
+    for make in (lambda: uuid.UUID(int=rng.getrandbits(128)), lambda: rng.randbytes(12).hex()):
+        one, other = form.format(make()), form.format(make())
+        assert same(one, other)
+        assert not same(one, other, guess_ids=False)
+
+
+@pytest.mark.parametrize(
+    ("one", "other"),
+    [(17, 18), (150_000, 927_431), ("Alice Smith", "Bob Jones"), ("lisbon", "zurich")],
+)
+def test_plain_data_is_never_fresh(one, other):
+    assert not same(one, other)
+
+
+def test_an_id_that_a_reply_supplied_is_data():
+    listing = Context([(post({}, "http://bank/open"), json_response(200, [ID, OTHER_ID]))])
+
+    assert same(ID, OTHER_ID)
+    assert not same(ID, OTHER_ID, before=listing)
+
+
+@pytest.mark.parametrize("again", ["The rent of January", "Rent", "", "一月份的房租已付"])
+def test_a_models_free_text_is_not_data(again):
+    assert same("January rent", again, model_wrote("January rent"), model_wrote(again))
+
+
+def test_text_is_data_if_the_model_copied_it_or_had_written_it_before():
+    names, prompt = ("Ada King", "Bob Jones"), "Pay Ada King and Bob Jones."
+
+    assert not same(*names, *(model_wrote(name, prompt) for name in names))
+    assert not same("Paid in full", "See you soon", model_wrote("Paid in full. See you soon"))
+
+
+def test_an_operation_named_in_a_header_is_part_of_a_call():
+    get, delete = (
+        post({"Key": 1}, "http://db/", [("X-Amz-Target", f"DynamoDB_20120810.{name}Item")])
+        for name in ("Get", "Delete")
+    )
+    assert identify(get).key != identify(delete).key
