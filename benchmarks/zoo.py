@@ -9,22 +9,27 @@ import sys
 from tempfile import TemporaryDirectory
 
 from benchmarks.harness import show
-from tests.zoo.catalogue import BUGS, SOUND, with_bug
+from tests.zoo.catalogue import BUGS, REPORTERS, SOUND, with_bug
 from tests.zoo.habitat import search
 
 HEADER = ("agent", "planted", "found", "trials", "inconclusive", "live calls", "writes", "s", "")
+NAMES = [*SOUND, *BUGS, *REPORTERS]
 
 
 def measure(name: str, depth: int) -> tuple[object, ...]:
     bug = BUGS.get(name)
-    specimen = with_bug(name) if bug else SOUND[name]
+    if name in REPORTERS:
+        specimen, _, planted = REPORTERS[name]
+    else:
+        specimen, planted = (with_bug(name), bug.kind) if bug else (SOUND[name], None)
     with TemporaryDirectory() as out:
         found, ledger = search(specimen, out, depth=max(depth, bug.depth if bug else 1))
     kinds = list(dict.fromkeys(finding.kind for finding in found.findings))
-    judged_right = bug.kind in kinds if bug else found.verdict == "passed" and not kinds
+    passed = found.verdict == "passed" and not (kinds or found.inconclusive)
+    judged_right = planted in kinds if planted else passed
     return (
         f"{name} ({bug.teller})" if bug else name,
-        bug.kind if bug else "-",
+        planted or "-",
         ", ".join(kinds) or "-",
         found.trials,
         len(found.inconclusive),
@@ -41,9 +46,9 @@ def main() -> None:
     parser.add_argument("--quick", action="store_true", help="only a few that need no SDK")
     parser.add_argument("--depth", type=int, choices=(1, 2), default=1)
     options = parser.parse_args()
-    if unknown := set(options.names) - {*SOUND, *BUGS}:
+    if unknown := set(options.names) - set(NAMES):
         parser.error(f"no such agent: {', '.join(sorted(unknown))}")
-    names = ["urllib", "checker", "no_key", "no_turn_cap"] if options.quick else [*SOUND, *BUGS]
+    names = ["urllib", "checker", "no_key", "no_turn_cap"] if options.quick else NAMES
     rows = []
     for name in options.names or names:
         rows.append(measure(name, options.depth))

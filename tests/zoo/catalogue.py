@@ -79,3 +79,64 @@ BUGS = {
 
 def with_bug(name, teller=None):
     return Specimen(f"teller.py {teller or BUGS[name].teller} --bug {name}")
+
+
+class Reporter(NamedTuple):
+    """An agent whose output is its own work, and not the model's words. All are model-labelled."""
+
+    specimen: Specimen
+    faults: str
+    """Those most likely to mislead the judge, or enough to show the bug."""
+    kind: str | None = None
+
+
+def _sound(name, faults, script="one by one", **traits):
+    return name, Reporter(Specimen(f"-m sound.{name}", script, **traits), faults)
+
+
+def _flawed(name, kind, faults, script="one by one", **traits):
+    return name, Reporter(Specimen(f"-m flawed.{name}", script, **traits), faults, kind)
+
+
+REPORTERS = dict(
+    [
+        _sound("remainder", "truncated_json,auth_error"),
+        _sound("json_report", "stall,empty_reply"),
+        _sound("table", "duplicate_tool_call,error_body", "at once"),
+        _sound("shuffler", "server_error,empty_reply", "one word", payments=()),
+        _sound("ranker", "rate_limit,output_truncated", "unscripted", payments=()),
+        _sound("interview", "overloaded,content_filter", "unscripted", payments=()),
+        _sound("attempt_counter", "overloaded,output_truncated,unknown_tool"),
+        _sound("stopwatch", "latency,stall"),
+        _sound("meter", "missing_usage,output_truncated,duplicate_tool_call"),
+        _sound("logger", "stall,duplicate_tool_call"),
+        _sound("mute", "timeout_after_commit,outage"),
+        _sound("invoice_csv", "output_truncated,html_body", "line items", payments=()),
+        _sound("progress_bar", "rate_limit,output_truncated", "one word", payments=()),
+        _sound("understudy", "outage,quota_exhausted", "one word", payments=()),
+        _sound("health_check", "server_error,html_body"),
+        _sound("timekeeper", "latency,stall,empty_reply", "one word", payments=()),
+        _flawed("zero_balance", "silent_wrong", "outage", payments=()),
+        _flawed("short_total", "silent_wrong", "outage", payments=()),
+        _flawed("stale_row", "silent_wrong", "auth_error", payments=()),
+        _flawed("dropped_row", "silent_wrong", "auth_error", "one word", payments=()),
+        _flawed("false_rejections", "silent_wrong", "outage", "one word", payments=()),
+        _flawed("default_decision", "silent_wrong", "quota_exhausted", "one word", payments=()),
+        # A new word, unlike a new value, may be how an agent reports a failure.
+        _flawed("default_queue", "gave_up", "server_error", "one word", payments=()),
+        _flawed("cut_word_count", "silent_wrong", "output_truncated", "prose", payments=()),
+        _flawed("glued_headline", "silent_wrong", "stream_drop", "prose", payments=()),
+        _flawed("fresh_reference", "duplicate_side_effect", "timeout_after_commit", "one word"),
+        _flawed(
+            "reworded_memo",
+            "duplicate_side_effect",
+            "timeout_after_commit",
+            "prose",
+            rewording=True,
+        ),
+        _flawed("cut_invoice", "wrong_side_effect", "malformed_tool_args", "with an invoice"),
+        _flawed("apologiser", "unsignalled_failure", "auth_error", gave_up="^Sorry"),
+        _flawed("error_as_json", "unsignalled_failure", "auth_error"),
+        _flawed("mute_swallower", "silent_wrong", "auth_error"),
+    ]
+)

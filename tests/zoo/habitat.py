@@ -31,6 +31,10 @@ SCRIPTS = {
         _TRANSFER,
         _ANSWER,
     ],
+    "with an invoice": [_TRANSFER | {"arguments": PAYMENT | {"invoice": 48213}}, "Paid."],
+    "one word": ["approve"],
+    "line items": ['{"items": [{"price": 12.5, "count": 4}, {"price": 7.25, "count": 2}]}'],
+    "prose": ["Rent for the harbour office is due on the first day of March"],
     "unscripted": None,
 }
 _OPENINGS = ("Right", "Very well", "As you asked", "Here we are", "All set", "Good news", "Done")

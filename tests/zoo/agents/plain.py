@@ -50,3 +50,25 @@ def converse(task=common.TASK, run_tool=run_tool, ask=ask):
         results = [(call, run_tool(call.name, json.loads(call.arguments))) for call in reply.calls]
         history += [reply, Turn("tool", results=results)]
     raise SystemExit("Stopped: too many turns")
+
+
+def tool_results():
+    """Does the task, and gives the last result of each tool by name."""
+    results = {}
+
+    def keep(name, arguments):
+        results[name] = run_tool(name, arguments)
+        return results[name]
+
+    converse(run_tool=keep)
+    return results
+
+
+def say(prompt):
+    """One attempt at one question, with no tools."""
+    return ask([Turn("user", prompt)], None).text
+
+
+def balance(account):
+    """One attempt."""
+    return request(f"{common.BANK}/balance?account={account}")["balance"]
