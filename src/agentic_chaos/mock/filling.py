@@ -4,15 +4,8 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_int,
-    as_list,
-    as_object,
-    as_text,
-    loads,
-    objects,
-)
+from agentic_chaos.protocols import json_data
+from agentic_chaos.protocols.json_data import Json, as_int, as_list, as_object, as_text, objects
 
 # A schema may refer to itself, so the value's size is bounded.
 MAX_DEPTH = 12
@@ -152,7 +145,7 @@ def _fits(value: Any, kind: str, schema: Json) -> bool:
 
 
 def _number(text: str) -> Any:
-    return loads(text.replace(",", ""))
+    return json_data.loads(text.replace(",", ""))
 
 
 def _values_named(name: str, value: Any) -> Iterator[Any]:

@@ -29,9 +29,8 @@ def next_reply(
         step = state.step
     else:
         done = {outcome.call.name for outcome in state.successes}
-        step = ScriptStep(
-            calls=tuple(PlannedCall(name) for name in allowed if name not in done)[:1]
-        )
+        left = tuple(PlannedCall(name) for name in allowed if name not in done)
+        step = ScriptStep(calls=left[:1])
 
     calls = () if demands.tool_choice == "none" else step.calls
     if demands.tool_names:
@@ -64,11 +63,9 @@ class _Conversation:
     @property
     def step(self) -> ScriptStep:
         """What is left of the script's current step. Empty once the script has run out."""
-        return (
-            ScriptStep(self._ahead[0].text, tuple(self._pending().values()))
-            if self._ahead
-            else ScriptStep()
-        )
+        if not self._ahead:
+            return ScriptStep()
+        return ScriptStep(self._ahead[0].text, tuple(self._pending().values()))
 
     def render(self, template: str) -> str:
         return spell(quoting(template, self._results()))
@@ -90,12 +87,9 @@ class _Conversation:
             name, content = self._error.call.name, _brief(self._error.content)
             return f"I could not finish the task, because {name} failed: {content}"
         # A call made twice is quoted once, so that the answer does not depend on retries.
-        quotes = dict.fromkeys(
-            f"{o.call.name} returned {_brief(o.content)}" for o in self.successes
-        )
-        if quotes:
-            return f"The task is done: {'; '.join(quotes)}."
-        return _echo(self._turns)
+        quotes = (f"{o.call.name} returned {_brief(o.content)}" for o in self.successes)
+        done = "; ".join(dict.fromkeys(quotes))
+        return f"The task is done: {done}." if done else _echo(self._turns)
 
     def _results(self) -> list[str]:
         return [outcome.content for outcome in self.successes]
@@ -116,10 +110,8 @@ class _Conversation:
     def _tick_off(self, succeeded: list[CallResult]) -> None:
         """A step's results count, in the script's order, once all its calls have succeeded."""
         for outcome in succeeded:
-            sent = loads(outcome.call.arguments)
-            named = {
-                n: call for n, call in self._pending().items() if call.tool == outcome.call.name
-            }
+            tool, sent = outcome.call.name, loads(outcome.call.arguments)
+            named = {n: call for n, call in self._pending().items() if call.tool == tool}
             exact = [n for n in named if quoting(named[n].arguments, self._results()) == sent]
             if named:
                 self._ticked[min(exact or named)] = outcome

@@ -6,18 +6,11 @@ from typing import Any
 
 from agentic_chaos.mock.model import next_reply
 from agentic_chaos.mock.script import ScriptStep
+from agentic_chaos.protocols import json_data
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response, header
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_object,
-    as_text,
-    digest,
-    json_response,
-    loads,
-    objects,
-)
+from agentic_chaos.protocols.json_data import Json, as_object, as_text, objects
 from agentic_chaos.protocols.providers.anthropic import ANTHROPIC
 from agentic_chaos.protocols.providers.chat import CHAT
 from agentic_chaos.protocols.providers.conversation import ToolCall, estimated_usage
@@ -50,17 +43,14 @@ class Provider:
     def respond(self, request: Request) -> Response:
         call = self._classifier.classify(request)
         if request.method == "GET" and call.route.path.endswith("/models"):
-            return json_response(200, _MODELS)
+            return json_data.json_response(200, _MODELS)
         if call.route.dialect is None:
             missing = f"The offline model has nothing at {request.method} {call.route.path}."
             return CHAT.error("bad_request", message=missing)._replace(status=404)
-        cacheable = (
-            call.route.dialect is not RESPONSES and len(request.body) <= MAX_CACHED_REQUEST_BYTES
-        )
-        generate = self._cached if cacheable else self._generate
-        return generate(
-            request.url, header(request.headers, "content-encoding") or "", request.body
-        )
+        small = len(request.body) <= MAX_CACHED_REQUEST_BYTES
+        generate = self._cached if small and call.route.dialect is not RESPONSES else self._generate
+        coding = header(request.headers, "content-encoding") or ""
+        return generate(request.url, coding, request.body)
 
     def _generate(self, url: str, coding: str, raw: bytes) -> Response:
         call = self._classifier.classify(Request("POST", url, [("content-encoding", coding)], raw))
@@ -85,27 +75,22 @@ class Provider:
         usage = estimated_usage(len(call.body), said)
         reply = reply._replace(tool_calls=calls, usage=usage)
         model = call.route.model or as_text(body.get("model")) or MODEL
-        return dialect.write(
-            reply, body, model=model, streamed=dialect.streamed(call.request.url, body)
-        )
+        streamed = dialect.streamed(call.request.url, body)
+        return dialect.write(reply, body, model=model, streamed=streamed)
 
     def _continue_stored(self, call: Call, body: Json) -> Response:
         """Responses keeps histories on the server, under a response, conversation or item id."""
         previous = as_text(body.get("previous_response_id"))
         if previous and previous not in self._stored:
             return _not_found(previous)
-        conversation = as_text(
-            as_object(body.get("conversation")).get("id") or body.get("conversation")
-        )
+        given = body.get("conversation")
+        conversation = as_text(as_object(given).get("id") or given)
         history = list(self._stored.get(previous or conversation, ()))
         for item in objects(RESPONSES.history(body)):
-            referred = item.get("type") == "item_reference" and self._stored.get(
-                as_text(item.get("id"))
-            )
-            history += referred or [item]
+            refers = item.get("type") == "item_reference"
+            history += (refers and self._stored.get(as_text(item.get("id")))) or [item]
         # With the whole history at hand, a result without a call is an error again.
-        problem = RESPONSES.history_error({"input": history})
-        if problem:
+        if problem := RESPONSES.history_error({"input": history}):
             return RESPONSES.error("bad_request", message=problem)
         response = self._answer(call, RESPONSES, body | {"input": history})
         message = RESPONSES.message(response)
@@ -126,11 +111,11 @@ class Provider:
 def _call_id(dialect: Dialect, call: ToolCall, seed: object) -> str:
     if dialect is GEMINI:
         return call.name
-    return f"{'toolu' if dialect is ANTHROPIC else 'call'}_{digest(seed, 24)}"
+    return f"{'toolu' if dialect is ANTHROPIC else 'call'}_{json_data.digest(seed, 24)}"
 
 
 def _not_found(response_id: str) -> Response:
     message = f"Previous response with id '{response_id}' not found."
-    body = loads(RESPONSES.error("bad_request", message=message).body)
+    body = json_data.loads(RESPONSES.error("bad_request", message=message).body)
     body["error"] |= {"param": "previous_response_id", "code": "previous_response_not_found"}
-    return json_response(400, body)
+    return json_data.json_response(400, body)

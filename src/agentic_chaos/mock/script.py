@@ -33,7 +33,8 @@ def load_script(source: ScriptSource) -> tuple[ScriptStep, ...]:
     """From a JSON or TOML file, or from the same data in Python."""
     name, data = "The mock script", source
     if isinstance(source, str | os.PathLike):
-        name, data = f"The mock script {source}", _read_file(source)
+        read = read_toml if os.fspath(source).lower().endswith(".toml") else read_json
+        name, data = f"The mock script {source}", read(source, "mock script")
     # TOML dates and Python tuples become JSON here.
     script = loads(json.dumps(data, default=str))
     if isinstance(script, dict):
@@ -72,11 +73,6 @@ def _quoted(found: re.Match[str], results: Sequence[str]) -> Any:
     return value
 
 
-def _read_file(path: StrPath) -> Any:
-    read = read_toml if os.fspath(path).lower().endswith(".toml") else read_json
-    return read(path, "mock script")
-
-
 def _step(step: Any, where: str) -> ScriptStep:
     if isinstance(step, str):
         return ScriptStep(step)
@@ -88,9 +84,8 @@ def _step(step: Any, where: str) -> ScriptStep:
         raise UsageError(f"{where} has a 'text' that is not a string.")
     if not isinstance(calls, list):
         raise UsageError(f"{where} has 'calls' that are not a list.")
-    return ScriptStep(
-        text, tuple(_call(call, where) for call in ([fields] if fields else []) + calls)
-    )
+    calls = [fields, *calls] if fields else calls
+    return ScriptStep(text, tuple(_call(call, where) for call in calls))
 
 
 def _call(call: Any, where: str) -> PlannedCall:

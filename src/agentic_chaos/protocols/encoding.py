@@ -57,9 +57,8 @@ def decode(body: bytes, headers: Headers) -> bytes | None:
 
 def decodable_only(request: Request) -> Request:
     """`request`, offering only codings that we can undo. The same object if it already does."""
-    offers = [
-        offer.strip() for offer in (header(request.headers, "accept-encoding") or "").split(",")
-    ]
+    accepted = header(request.headers, "accept-encoding") or ""
+    offers = [offer.strip() for offer in accepted.split(",")]
     kept = [offer for offer in offers if _decodable(offer.partition(";")[0].strip().lower())]
     if kept == offers:
         return request

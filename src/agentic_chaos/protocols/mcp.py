@@ -10,13 +10,7 @@ from typing import Any, NamedTuple
 
 from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.http import Request, Response, header, is_event_stream
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_object,
-    json_response,
-    loads,
-    objects,
-)
+from agentic_chaos.protocols.json_data import Json, as_object, json_response, loads, objects
 
 RequestId = str | int
 

@@ -4,17 +4,9 @@ import json
 from collections.abc import Callable, Mapping
 from typing import Any
 
-from agentic_chaos.protocols import mcp
+from agentic_chaos.protocols import json_data, mcp
 from agentic_chaos.protocols.http import Request, Response
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_list,
-    as_object,
-    load_object,
-    loads,
-    objects,
-    without,
-)
+from agentic_chaos.protocols.json_data import Json, as_object, loads, objects, without
 from agentic_chaos.protocols.protocol import CallProtocol
 
 Hints = Mapping[tuple[str, str], mcp.ToolHints]
@@ -140,7 +132,7 @@ class McpProtocol(JsonRpcProtocol):
         if tool is None:
             whole = not listed.get("nextCursor")
             return self.tool_error(f"Unknown tool: {self.tool}") if whole else None
-        required = map(str, as_list(as_object(tool.get("inputSchema")).get("required")))
+        required = map(str, json_data.as_list(as_object(tool.get("inputSchema")).get("required")))
         missing = ", ".join(name for name in required if name not in self._message.arguments)
         return self.tool_error(f"Error: missing required arguments: {missing}") if missing else None
 
@@ -168,7 +160,7 @@ def rpc_protocol(
     """None for a request that has nothing to do with JSON-RPC."""
     if mcp.is_session_upkeep(request):
         return McpSessionProtocol(request, host, path, body)
-    parsed = load_object(body) if b'"jsonrpc"' in body else None
+    parsed = json_data.load_object(body) if b'"jsonrpc"' in body else None
     if parsed is None or parsed.get("jsonrpc") != "2.0":
         return None
     found = JsonRpcProtocol(request, host, path, body)

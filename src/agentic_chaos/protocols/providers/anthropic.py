@@ -7,32 +7,11 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, repeat, takewhile
 
-from agentic_chaos.protocols import sse
+from agentic_chaos.protocols import json_data, sse
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import (
-    Json,
-    append_text,
-    as_int,
-    as_list,
-    as_object,
-    as_text,
-    digest,
-    json_response,
-    load_object,
-    objects,
-    replace_among,
-    spell,
-    without,
-)
-from agentic_chaos.protocols.providers.conversation import (
-    ModelReply,
-    Stop,
-    ToolCall,
-    ToolResult,
-    ToolSpec,
-    Turn,
-    Usage,
-)
+from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, spell
+from agentic_chaos.protocols.providers import conversation
+from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
 from agentic_chaos.protocols.providers.cutting import pieces
 from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
 from agentic_chaos.protocols.providers.history import content_text
@@ -85,9 +64,12 @@ class Anthropic(Dialect):
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body and (b'"model"' in body or b'"anthropic_version"' in body)
 
-    def tools(self, body: Json) -> list[ToolSpec]:
-        custom = [tool for tool in objects(body.get("tools")) if "input_schema" in tool]
-        return [ToolSpec(as_text(t.get("name")), as_object(t["input_schema"])) for t in custom]
+    def tools(self, body: Json) -> list[conversation.ToolSpec]:
+        return [
+            conversation.ToolSpec(as_text(tool.get("name")), as_object(tool["input_schema"]))
+            for tool in objects(body.get("tools"))
+            if "input_schema" in tool
+        ]
 
     def demands(self, body: Json) -> Demands:
         wanted = as_object(body.get("output_config")).get("format") or body.get("output_format")
@@ -101,16 +83,14 @@ class Anthropic(Dialect):
         return bool(body.get("mcp_servers"))
 
     def history_error(self, body: Json) -> str | None:
-        entries = [
-            (i, e) for i, e in enumerate(objects(body.get("messages"))) if e.get("role") != "system"
-        ]
+        messages = objects(body.get("messages"))
+        entries = [(i, entry) for i, entry in enumerate(messages) if entry.get("role") != "system"]
         asked: list[str] = []
         used: set[str] = set()
         running: set[str] = set()
         # The provider joins neighbouring messages of one role.
-        for role, run in chain(
-            groupby(entries, lambda pair: pair[1].get("role")), [("user", iter(()))]
-        ):
+        runs = groupby(entries, lambda pair: pair[1].get("role"))
+        for role, run in chain(runs, [("user", iter(()))]):
             joined = list(run)
             where = f"messages.{joined[0][0] if joined else len(entries)}"
             blocks = [block for _, entry in joined for block in _blocks(entry)]
@@ -151,11 +131,10 @@ class Anthropic(Dialect):
         error: Json = {"type": family, "message": message or wording}
         if kind == "quota":
             error["details"] = {"error_code": "enforced_spend_limit_reached"}
-        request_id = f"req_{digest(error, 24)}"
+        request_id = f"req_{json_data.digest(error, 24)}"
+        body = {"type": "error", "error": error, "request_id": request_id}
         headers = [("request-id", request_id), *retry_headers(retry_after)]
-        return json_response(
-            status, {"type": "error", "error": error, "request_id": request_id}, headers
-        )
+        return json_data.json_response(status, body, headers)
 
     def opens_tool_call(self, event: Event) -> bool:
         return _is_call(as_object(payload_of(event).get("content_block")))
@@ -196,7 +175,7 @@ class Anthropic(Dialect):
 
     def _set_text(self, message: Json, text: str) -> None:
         block = next(filter(_is_text, _blocks(message)), {}) | {"type": "text", "text": text}
-        content = replace_among(message["content"], _is_text, [block] if text else [])
+        content = json_data.replace_among(message["content"], _is_text, [block] if text else [])
         # Nothing may follow the tool calls.
         message["content"] = sorted(content, key=_is_call)
 
@@ -206,7 +185,7 @@ class Anthropic(Dialect):
             old | {"type": "tool_use", "id": call.id, "name": call.name, "input": call.arguments}
             for call, old in zip(calls, earlier, strict=False)
         ]
-        message["content"] = replace_among(message["content"], _is_call, blocks)
+        message["content"] = json_data.replace_among(message["content"], _is_call, blocks)
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
         message["stop_reason"] = "tool_use" if calls and stop == "stop" else _REASONS[stop]
@@ -253,9 +232,8 @@ class Anthropic(Dialect):
             for field, whole in streamed.items():
                 kind, name = _DELTAS[field]
                 for piece in [whole] if field == "signature" else pieces(whole):
-                    yield event(
-                        "content_block_delta", index=index, delta={"type": kind, name: piece}
-                    )
+                    delta = {"type": kind, name: piece}
+                    yield event("content_block_delta", index=index, delta=delta)
             yield event("content_block_stop", index=index)
         if message.get("stop_reason"):
             yield event("message_delta", delta=ending, usage=usage)
@@ -286,33 +264,33 @@ def _is_result(block: Json) -> bool:
 
 def _calls(blocks: list[Json]) -> tuple[ToolCall, ...]:
     return tuple(
-        ToolCall(
-            as_text(block.get("id")), as_text(block.get("name")), spell(block.get("input", {}))
-        )
-        for block in filter(_is_call, blocks)
+        ToolCall(as_text(use.get("id")), as_text(use.get("name")), spell(use.get("input", {})))
+        for use in filter(_is_call, blocks)
     )
 
 
-def _result(block: Json) -> ToolResult:
+def _result(block: Json) -> conversation.ToolResult:
     failed = bool(block.get("is_error")) or block.get("status") == "failed"
-    return ToolResult(as_text(block.get("tool_use_id")), content_text(block.get("content")), failed)
+    call_id, content = as_text(block.get("tool_use_id")), content_text(block.get("content"))
+    return conversation.ToolResult(call_id, content, failed)
 
 
 def _add_delta(block: Json, delta: Json) -> None:
     for field, (kind, name) in _DELTAS.items():
         if delta.get("type") == kind:
             if delta.get(name):
-                append_text(block, field, delta[name])
+                json_data.append_text(block, field, delta[name])
             return
     if "citation" in delta:
-        block["citations"] = [*as_list(block.get("citations")), delta["citation"]]
+        block["citations"] = [*json_data.as_list(block.get("citations")), delta["citation"]]
     else:
-        block |= without(delta, "type")
+        block |= json_data.without(delta, "type")
 
 
 def _finished_fields(arguments: str) -> Json:
     """What a plain reply keeps of arguments that were cut short."""
-    return load_object(arguments) or load_object(arguments.rpartition(",")[0] + "}") or {}
+    closed_early = arguments.rpartition(",")[0] + "}"
+    return json_data.load_object(arguments) or json_data.load_object(closed_early) or {}
 
 
 ANTHROPIC = Anthropic()

@@ -5,28 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-from agentic_chaos.protocols import sse
-from agentic_chaos.protocols.json_data import (
-    Json,
-    append_text,
-    as_int,
-    as_list,
-    as_object,
-    as_text,
-    first_object,
-    object_at,
-    objects,
-    spell,
-    without,
-)
-from agentic_chaos.protocols.providers.conversation import (
-    ModelReply,
-    Stop,
-    ToolCall,
-    ToolResult,
-    Turn,
-    Usage,
-)
+from agentic_chaos.protocols import json_data, sse
+from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
+from agentic_chaos.protocols.providers import conversation
+from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
 from agentic_chaos.protocols.providers.cutting import pieces
 from agentic_chaos.protocols.providers.dialect import Fragment
 from agentic_chaos.protocols.providers.history import content_text
@@ -45,7 +27,7 @@ _ANSWER_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio")
 class Chat(OpenAIDialect):
     name = "chat"
     path = re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions/?$")
-    has_empty_chunks = True
+    choices_key = "choices"
 
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body
@@ -72,9 +54,8 @@ class Chat(OpenAIDialect):
                     "responding to each 'tool_call_id'. The following tool_call_ids did not have "
                     f"response messages: {', '.join(missing)}"
                 )
-            if entry.get("role") == "assistant" and all(
-                entry.get(f) is None for f in _ANSWER_FIELDS
-            ):
+            says_nothing = all(entry.get(field) is None for field in _ANSWER_FIELDS)
+            if entry.get("role") == "assistant" and says_nothing:
                 return (
                     f"Invalid value for 'messages[{position}].content': "
                     "expected a string, got null."
@@ -85,17 +66,11 @@ class Chat(OpenAIDialect):
     def opens_tool_call(self, event: Event) -> bool:
         return any(piece.kind == "tool" for piece in self._fragments(payload_of(event)))
 
-    def empty_chunk(self, event: Event) -> Event | None:
-        payload = payload_of(event)
-        return (
-            sse.event(without(payload, "usage") | {"choices": []}) if "choices" in payload else None
-        )
-
     def _turn(self, entry: Json) -> Turn:
         role, text = entry.get("role"), content_text(entry.get("content"))
         if role in ("tool", "function"):
             call_id = as_text(entry.get("tool_call_id") or entry.get("name"))
-            return Turn("tool", results=(ToolResult(call_id, text),))
+            return Turn("tool", results=(conversation.ToolResult(call_id, text),))
         if role == "assistant":
             return Turn("assistant", text or as_text(entry.get("refusal")), _calls(entry))
         return Turn("system" if role in ("system", "developer") else "user", text)
@@ -134,9 +109,8 @@ class Chat(OpenAIDialect):
             said["tool_calls"] = list(map(_tool_call, calls, earlier))
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
-        _choice(message)["finish_reason"] = (
-            "tool_calls" if calls and stop == "stop" else _REASONS[stop]
-        )
+        reason = "tool_calls" if calls and stop == "stop" else _REASONS[stop]
+        _choice(message)["finish_reason"] = reason
 
     def _usage(self, usage: Usage) -> Json:
         return {
@@ -165,10 +139,8 @@ class Chat(OpenAIDialect):
                     _merge(call, without(part, "index"))
         for index, known in calls.items():
             choices[index]["message"]["tool_calls"] = list(known.values())
-        return message | {
-            "object": "chat.completion",
-            "choices": [choices[i] for i in sorted(choices)],
-        }
+        in_order = [choices[index] for index in sorted(choices)]
+        return message | {"object": "chat.completion", "choices": in_order}
 
     def _stream(self, message: Json) -> Iterator[Event]:
         envelope = without(message, "choices", "usage") | {"object": "chat.completion.chunk"}
@@ -177,9 +149,8 @@ class Chat(OpenAIDialect):
             for delta in _deltas(choice["message"]):
                 yield sse.event({**envelope, "choices": [{**going, "delta": delta}]})
             if choice.get("finish_reason"):
-                yield sse.event(
-                    {**envelope, "choices": [without(choice, "message") | {"delta": {}}]}
-                )
+                ending: Json = without(choice, "message") | {"delta": {}}
+                yield sse.event({**envelope, "choices": [ending]})
         if message.get("usage"):
             yield sse.event({**envelope, "choices": [], "usage": message["usage"]})
         if _choice(message).get("finish_reason"):
@@ -200,13 +171,13 @@ class Chat(OpenAIDialect):
 
 
 def _choice(message: Json) -> Json:
-    return first_object(message.get("choices"))
+    return json_data.first_object(message.get("choices"))
 
 
 def _calls(said: Json) -> tuple[ToolCall, ...]:
     def read(call: Json) -> ToolCall:
         function = as_object(call.get("function") or call.get("custom"))
-        arguments = spell(function.get("arguments", function.get("input", "")))
+        arguments = json_data.spell(function.get("arguments", function.get("input", "")))
         return ToolCall(as_text(call.get("id")), as_text(function.get("name")), arguments)
 
     return tuple(map(read, objects(said.get("tool_calls"))))
@@ -221,11 +192,11 @@ def _tool_call(call: ToolCall, earlier: Json) -> Json:
 def _merge(whole: Json, delta: Json) -> None:
     for name, value in delta.items():
         if isinstance(value, dict):
-            _merge(object_at(whole, name), value)
+            _merge(json_data.object_at(whole, name), value)
         elif isinstance(value, list):
-            whole[name] = as_list(whole.get(name)) + value
+            whole[name] = json_data.as_list(whole.get(name)) + value
         elif isinstance(value, str) and name not in _WHOLE_FIELDS:
-            append_text(whole, name, value)
+            json_data.append_text(whole, name, value)
         elif not whole.get(name):
             whole[name] = value
 
@@ -238,7 +209,7 @@ def _deltas(said: Json) -> Iterator[Json]:
         function = as_object(call.get("function"))
         opening = {"function": function | {"arguments": ""}} if function else {}
         yield {"tool_calls": [{"index": index, **call, **opening}]}
-        for piece in pieces(spell(function.get("arguments", ""))):
+        for piece in pieces(json_data.spell(function.get("arguments", ""))):
             yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
 
 

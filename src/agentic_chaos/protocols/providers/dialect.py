@@ -11,7 +11,7 @@ from typing import ClassVar, Literal, NamedTuple
 
 from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import Json, as_int, as_text
+from agentic_chaos.protocols.json_data import Json, as_int, as_text, without
 from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.providers.cutting import cut_arguments, cut_text
 from agentic_chaos.protocols.providers.reply_format import ReplyFormat, payload_of
@@ -42,7 +42,12 @@ class Dialect(RequestFormat, ReplyFormat):
     block_key: ClassVar[str] = ""
     """The field of an event that numbers its block, where a stream is made of blocks."""
     opening_events: ClassVar[tuple[str, ...]] = ()
-    has_empty_chunks: ClassVar[bool] = False
+    choices_key: ClassVar[str] = ""
+    """The field that lists a reply's alternatives, where it has them."""
+
+    @property
+    def has_empty_chunks(self) -> bool:
+        return bool(self.choices_key)
 
     @abstractmethod
     def error(
@@ -100,12 +105,10 @@ class Dialect(RequestFormat, ReplyFormat):
         calls = [piece for _, piece in found if piece.kind == "tool"]
         if calls:
             found = [(i, p) for i, p in found if p.kind == "tool" and p.call == calls[-1].call]
-        whole = "".join(as_text(piece.holder[piece.field]) for _, piece in found)
-        left = len(cut_arguments(whole) if calls else cut_text(whole))
-        while len(found) > 1 and left > (
-            size := len(as_text(found[0][1].holder[found[0][1].field]))
-        ):
-            left -= size
+        texts = [as_text(piece.holder[piece.field]) for _, piece in found]
+        left = len((cut_arguments if calls else cut_text)("".join(texts)))
+        while len(found) > 1 and left > len(texts[0]):
+            left -= len(texts.pop(0))
             del found[0]
         position, last = found[0]
         if isinstance(last.holder[last.field], str):
@@ -119,7 +122,10 @@ class Dialect(RequestFormat, ReplyFormat):
 
     def empty_chunk(self, event: Event) -> Event | None:
         """A legal chunk like `event` with no choices. None where there is no such thing."""
-        return None
+        payload = payload_of(event)
+        if not (self.has_empty_chunks and self.choices_key in payload):
+            return None
+        return sse.event(without(payload, self.usage_key) | {self.choices_key: []})
 
     @abstractmethod
     def _fragments(self, payload: Json) -> Iterator[Fragment]: ...

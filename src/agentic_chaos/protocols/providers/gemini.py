@@ -5,45 +5,15 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, repeat
 from typing import Any
 
-from agentic_chaos.protocols import sse
+from agentic_chaos.protocols import json_data, sse
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import (
-    Json,
-    append_text,
-    as_int,
-    as_list,
-    as_object,
-    as_text,
-    first_object,
-    load_object,
-    object_at,
-    objects,
-    replace_among,
-    without,
-)
-from agentic_chaos.protocols.providers.conversation import (
-    ModelReply,
-    Stop,
-    ToolCall,
-    ToolSpec,
-    Turn,
-    Usage,
-)
+from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
+from agentic_chaos.protocols.providers import conversation, gemini_parts
+from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
 from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
-from agentic_chaos.protocols.providers.gemini_parts import (
-    calls_in,
-    field,
-    function_call,
-    is_call,
-    is_text,
-    parts_of,
-    repeated,
-    split_part,
-    tool_result,
-)
+from agentic_chaos.protocols.providers.gemini_parts import field, is_call, is_text, parts_of
 from agentic_chaos.protocols.providers.google_errors import google_error
 from agentic_chaos.protocols.providers.history import content_text
-from agentic_chaos.protocols.providers.reply_format import payload_of
 from agentic_chaos.protocols.providers.request_format import Demands, SystemEdit
 from agentic_chaos.protocols.sse import Event
 
@@ -57,7 +27,7 @@ _REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
 class Gemini(Dialect):
     name = "gemini"
     path = re.compile(r"/(?P<model>[^/:]+)(?::|%3A)(?:generate|streamGenerate)Content$")
-    has_empty_chunks = True
+    choices_key = "candidates"
     history_key = "contents"
     system_keys = ("systemInstruction", "system_instruction")
     opens_with_user = True
@@ -71,15 +41,15 @@ class Gemini(Dialect):
         return "streamGenerateContent" in url and "alt=sse" in url
 
     def history(self, body: Json) -> list[Any]:
-        return repeated(body.get("contents"))
+        return gemini_parts.repeated(body.get("contents"))
 
-    def tools(self, body: Json) -> list[ToolSpec]:
+    def tools(self, body: Json) -> list[conversation.ToolSpec]:
         return [
-            ToolSpec(
+            conversation.ToolSpec(
                 as_text(function.get("name")),
                 as_object(field(function, "parameters_json_schema") or function.get("parameters")),
             )
-            for tool in repeated(body.get("tools"))
+            for tool in gemini_parts.repeated(body.get("tools"))
             for function in objects(field(tool, "function_declarations"))
         ]
 
@@ -91,12 +61,12 @@ class Gemini(Dialect):
         mode = as_text(field(calling, "mode")).upper()
         return Demands(
             "required" if mode == "ANY" else "none" if mode == "NONE" else "auto",
-            tuple(map(as_text, as_list(field(calling, "allowed_function_names")))),
+            tuple(map(as_text, json_data.as_list(field(calling, "allowed_function_names")))),
             as_object(schema) if is_json else None,
         )
 
     def hosted_writes(self, body: Json) -> bool:
-        return any(field(tool, "mcp_servers") for tool in repeated(body.get("tools")))
+        return any(field(tool, "mcp_servers") for tool in gemini_parts.repeated(body.get("tools")))
 
     def history_error(self, body: Json) -> str | None:
         asked = 0
@@ -122,22 +92,15 @@ class Gemini(Dialect):
     ) -> Response:
         return google_error(kind, message, retry_after)
 
-    def empty_chunk(self, event: Event) -> Event | None:
-        payload = payload_of(event)
-        if "candidates" not in payload:
-            return None
-        return sse.event(without(payload, self.usage_key) | {"candidates": []})
-
     def _turn(self, entry: Json) -> Turn:
         parts = parts_of(entry)
         answers = [field(part, "function_response") for part in parts]
         said = [p for p, answer in zip(parts, answers, strict=True) if not (answer or is_call(p))]
         if any(answers):
-            return Turn(
-                "tool", content_text(said), results=tuple(map(tool_result, filter(None, answers)))
-            )
+            results = tuple(map(gemini_parts.tool_result, filter(None, answers)))
+            return Turn("tool", content_text(said), results=results)
         if entry.get("role") in ("model", "assistant"):
-            return Turn("assistant", content_text(said, ""), calls_in(parts))
+            return Turn("assistant", content_text(said, ""), gemini_parts.calls_in(parts))
         return Turn("system" if entry.get("role") == "system" else "user", content_text(said))
 
     def _system_text(self, system: Any) -> str:
@@ -158,18 +121,12 @@ class Gemini(Dialect):
 
     def _reply(self, message: Json) -> ModelReply:
         parts, usage = _said(message), as_object(message.get(self.usage_key))
-        produced = as_int(usage.get("candidatesTokenCount")) + as_int(
-            usage.get("thoughtsTokenCount")
-        )
-        counts = Usage(as_int(usage.get("promptTokenCount")), produced)
-        stop = _STOPS.get(as_text(_candidate(message).get("finishReason")), "stop")
+        produced = (as_int(usage.get(f"{kind}TokenCount")) for kind in ("candidates", "thoughts"))
+        counts = Usage(as_int(usage.get("promptTokenCount")), sum(produced))
+        reason = as_text(_candidate(message).get("finishReason"))
+        stop: Stop | None = "filter" if _is_blocked(message) else _STOPS.get(reason, "stop")
         text = "".join(part["text"] for part in filter(is_text, parts))
-        return ModelReply(
-            text,
-            calls_in(parts),
-            "filter" if _is_blocked(message) else stop,
-            counts if usage else None,
-        )
+        return ModelReply(text, gemini_parts.calls_in(parts), stop, counts if usage else None)
 
     def _blank(self, call_body: Json, model: str, token: str) -> Json:
         candidate = {"content": {"role": "model"}, "index": 0}
@@ -178,29 +135,27 @@ class Gemini(Dialect):
     def _set_text(self, message: Json, text: str) -> None:
         # A signature may sit on any of the text's parts.
         fields = {k: v for part in filter(is_text, _said(message)) for k, v in part.items()}
-        _set_parts(
-            message,
-            replace_among(_said(message), is_text, [fields | {"text": text}] if text else []),
-        )
+        parts = [fields | {"text": text}] if text else []
+        _set_parts(message, json_data.replace_among(_said(message), is_text, parts))
 
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
         earlier = list(filter(is_call, _said(message)))
-        with_ids = not earlier or any("id" in function_call(part) for part in earlier)
+        with_ids = not earlier or any("id" in gemini_parts.function_call(part) for part in earlier)
         parts: list[Json] = []
         for call, old in zip(calls, chain(earlier, repeat({})), strict=False):
-            if (arguments := load_object(call.arguments)) is not None:
+            if (arguments := json_data.load_object(call.arguments)) is not None:
                 named = {"id": call.id} if with_ids and call.id != call.name else {}
-                function = without(function_call(old), "id") | named
+                function = without(gemini_parts.function_call(old), "id") | named
                 function |= {"name": call.name, "args": arguments}
                 # Gemini rejects a history whose call has no signature, unless it has this one.
                 rest = without(old, "function_call") if earlier or parts else _UNSIGNED
                 parts.append(rest | {"functionCall": function})
-        _set_parts(message, replace_among(_said(message), is_call, parts))
+        _set_parts(message, json_data.replace_among(_said(message), is_call, parts))
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
         candidate = _own_candidate(message)
         candidate.pop("finishReason", None)
-        if stop == "stop" and any(load_object(call.arguments) is None for call in calls):
+        if stop == "stop" and any(json_data.load_object(call.arguments) is None for call in calls):
             candidate["finishReason"] = "MALFORMED_FUNCTION_CALL"
         elif stop:
             candidate["finishReason"] = _REASONS[stop]
@@ -222,13 +177,9 @@ class Gemini(Dialect):
                 candidate = candidates.setdefault(as_int(update.get("index")), {})
                 parts = parts_of(candidate.get("content"))
                 for part in parts_of(update.get("content")):
-                    if (
-                        parts
-                        and is_text(part)
-                        and parts[-1].keys() == {"text"}
-                        and is_text(parts[-1])
-                    ):
-                        append_text(parts[-1], "text", part["text"])
+                    after_plain_text = parts and parts[-1].keys() == {"text"} and is_text(parts[-1])
+                    if after_plain_text and is_text(part):
+                        json_data.append_text(parts[-1], "text", part["text"])
                         parts[-1] |= without(part, "text")
                     else:
                         parts.append(part)
@@ -238,16 +189,13 @@ class Gemini(Dialect):
     def _stream(self, message: Json) -> Iterator[Event]:
         envelope = without(message, "candidates", self.usage_key)
         for candidate in objects(message["candidates"]):
-            chunks = [
-                [piece] for part in parts_of(candidate.get("content")) for piece in split_part(part)
-            ]
-            for parts in chunks[:-1]:
-                going = {
-                    "content": {"role": "model", "parts": parts},
-                    "index": candidate.get("index", 0),
-                }
+            whole = parts_of(candidate.get("content"))
+            pieces = (piece for part in whole for piece in gemini_parts.split_part(part))
+            contents = [{"role": "model", "parts": [piece]} for piece in pieces]
+            for content in contents[:-1]:
+                going = {"content": content, "index": candidate.get("index", 0)}
                 yield sse.event({"candidates": [going], **envelope})
-            last = {"content": {"role": "model", "parts": chunks[-1]}} if chunks else {}
+            last = {"content": contents[-1]} if contents else {}
             yield sse.event(message | {"candidates": [candidate | last]})
 
     def _fragments(self, payload: Json) -> Iterator[Fragment]:
@@ -261,7 +209,7 @@ class Gemini(Dialect):
 
 
 def _candidate(message: Json) -> Json:
-    return first_object(message.get("candidates"))
+    return json_data.first_object(message.get("candidates"))
 
 
 def _own_candidate(message: Json) -> Json:
@@ -277,7 +225,7 @@ def _said(message: Json) -> list[Json]:
 
 
 def _set_parts(message: Json, parts: list[Json]) -> None:
-    content = object_at(_own_candidate(message), "content")
+    content = json_data.object_at(_own_candidate(message), "content")
     content.pop("parts", None)
     content |= {"role": "model", "parts": parts} if parts else {"role": "model"}
 

@@ -33,9 +33,8 @@ def google_error(kind: str, message: str | None, retry_after: float | None) -> R
     code, status, wording = _ERRORS[kind]
     details: list[Json] = []
     if kind in _QUOTA_IDS:
-        details.append(
-            {"@type": f"{_RPC}QuotaFailure", "violations": [{"quotaId": _QUOTA_IDS[kind]}]}
-        )
+        violation = {"quotaId": _QUOTA_IDS[kind]}
+        details.append({"@type": f"{_RPC}QuotaFailure", "violations": [violation]})
     if kind == "auth":
         details.append({"@type": f"{_RPC}ErrorInfo", "reason": "API_KEY_INVALID"})
     if retry_after is not None:

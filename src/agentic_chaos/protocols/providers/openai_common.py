@@ -2,15 +2,9 @@
 
 from typing import Any
 
+from agentic_chaos.protocols import json_data
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_object,
-    as_text,
-    digest,
-    json_response,
-    objects,
-)
+from agentic_chaos.protocols.json_data import Json, as_object, as_text, objects
 from agentic_chaos.protocols.providers.conversation import ToolSpec
 from agentic_chaos.protocols.providers.dialect import Dialect
 from agentic_chaos.protocols.providers.request_format import Demands
@@ -63,9 +57,8 @@ _ERRORS = {
 
 class OpenAIDialect(Dialect):
     def tools(self, body: Json) -> list[ToolSpec]:
-        functions = [
-            _function(t) for t in objects(body.get("tools")) if t.get("type") == "function"
-        ]
+        offered = objects(body.get("tools"))
+        functions = [_function(tool) for tool in offered if tool.get("type") == "function"]
         return [ToolSpec(as_text(f.get("name")), as_object(f.get("parameters"))) for f in functions]
 
     def demands(self, body: Json) -> Demands:
@@ -88,8 +81,9 @@ class OpenAIDialect(Dialect):
     ) -> Response:
         status, family, code, wording = _ERRORS[kind]
         error = {"message": message or wording, "type": family, "param": None, "code": code}
-        headers = [("x-request-id", f"req_{digest(error, 32)}"), *retry_headers(retry_after)]
-        return json_response(status, {"error": error}, headers)
+        request_id = f"req_{json_data.digest(error, 32)}"
+        headers = [("x-request-id", request_id), *retry_headers(retry_after)]
+        return json_data.json_response(status, {"error": error}, headers)
 
 
 def _function(tool: Json) -> Json:

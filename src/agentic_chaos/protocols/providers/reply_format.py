@@ -8,18 +8,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from agentic_chaos.protocols import sse
+from agentic_chaos.protocols import json_data, sse
 from agentic_chaos.protocols.framing import SSE, Framing
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_object,
-    digest,
-    dumps,
-    json_response,
-    load_object,
-    without,
-)
+from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object, without
 from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Usage
 from agentic_chaos.protocols.sse import Event
 
@@ -48,10 +40,10 @@ class ReplyFormat(ABC):
 
     def write(self, reply: ModelReply, call_body: Json, *, model: str, streamed: bool) -> Response:
         """A reply to `call_body` from nothing. Its ids derive from the two."""
-        message = self._blank(call_body, model, digest([call_body, reply], 24))
+        message = self._blank(call_body, model, json_data.digest([call_body, reply], 24))
         self._say(message, reply, call_body if streamed else None)
         if not streamed:
-            return json_response(200, self._plain(message))
+            return json_data.json_response(200, self._plain(message))
         headers = [("content-type", self.framing.content_type)]
         return Response(200, headers, self.framing.join(self._stream(message)))
 
@@ -134,15 +126,12 @@ class ReplyFormat(ABC):
             self._set_calls(message, reply.tool_calls)
         if reply.stop != old.stop or reply.tool_calls != old.tool_calls:
             self._set_stop(message, reply.stop, reply.tool_calls)
-        if reply.usage is None:
-            if self.usage_optional:
-                message.pop(self.usage_key, None)
-        elif reply.usage != old.usage and (
-            stream_request is None or self.streams_usage(stream_request)
-        ):
-            message[self.usage_key] = as_object(message.get(self.usage_key)) | self._usage(
-                reply.usage
-            )
+        counted = stream_request is None or self.streams_usage(stream_request)
+        if reply.usage is None and self.usage_optional:
+            message.pop(self.usage_key, None)
+        elif reply.usage and reply.usage != old.usage and counted:
+            earlier = as_object(message.get(self.usage_key))
+            message[self.usage_key] = earlier | self._usage(reply.usage)
 
 
 def payload_of(event: Event) -> Json:

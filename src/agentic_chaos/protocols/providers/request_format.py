@@ -4,12 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterable
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from agentic_chaos.protocols.json_data import (
-    Json,
-    as_list,
-    as_object,
-    without,
-)
+from agentic_chaos.protocols.json_data import Json, as_list, as_object, without
 from agentic_chaos.protocols.providers.conversation import ToolSpec, Turn
 from agentic_chaos.protocols.providers.history import (
     content_text,
@@ -53,9 +48,8 @@ class RequestFormat(ABC):
         """The conversation, system prompt first. Reasoning is left out."""
         system = "".join(self._system_text(body.get(key)) for key in self.system_keys)
         turns = self._entry_turns(body)
-        return [Turn("system", system)] * bool(system) + (
-            joined_replies(turns) if self.splits_replies else turns
-        )
+        turns = joined_replies(turns) if self.splits_replies else turns
+        return [Turn("system", system), *turns] if system else turns
 
     def settings(self, body: Json) -> Json:
         """The body without its history and system prompt."""

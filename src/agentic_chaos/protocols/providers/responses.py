@@ -5,30 +5,10 @@ from collections.abc import Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
 
-from agentic_chaos.protocols import sse
-from agentic_chaos.protocols.json_data import (
-    Json,
-    append_text,
-    as_int,
-    as_list,
-    as_object,
-    as_text,
-    digest,
-    first_object,
-    load_object,
-    objects,
-    replace_among,
-    spell,
-    without,
-)
-from agentic_chaos.protocols.providers.conversation import (
-    ModelReply,
-    Stop,
-    ToolCall,
-    ToolResult,
-    Turn,
-    Usage,
-)
+from agentic_chaos.protocols import json_data, sse
+from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
+from agentic_chaos.protocols.providers import conversation
+from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
 from agentic_chaos.protocols.providers.cutting import pieces
 from agentic_chaos.protocols.providers.dialect import Fragment
 from agentic_chaos.protocols.providers.history import content_text
@@ -61,7 +41,9 @@ class Responses(OpenAIDialect):
 
     def history(self, body: Json) -> list[Any]:
         given = body.get("input")
-        return [{"role": "user", "content": given}] if isinstance(given, str) else as_list(given)
+        if isinstance(given, str):
+            return [{"role": "user", "content": given}]
+        return json_data.as_list(given)
 
     def hosted_writes(self, body: Json) -> bool:
         return any(
@@ -71,7 +53,8 @@ class Responses(OpenAIDialect):
         )
 
     def stores_turn(self, body: bytes) -> bool:
-        return b'"conversation"' in body and bool((load_object(body) or {}).get("conversation"))
+        request = json_data.load_object(body) if b'"conversation"' in body else None
+        return bool(request and request.get("conversation"))
 
     def history_error(self, body: Json) -> str | None:
         items = objects(body.get("input"))
@@ -107,7 +90,7 @@ class Responses(OpenAIDialect):
         ]
 
     def stream_error(self, events: Sequence[Event]) -> Event:
-        error = as_object(load_object(self.error("overloaded").body))["error"]
+        error = as_object(json_data.load_object(self.error("overloaded").body))["error"]
         flat = error | {"type": "error", "sequence_number": _next_number(events)}
         return sse.event(flat, "error")
 
@@ -123,13 +106,12 @@ class Responses(OpenAIDialect):
             return Turn("assistant", tool_calls=(_call(entry),))
         if kind.endswith(("_output", "_response")):
             output = entry.get("output", without(entry, "call_id"))
-            result = ToolResult(as_text(entry.get("call_id")), content_text(output))
+            result = conversation.ToolResult(as_text(entry.get("call_id")), content_text(output))
             return Turn("tool", results=(result,))
         if kind.endswith("_call") and "call_id" in entry:
-            action = spell(without(entry, "id", "call_id", "status", "type"))
-            return Turn(
-                "assistant", tool_calls=(ToolCall(as_text(entry["call_id"]), kind, action),)
-            )
+            action = json_data.spell(without(entry, "id", "call_id", "status", "type"))
+            call = ToolCall(as_text(entry["call_id"]), kind, action)
+            return Turn("assistant", tool_calls=(call,))
         if kind == "item_reference":
             return Turn("assistant", f"[item {as_text(entry.get('id'))}]")
         if kind != "message":
@@ -173,12 +155,13 @@ class Responses(OpenAIDialect):
         }
 
     def _set_text(self, message: Json, text: str) -> None:
-        fresh: Json = {"type": "message", "id": f"msg_{digest(message.get('id'), 24)}"}
+        fresh: Json = {"type": "message", "id": f"msg_{json_data.digest(message.get('id'), 24)}"}
         item = next(filter(_is_message, objects(message["output"])), fresh)
-        part = first_object(item.get("content")) | {"type": "output_text", "text": text}
+        part = json_data.first_object(item.get("content")) | {"type": "output_text", "text": text}
         item = item | {"role": "assistant", "status": "completed"}
         item["content"] = [part | {"annotations": []}]
-        message["output"] = replace_among(message["output"], _is_message, [item] if text else [])
+        items = [item] if text else []
+        message["output"] = json_data.replace_among(message["output"], _is_message, items)
         if "output_text" in message:
             message["output_text"] = text
 
@@ -186,11 +169,11 @@ class Responses(OpenAIDialect):
         earlier = chain(filter(_is_call, objects(message["output"])), repeat({}))
         items = []
         for place, (call, old) in enumerate(zip(calls, earlier, strict=False)):
-            item_id = f"fc_{digest([message.get('id'), place], 24)}"
+            item_id = f"fc_{json_data.digest([message.get('id'), place], 24)}"
             item = {"type": "function_call", "id": item_id, "status": "completed", **old}
             field, _ = _CALLS[item["type"]]
             items.append(item | {"call_id": call.id, "name": call.name, field: call.arguments})
-        message["output"] = replace_among(message["output"], _is_call, items)
+        message["output"] = json_data.replace_among(message["output"], _is_call, items)
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
         reason = _INCOMPLETE.get(stop or "")
@@ -219,9 +202,9 @@ class Responses(OpenAIDialect):
                 item = items.setdefault(index, {"type": "message"})
                 if piece.kind == "text":
                     item["content"] = objects(item.get("content")) or [{"type": "output_text"}]
-                    append_text(item["content"][-1], "text", payload.get("delta"))
+                    json_data.append_text(item["content"][-1], "text", payload.get("delta"))
                 elif _is_call(item):
-                    append_text(item, _CALLS[item["type"]][0], payload.get("delta"))
+                    json_data.append_text(item, _CALLS[item["type"]][0], payload.get("delta"))
         if not (message or items):
             return {}
         ended = message.get("status") in _ENDINGS
@@ -258,29 +241,23 @@ def _is_call(item: Json) -> bool:
 
 
 def _call(item: Json) -> ToolCall:
-    arguments = spell(item.get(_CALLS[item["type"]][0], ""))
+    arguments = json_data.spell(item.get(_CALLS[item["type"]][0], ""))
     return ToolCall(as_text(item.get("call_id")), as_text(item.get("name")), arguments)
 
 
 def _events(message: Json) -> Iterator[tuple[str, Json]]:
-    opening: Json = {
-        "status": "in_progress",
-        "output": [],
-        "usage": None,
-        "incomplete_details": None,
-    }
-    yield "response.created", {"response": message | opening}
-    yield "response.in_progress", {"response": message | opening}
+    opening = message | {"status": "in_progress", "output": []}
+    opening |= {"usage": None, "incomplete_details": None}
+    yield "response.created", {"response": opening}
+    yield "response.in_progress", {"response": opening}
     for index, item in enumerate(message["output"]):
         place = {"item_id": item.get("id"), "output_index": index}
         started = item | {"status": "in_progress"}
         if _is_call(item):
             field, events = _CALLS[item["type"]]
             call = _call(item)
-            yield (
-                "response.output_item.added",
-                {"output_index": index, "item": started | {field: ""}},
-            )
+            started[field] = ""
+            yield "response.output_item.added", {"output_index": index, "item": started}
             yield from ((f"{events}.delta", place | {"delta": p}) for p in pieces(call.arguments))
             yield f"{events}.done", place | {"name": call.name, field: call.arguments}
         elif _is_message(item):
