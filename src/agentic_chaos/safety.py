@@ -1,7 +1,5 @@
 """The circuit breaker: limits that end an experiment, and the running totals behind them."""
 
-from __future__ import annotations
-
 import threading
 import time
 from collections import deque

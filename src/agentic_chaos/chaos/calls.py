@@ -1,7 +1,5 @@
 """The call log: one record for each call or started stream, which contracts judge."""
 
-from __future__ import annotations
-
 from collections.abc import Callable
 from datetime import datetime, timedelta
 from operator import attrgetter

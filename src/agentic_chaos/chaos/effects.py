@@ -1,7 +1,7 @@
 """The closed set of things that a fault can do to a call on the wire."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple, Protocol
+from typing import NamedTuple
 
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.sse import Event
@@ -47,16 +47,18 @@ class End(NamedTuple):
 Piece = bytes | Wait | Stall | Drop | End
 
 
-class StreamEditor(Protocol):
+class StreamEditor:
     """Turns the events of a real stream into what the client gets. It may hold events back."""
 
-    @property
-    def fired(self) -> bool:
-        """True from the moment that it returns anything but the real events' own bytes."""
+    fired = False
+    """True from the moment that it returns anything but the real events' own bytes."""
 
-    def feed(self, event: Event) -> Iterable[Piece]: ...
+    def feed(self, event: Event) -> Iterable[Piece]:
+        raise NotImplementedError
 
-    def end(self) -> Iterable[Piece]: ...
+    def end(self) -> Iterable[Piece]:
+        """What it has held back."""
+        return []
 
 
 class EditStream(NamedTuple):

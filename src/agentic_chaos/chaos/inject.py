@@ -1,7 +1,5 @@
 """The door around a Python callable."""
 
-from __future__ import annotations
-
 from collections.abc import Awaitable, Callable
 from types import CoroutineType
 from typing import Any, TypeVar
@@ -66,10 +64,9 @@ def call_in(
     record = session.begin("call", step_id, step_name)
     injector = None
     try:
-        if candidates and (
-            chosen := session.selector.choose(candidates, record, edge, (args, kwargs))
-        ):
-            injector = _aim(session, record, *chosen)
+        if candidates:
+            chosen = session.selector.choose(candidates, record, edge, (args, kwargs))
+            injector = _aim(session, record, *chosen) if chosen else None
         if injector is None:
             result = fn(*args, **kwargs) if kwargs else fn(*args)
         else:
@@ -101,10 +98,9 @@ async def acall_in(
     record = session.begin("call", step_id, step_name)
     injector = None
     try:
-        if candidates and (
-            chosen := session.selector.choose(candidates, record, edge, (args, kwargs))
-        ):
-            injector = _aim(session, record, *chosen)
+        if candidates:
+            chosen = session.selector.choose(candidates, record, edge, (args, kwargs))
+            injector = _aim(session, record, *chosen) if chosen else None
         result: T = await (
             fn(*args, **kwargs) if injector is None else injector.arun(fn, (args, kwargs))
         )

@@ -25,7 +25,9 @@ def profile_seed(name: str, path: files.StrPath = "chaos.toml") -> int | None:
 
 
 def _load(name: str, path: files.StrPath) -> tuple[list[BaseFault], int | None]:
-    profiles = _read(path).get("profiles")
+    if not os.path.isfile(path):
+        raise ProfileFileNotFoundError(f"The profile file {path} was not found.")
+    profiles = files.read_toml(path, "profile file").get("profiles")
     if not isinstance(profiles, dict) or name not in profiles:
         known = ", ".join(profiles) if isinstance(profiles, dict) else ""
         hint = f"It has: {known}." if known else "It has no [profiles.NAME] table."
@@ -34,12 +36,6 @@ def _load(name: str, path: files.StrPath) -> tuple[list[BaseFault], int | None]:
         return _build(profiles[name]), _seed(profiles[name])
     except UsageError as error:
         raise UsageError(f"{error} (profile {name!r} in {path})") from None
-
-
-def _read(path: files.StrPath) -> dict[str, Any]:
-    if not os.path.isfile(path):
-        raise ProfileFileNotFoundError(f"The profile file {path} was not found.")
-    return files.read_toml(path, "profile file")
 
 
 def _build(profile: object) -> list[BaseFault]:
@@ -54,10 +50,8 @@ def _build(profile: object) -> list[BaseFault]:
     classes = [fault_named(name) for name in names]
     if len(set(classes)) < len(classes):
         raise UsageError("faults has duplicate names.")
-    shared = {
-        "probability": checks.share("probability", profile.get("probability", 1.0)),
-        "seed": _seed(profile),
-    }
+    probability = checks.share("probability", profile.get("probability", 1.0))
+    shared = {"probability": probability, "seed": _seed(profile)}
     own = _parameters(profile.get("parameters", {}), classes)
     return [_construct(fault, {**shared, **own.get(fault, {})}) for fault in classes]
 

@@ -9,27 +9,14 @@ from typing import Any, TypeVar
 
 from agentic_chaos.chaos.code_effects import StreamEffect
 from agentic_chaos.chaos.context import ChaosSession, serving_session
-from agentic_chaos.chaos.faults.exceptions import StreamHangError
+from agentic_chaos.chaos.faults.exceptions import StreamHangError as StreamHangError
 from agentic_chaos.chaos.faults.names import Faults
-from agentic_chaos.chaos.faults.stream import (
-    SlowChunksFault,
-    SlowTTFTFault,
-    StreamCutFault,
-    StreamFault,
-    StreamHangFault,
-)
+from agentic_chaos.chaos.faults.stream import SlowChunksFault as SlowChunksFault
+from agentic_chaos.chaos.faults.stream import SlowTTFTFault as SlowTTFTFault
+from agentic_chaos.chaos.faults.stream import StreamCutFault as StreamCutFault
+from agentic_chaos.chaos.faults.stream import StreamFault as StreamFault
+from agentic_chaos.chaos.faults.stream import StreamHangFault as StreamHangFault
 from agentic_chaos.chaos.hits import HitRecord
-
-__all__ = [
-    "SlowChunksFault",
-    "SlowTTFTFault",
-    "StreamCutFault",
-    "StreamFault",
-    "StreamHangError",
-    "StreamHangFault",
-    "chaos_astream",
-    "chaos_stream",
-]
 
 T = TypeVar("T")
 

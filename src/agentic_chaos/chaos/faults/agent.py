@@ -5,17 +5,12 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos.chaos.code_effects import (
-    UNCHANGED,
-    EditArguments,
-    EditResult,
-    Fail,
-    Injection,
-    Skip,
-)
+from agentic_chaos.chaos import code_effects
+from agentic_chaos.chaos.code_effects import UNCHANGED, EditResult, Fail, Injection
 from agentic_chaos.chaos.effects import Delay, Effect, Refuse
 from agentic_chaos.chaos.faults import damage
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
+from agentic_chaos.chaos.faults.builders import edit_model_reply, edit_tool_result
 from agentic_chaos.chaos.faults.exceptions import ToolCallFailureError
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.support import checks
@@ -71,8 +66,6 @@ class ToolCallFailureFault(BaseFault):
         return bool(call.protocol.tool and self.eligible(step_name=call.protocol.tool))
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import edit_tool_result
-
         if self.mode == "empty":
             return edit_tool_result(call, _emptied)
         wait = self.timeout_seconds if self.mode == "timeout" else 0.0
@@ -109,8 +102,6 @@ class MemoryCorruptionFault(CountingFault):
         return call.kind == "tool"
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import edit_tool_result
-
         edit, _ = self._next_edit()
         return edit_tool_result(call, lambda v: v if (new := edit(v)) is UNCHANGED else new)
 
@@ -154,8 +145,6 @@ class InfiniteLoopFault(CountingFault):
         return call.dialect is not None and self._hits < self.force_turns
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import edit_model_reply
-
         if self.next_hit() > self.force_turns:
             return None
         text = str(self.continue_value)
@@ -183,16 +172,10 @@ class HandoffCorruptionFault(BaseFault):
         self.mode = checks.choice("mode", mode, "corrupt", "drop", "delay")
         self.delay_seconds = checks.amount("delay_seconds", delay_seconds)
 
-    def eligible(
-        self,
-        *,
-        step_name: str | None = None,
-        edge_id: str | None = None,
-        from_node: str | None = None,
-        to_node: str | None = None,
-    ) -> bool:
-        matches = self.from_node in (None, from_node) and self.to_node in (None, to_node)
-        return edge_id is not None and matches
+    def eligible(self, **site: str | None) -> bool:
+        leaves = self.from_node in (None, site.get("from_node"))
+        arrives = self.to_node in (None, site.get("to_node"))
+        return site.get("edge_id") is not None and leaves and arrives
 
     def in_code(self, site: Site) -> Injection:
         handoff = f"Handoff from {site.from_node} to {site.to_node}"
@@ -202,11 +185,10 @@ class HandoffCorruptionFault(BaseFault):
         if self.to_node is not None:
             detail["target_to_node"] = self.to_node
         if self.mode == "drop":
-            return Injection(Skip(), "degraded", f"{handoff} dropped", detail)
+            return Injection(code_effects.Skip(), "degraded", f"{handoff} dropped", detail)
         if self.mode == "corrupt":
-            return Injection(
-                EditArguments(self._garble), "degraded", f"{handoff} corrupted", detail
-            )
+            garbled = code_effects.EditArguments(self._garble)
+            return Injection(garbled, "degraded", f"{handoff} corrupted", detail)
         seconds = detail["delay_seconds"] = self.delay_seconds
         return Injection(Delay(seconds), "delayed", f"{handoff} delayed by {seconds}s", detail)
 

@@ -21,6 +21,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from functools import cached_property
 from random import Random
+from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
 from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Fail, Injection, Injector
@@ -38,7 +39,7 @@ Category = Literal["harmless", "transient", "corrupt", "permanent", "semantic"]
 _counting = threading.Lock()
 
 
-class FaultOutcome:
+class FaultOutcome(SimpleNamespace):
     """What `trigger` did: `event` is recorded, `raised` thrown, or else `result` returned."""
 
     def __init__(
@@ -52,12 +53,6 @@ class FaultOutcome:
         self.event = event
         self.raised = raised
         self.baseline = baseline
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, FaultOutcome) and vars(self) == vars(other)
-
-    def __repr__(self) -> str:
-        return f"FaultOutcome({', '.join(f'{k}={v!r}' for k, v in vars(self).items())})"
 
 
 class BaseFault:

@@ -6,18 +6,18 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.chaos.effects import EditReply, EditStream, End, Refuse
-from agentic_chaos.chaos.faults.stream_editors import Cutter, Slower, ToolCallEditor
+from agentic_chaos.chaos.faults.stream_editors import Cutter, ToolCallEditor
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.steps import Drop, Stall
 
 if TYPE_CHECKING:
     from agentic_chaos.protocols.call import Call
+    from agentic_chaos.protocols.providers.conversation import ModelReply
+
+    ReplyEdit = Callable[[ModelReply], ModelReply | None]
 
 # A longer delay could outlast a reasonable timeout, and so would not be harmless.
 HARMLESS_SECONDS = 5.0
-
-ReplyEdit = Callable[[ModelReply], ModelReply | None]
 
 
 def may_call_tools(call: Call) -> bool:
@@ -42,14 +42,6 @@ def refuse(
 def cut_stream(call: Call, then: End | Stall | Drop, after_events: int | None = None) -> EditStream:
     """Break a stream off after that many events, or by default in the middle of its content."""
     return EditStream(Cutter(call.dialect, lambda delivered: [then], after_events))
-
-
-def slow_first_chunk(seconds: float) -> EditStream:
-    return EditStream(Slower(seconds, skip=0, budget=min(seconds, HARMLESS_SECONDS)))
-
-
-def slow_later_chunks(seconds_each: float) -> EditStream:
-    return EditStream(Slower(seconds_each, skip=1, budget=HARMLESS_SECONDS))
 
 
 def edit_model_reply(call: Call, edit: ReplyEdit) -> EditReply | None:

@@ -1,7 +1,5 @@
 """Damaging a Python value: a string, a container, or an SDK's response object."""
 
-from __future__ import annotations
-
 import operator
 import re
 from collections.abc import Callable, Iterable

@@ -50,28 +50,25 @@ class GaslighterFault(BaseFault):
         return True
 
     def on_wire(self, call: Call) -> Effect | None:
-        kind, seconds = self._draw()
+        kind, status, seconds = self._draw()
         message = f"AgentGauntlet simulated {kind}"
-        status = SERVICE_ERRORS[_ERROR_KINDS[kind]][0]
         if call.dialect or not call.protocol.has_statuses:
             answer = call.error(_ERROR_KINDS[kind], message=message)
         else:
             error = {"message": message, "type": kind, "code": status}
             answer = json_response(status, {"error": error})
-        return Refuse(
-            answer,
-            seconds,
-            timeout_message="AgentGauntlet simulated 504 timeout" if kind == "timeout" else "",
-            detail={"kind": kind, "status_code": status},
-        )
+        timed_out = "AgentGauntlet simulated 504 timeout" if kind == "timeout" else ""
+        detail = {"kind": kind, "status_code": status}
+        return Refuse(answer, seconds, timeout_message=timed_out, detail=detail)
 
     def in_code(self, site: Site) -> Injection:
-        kind, seconds = self._draw()
-        status = SERVICE_ERRORS[_ERROR_KINDS[kind]][0]
+        kind, status, seconds = self._draw()
         failure = Fail(partial(ServiceError, kind=_ERROR_KINDS[kind]), seconds)
         detail = {"kind": kind, "status_code": status}
         return Injection(failure, "errored", f"AgentGauntlet simulated {status} {kind}", detail)
 
-    def _draw(self) -> tuple[str, float]:
+    def _draw(self) -> tuple[str, int, float]:
+        """A failure's name and status, and the seconds before it."""
         kind = self.rng.choice(list(_ERROR_KINDS))
-        return kind, self.rng.uniform(*self.timeout_range) if kind == "timeout" else 0.0
+        seconds = self.rng.uniform(*self.timeout_range) if kind == "timeout" else 0.0
+        return kind, SERVICE_ERRORS[_ERROR_KINDS[kind]][0], seconds

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from agentic_chaos.chaos.code_effects import EditResult, Fail, Injection
 from agentic_chaos.chaos.effects import Delay, Effect
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
+from agentic_chaos.chaos.faults.builders import edit_model_reply, refuse
 from agentic_chaos.chaos.faults.damage import garble, garble_text
 from agentic_chaos.chaos.faults.exceptions import RateLimitStormError, TokenTimeoutError
 from agentic_chaos.chaos.hits import Site
@@ -49,8 +50,6 @@ class TokenTimeoutFault(BaseFault):
         return call.kind == "model"
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import refuse
-
         if self.mode == "delay":
             return Delay(self.hang_seconds)
         return refuse(call, "timeout", after=self.hang_seconds)
@@ -82,19 +81,15 @@ class RateLimitStormFault(CountingFault):
         attempt, burst, wait = self.next_hit(), self.burst_count, self.retry_after
         if attempt > burst:
             return None
-        return Injection(
-            Fail(partial(RateLimitStormError, retry_after=wait)),
-            "errored",
-            f"429 Too Many Requests ({attempt} of {burst}); retry after {wait}s",
-            {"retry_after": wait, "attempt": attempt, "burst_count": burst},
-        )
+        failure = Fail(partial(RateLimitStormError, retry_after=wait))
+        message = f"429 Too Many Requests ({attempt} of {burst}); retry after {wait}s"
+        detail = {"retry_after": wait, "attempt": attempt, "burst_count": burst}
+        return Injection(failure, "errored", message, detail)
 
     def applies(self, call: Call) -> bool:
         return self._hits < self.burst_count
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import refuse
-
         if self.next_hit() > self.burst_count:
             return None
         return refuse(call, "rate_limit", retry_after=self.retry_after)
@@ -124,8 +119,6 @@ class SilentDegradationFault(BaseFault):
         return call.dialect is not None
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import edit_model_reply
-
         degrade = self.degrade_fn or partial(garble_text, rng=self.rng)
 
         def edit(reply: ModelReply) -> ModelReply | None:

@@ -46,9 +46,8 @@ class MutatorFault(BaseFault):
         self.mutation_rates = dict(DEFAULT_RATES)
         for name, rate in given.items():
             if name not in DEFAULT_RATES:
-                raise UsageError(
-                    f"Unknown mutation {name!r}.{suggestion(str(name), DEFAULT_RATES)}"
-                )
+                hint = suggestion(str(name), DEFAULT_RATES)
+                raise UsageError(f"Unknown mutation {name!r}.{hint}")
             self.mutation_rates[name] = checks.share(name, rate)
 
     def applies(self, call: Call) -> bool:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 from agentic_chaos.chaos.code_effects import Fail, Injection
 from agentic_chaos.chaos.effects import Effect
 from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.faults.builders import refuse
 from agentic_chaos.chaos.faults.exceptions import AuthError, ContextLengthError
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.support.errors import UsageError
@@ -40,8 +41,6 @@ class AuthErrorFault(BaseFault):
         return True
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import refuse
-
         return refuse(call, "auth" if self.status_code == 401 else "forbidden")
 
 
@@ -65,8 +64,6 @@ class ContextLengthFault(BaseFault):
         return call.kind == "model" and len(call.body) >= self._refused_size.get(call.target, 0)
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import refuse
-
         size = len(call.body)
         if size < self._refused_size.setdefault(call.target, size):
             return None

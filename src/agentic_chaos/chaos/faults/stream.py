@@ -7,9 +7,11 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from agentic_chaos.chaos.code_effects import StreamEffect
-from agentic_chaos.chaos.effects import Effect, End
+from agentic_chaos.chaos.effects import EditStream, Effect, End
 from agentic_chaos.chaos.faults.base import BaseFault, FaultOutcome
+from agentic_chaos.chaos.faults.builders import HARMLESS_SECONDS, cut_stream
 from agentic_chaos.chaos.faults.exceptions import StreamHangError
+from agentic_chaos.chaos.faults.stream_editors import Slower
 from agentic_chaos.protocols.steps import Stall
 from agentic_chaos.support import checks
 
@@ -61,9 +63,8 @@ class StreamFault(BaseFault):
         raise self.misplaced()
 
     def misplaced(self) -> TypeError:
-        return TypeError(
-            f"{self.name} is a stream fault. Use it with chaos_stream or chaos_astream."
-        )
+        advice = "Use it with chaos_stream or chaos_astream."
+        return TypeError(f"{self.name} is a stream fault. {advice}")
 
 
 class StreamCutFault(StreamFault):
@@ -83,8 +84,6 @@ class StreamCutFault(StreamFault):
         return StreamEffect(stop_after=self.after_chunks)
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import cut_stream
-
         return cut_stream(call, End(), self._after_events)
 
 
@@ -100,8 +99,6 @@ class StreamHangFault(StreamFault):
         )
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import cut_stream
-
         return cut_stream(call, Stall(), self._after_events)
 
 
@@ -114,9 +111,8 @@ class SlowTTFTFault(StreamFault):
         return StreamEffect(held=range(1), seconds=self.delay_seconds)
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import slow_first_chunk
-
-        return slow_first_chunk(self.delay_seconds)
+        budget = min(self.delay_seconds, HARMLESS_SECONDS)
+        return EditStream(Slower(self.delay_seconds, skip=0, budget=budget))
 
 
 class SlowChunksFault(StreamFault):
@@ -128,6 +124,4 @@ class SlowChunksFault(StreamFault):
         return StreamEffect(held=range(1, sys.maxsize), seconds=self.delay_seconds)
 
     def on_wire(self, call: Call) -> Effect | None:
-        from agentic_chaos.chaos.faults.builders import slow_later_chunks
-
-        return slow_later_chunks(self.delay_seconds)
+        return EditStream(Slower(self.delay_seconds, skip=1, budget=HARMLESS_SECONDS))

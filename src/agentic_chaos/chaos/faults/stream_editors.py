@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING
 
-from agentic_chaos.chaos.effects import Piece
+from agentic_chaos.chaos.effects import Piece, StreamEditor
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.sse import Event
 from agentic_chaos.protocols.steps import Wait
 
 if TYPE_CHECKING:
+    from agentic_chaos.protocols.providers.conversation import ModelReply
     from agentic_chaos.protocols.providers.dialect import Dialect
 
 # How many events a cut may hold back while it looks for its place: a second or two of text, and
@@ -20,7 +20,7 @@ TEXT_LOOKAHEAD = 64
 TOOL_LOOKAHEAD = 256
 
 
-class Cutter:
+class Cutter(StreamEditor):
     """Breaks a stream off. `ending` gets the last events delivered, and says what follows them."""
 
     def __init__(
@@ -29,7 +29,6 @@ class Cutter:
         ending: Callable[[Sequence[Event]], Iterable[Piece]],
         after_events: int | None = None,
     ) -> None:
-        self.fired = False
         self._dialect = dialect if after_events is None else None
         self._ending = ending
         self._events_left = 1 if after_events is None else after_events
@@ -66,11 +65,10 @@ class Cutter:
         return [*(event.raw for event in kept), *self._ending(kept)]
 
 
-class Slower:
+class Slower(StreamEditor):
     """Waits before each event but the first `skip`, until `budget` seconds are spent."""
 
     def __init__(self, seconds_each: float, *, skip: int, budget: float) -> None:
-        self.fired = False
         self._seconds_each = seconds_each
         self._skip = skip
         self._budget = budget
@@ -86,15 +84,11 @@ class Slower:
         self._budget -= seconds
         return [Wait(seconds), event.raw]
 
-    def end(self) -> list[Piece]:
-        return []
 
-
-class EventEditor:
+class EventEditor(StreamEditor):
     """Replaces each event with what `edit` makes of it, or with nothing."""
 
     def __init__(self, edit: Callable[[Event], Event | None]) -> None:
-        self.fired = False
         self._edit = edit
 
     def feed(self, event: Event) -> list[Piece]:
@@ -102,15 +96,11 @@ class EventEditor:
         self.fired = self.fired or edited != event
         return [edited.raw] if edited else []
 
-    def end(self) -> list[Piece]:
-        return []
 
-
-class Opener:
+class Opener(StreamEditor):
     """Sends an extra event ahead of the first one that `make` can derive it from."""
 
     def __init__(self, make: Callable[[Event], Event | None]) -> None:
-        self.fired = False
         self._make = make
 
     def feed(self, event: Event) -> list[Piece]:
@@ -120,15 +110,11 @@ class Opener:
         self.fired = True
         return [extra.raw, event.raw]
 
-    def end(self) -> list[Piece]:
-        return []
 
-
-class ToolCallEditor:
+class ToolCallEditor(StreamEditor):
     """Lets a stream flow until it calls a tool, then holds the rest and rewrites its calls."""
 
     def __init__(self, dialect: Dialect, edit: Callable[[ModelReply], ModelReply | None]) -> None:
-        self.fired = False
         self._dialect = dialect
         self._edit = edit
         self._passed: list[Event] = []

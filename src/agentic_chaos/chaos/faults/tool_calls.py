@@ -12,12 +12,8 @@ from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
 from agentic_chaos.chaos.faults.builders import edit_tool_calls, may_call_tools
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import as_list, as_text, digest, load_object, without
-from agentic_chaos.protocols.providers.conversation import (
-    ModelReply,
-    ToolCall,
-    ToolSpec,
-    estimated_usage,
-)
+from agentic_chaos.protocols.providers import conversation
+from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, ToolSpec
 from agentic_chaos.protocols.providers.cutting import cut_arguments
 from agentic_chaos.support.errors import UsageError
 
@@ -134,11 +130,10 @@ class ToolLoopFault(CountingFault):
         assert dialect is not None
         write = partial(dialect.write, call_body=body, model=call.model, streamed=call.streamed)
         if repeated := self._looping.get(call.target):
-            sizes = (len(call.body), len(repeated.name + repeated.arguments))
-            usage = estimated_usage(*sizes)
-            return Refuse(
-                write(ModelReply("", (_reissued(repeated, self.next_hit()),), usage=usage))
-            )
+            said = len(repeated.name + repeated.arguments)
+            usage = conversation.estimated_usage(len(call.body), said)
+            again = _reissued(repeated, self.next_hit())
+            return Refuse(write(ModelReply("", (again,), usage=usage)))
         asked = (each for turn in dialect.turns(body) for each in turn.tool_calls)
         earlier = [each for each in asked if _is_allowed(each, call)]
 
@@ -175,6 +170,5 @@ def _is_allowed(asked: ToolCall, call: Call) -> bool:
 def _reissued(asked: ToolCall, serial: int) -> ToolCall:
     """The same call under a new id with the old one's prefix and length, which providers check."""
     prefix = asked.id[: asked.id.find("_") + 1]
-    return asked._replace(
-        id=prefix + digest([asked.id, serial], max(9, len(asked.id) - len(prefix)))
-    )
+    length = max(9, len(asked.id) - len(prefix))
+    return asked._replace(id=prefix + digest([asked.id, serial], length))
