@@ -90,10 +90,6 @@ def _response(http: ModuleType, url: str, ours: ChaosFaultError) -> tuple[Any, d
     assert dialect is not None and ours.kind is not None
     retry_after = getattr(ours, "retry_after", None)
     status, headers, content = dialect.error(ours.kind, message=str(ours), retry_after=retry_after)
-    response = http.Response(
-        getattr(ours, "status_code", status),
-        headers=headers,
-        content=content,
-        request=http.Request("POST", url),
-    )
+    status, request = getattr(ours, "status_code", status), http.Request("POST", url)
+    response = http.Response(status, headers=headers, content=content, request=request)
     return response, json.loads(content) if content.startswith(b"{") else {}

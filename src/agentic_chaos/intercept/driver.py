@@ -6,24 +6,9 @@ from typing import Any
 from agentic_chaos.intercept import orphans, pacing
 from agentic_chaos.intercept.bugs import SLIPS, OwnBug, blame, blame_if_ours
 from agentic_chaos.intercept.port import Port
+from agentic_chaos.protocols import steps
 from agentic_chaos.protocols.http import Head, Headers, Request, unframed, without_headers
-from agentic_chaos.protocols.steps import (
-    Begin,
-    Cause,
-    Drop,
-    Emit,
-    Exchange,
-    Handler,
-    Hit,
-    Interrupted,
-    Read,
-    Relay,
-    Respond,
-    Send,
-    Stall,
-    Step,
-    Wait,
-)
+from agentic_chaos.protocols.steps import Cause, Exchange, Handler, Interrupted, Step
 
 _LENGTHS = ("content-length", "transfer-encoding")
 
@@ -137,19 +122,19 @@ class Driver:
         except OwnBug:
             if self._real is None or self._real_was_read:
                 raise
-            step = Relay()  # the real reply is intact, so the client need not suffer
+            step = steps.Relay()  # the real reply is intact, so the client need not suffer
         self._answered = True
         self._silence = 0.0
-        if type(step) is Relay and self._real is not None:
+        if type(step) is steps.Relay and self._real is not None:
             self.relaying = True
             self._room, self._kept = step.keep, []
             return self._real
-        if type(step) is Respond:
+        if type(step) is steps.Respond:
             self.whole = step.response.body
             self._advance(None)
             await self._wind_up()
             return Head(step.response.status, unframed(step.response.headers))
-        if type(step) is Begin:
+        if type(step) is steps.Begin:
             self._advance(None)
             return Head(step.head.status, without_length(step.head.headers))
         if step is None:
@@ -179,7 +164,7 @@ class Driver:
 
     async def _emit(self) -> bytes:
         while (step := await self._work()) is not None:
-            if type(step) is not Emit:
+            if type(step) is not steps.Emit:
                 raise self._out_of_place(step)
             self._advance(None)
             if step.data:
@@ -200,22 +185,22 @@ class Driver:
         while True:
             step = self._step
             result: Any = None
-            if type(step) is Send:
+            if type(step) is steps.Send:
                 result = self._real = await self._send(step.request if self._editable else None)
-            elif type(step) is Read:
+            elif type(step) is steps.Read:
                 self._real_was_read = True
                 with pacing.current.real_work():
                     result = await port.read()
-            elif type(step) is Hit:
+            elif type(step) is steps.Hit:
                 pacing.current.hit()
-            elif type(step) is Wait:
+            elif type(step) is steps.Wait:
                 await self._stay_silent(step.seconds, until_timeout=False)
-            elif type(step) is Stall:
+            elif type(step) is steps.Stall:
                 port.timeout_message = step.message
                 await self._stay_silent(step.limit, until_timeout=True)
                 if step.message and port.inside_client:
                     raise port.timeout_error()
-            elif type(step) is Drop:
+            elif type(step) is steps.Drop:
                 self._advance(None)
                 raise port.drop_error(self._answered)
             else:

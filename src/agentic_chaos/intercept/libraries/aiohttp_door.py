@@ -54,7 +54,7 @@ class _Middleware:
         self.deadline = self.loop.time() + total if total > 0 else None
         decompress = options.get("auto_decompress")
         self.decompress: bool = session.auto_decompress if decompress is None else decompress
-        self.buffer_size: int = options.get("read_bufsize") or session._read_bufsize
+        self._buffer: int = options.get("read_bufsize") or session._read_bufsize
 
     async def __call__(self, request: Any, send: Method) -> Any:
         with blaming_slips(self._handler):
@@ -73,7 +73,9 @@ class _Middleware:
             return await send(request)
         head = await driver.answer()
         try:
-            response = await port.build(driver, head)
+            decode = self.decompress and not driver.relaying and _is_compressed(head.headers)
+            decoder = Decoder(head.headers) if decode else None
+            response = await response_for(request, driver, head, port.real, decoder, self._buffer)
         except Exception as error:
             await driver.close()
             raise blame(self._handler, error)  # noqa: B904
@@ -137,12 +139,6 @@ class _AiohttpPort(StreamReaderPort):
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             return "unreachable"
         return "timeout" if isinstance(error, asyncio.TimeoutError) else "error"
-
-    async def build(self, driver: Driver, head: Head) -> Any:
-        request, middleware = self._request, self._middleware
-        decode = middleware.decompress and not driver.relaying and _is_compressed(head.headers)
-        decoder = Decoder(head.headers) if decode else None
-        return await response_for(request, driver, head, self.real, decoder, middleware.buffer_size)
 
 
 def _is_compressed(headers: Headers) -> bool:

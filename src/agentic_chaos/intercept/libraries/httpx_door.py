@@ -34,10 +34,10 @@ def install(httpx: Any, door: Door) -> None:
         with blaming_slips(handler):
             return await _AsyncPort(httpx, send, request).call(handler)
 
-    def in_transport(original: Method) -> Method:
+    def in_sync(original: Method) -> Method:
         return lambda transport, request: handle(partial(original, transport), request)
 
-    def in_async_transport(original: Method) -> Method:
+    def in_async(original: Method) -> Method:
         async def handle_async_request(transport: Any, request: Any) -> Any:
             return await ahandle(partial(original, transport), request)
 
@@ -57,14 +57,8 @@ def install(httpx: Any, door: Door) -> None:
 
         door.patch(client, "_transport_for_url", choosing)
 
-    cover(httpx.Client, httpx.HTTPTransport, "handle_request", in_transport, handle)
-    cover(
-        httpx.AsyncClient,
-        httpx.AsyncHTTPTransport,
-        "handle_async_request",
-        in_async_transport,
-        ahandle,
-    )
+    cover(httpx.Client, httpx.HTTPTransport, "handle_request", in_sync, handle)
+    cover(httpx.AsyncClient, httpx.AsyncHTTPTransport, "handle_async_request", in_async, ahandle)
 
 
 class _Fronted:
@@ -95,9 +89,8 @@ class _HttpxPort(Port):
             upload = _stream_class(self._httpx, Upload)()
             body = await self._read_ahead(upload)
             self._outgoing = self._build(request.method, request.url, request.headers, upload)
-        driver = admit(
-            handler, self, request.method, str(request.url), text_headers(request.headers.raw), body
-        )
+        headers = text_headers(request.headers.raw)
+        driver = admit(handler, self, request.method, str(request.url), headers, body)
         if driver is None:
             return await self._transmit(self._outgoing)
         head = await driver.answer()
@@ -113,15 +106,10 @@ class _HttpxPort(Port):
 
     async def _invent(self, driver: Driver, head: Head) -> Any:
         try:
-            return self._httpx.Response(
-                head.status,
-                headers=raw_headers(with_framing(head, driver.whole)),
-                stream=_stream_class(self._httpx, _Body)(driver),
-                extensions={
-                    "http_version": b"HTTP/1.1",
-                    "reason_phrase": reason_for(head.status).encode(),
-                },
-            )
+            status, headers = head.status, raw_headers(with_framing(head, driver.whole))
+            stream = _stream_class(self._httpx, _Body)(driver)
+            extra = {"http_version": b"HTTP/1.1", "reason_phrase": reason_for(status).encode()}
+            return self._httpx.Response(status, headers=headers, stream=stream, extensions=extra)
         except Exception as error:
             await driver.close()
             raise blame(driver.handler, error)  # noqa: B904
@@ -134,10 +122,8 @@ class _HttpxPort(Port):
     async def send(self, request: Request | None) -> Head:
         outgoing = self._outgoing
         if request is not None:
-            stream = self._httpx.ByteStream(request.body)
-            outgoing = self._build(
-                request.method, request.url, raw_headers(request.headers), stream
-            )
+            headers, stream = raw_headers(request.headers), self._httpx.ByteStream(request.body)
+            outgoing = self._build(request.method, request.url, headers, stream)
             outgoing.read()
         real = self._real = await self._transmit(outgoing)
         self._chunks = None

@@ -5,19 +5,13 @@ urllib, urllib3 and requests all parse with it, so each words a drop or a timeou
 
 import io
 from collections.abc import Iterator
-from functools import partial
 from http.client import HTTPResponse, IncompleteRead
+from itertools import repeat, takewhile
 from socket import getdefaulttimeout
 from typing import Any
 
+from agentic_chaos.intercept import framing
 from agentic_chaos.intercept.driver import Driver
-from agentic_chaos.intercept.framing import (
-    head_bytes,
-    is_chunked,
-    next_bytes,
-    reason_for,
-    with_framing,
-)
 from agentic_chaos.intercept.port import BlockingPort, Dropped, run_blocking
 from agentic_chaos.protocols.http import Head, Request
 
@@ -60,7 +54,7 @@ class SocketPort(BlockingPort):
 
     def reply(self, driver: Driver, method: str) -> HTTPResponse:
         """Run the exchange up to its answer, and parse that as `getresponse` would."""
-        socket: Any = _Socket(driver, self._first_bytes(driver))
+        socket: Any = _Socket(driver, *self._first_bytes(driver))
         response = HTTPResponse(socket, method=method)
         response.begin()
         return response
@@ -70,12 +64,12 @@ class SocketPort(BlockingPort):
             head = run_blocking(driver.answer())
         except Dropped:
             return b"", False
-        line = f"HTTP/1.1 {head.status} {reason_for(head.status)}"
+        line = f"HTTP/1.1 {head.status} {framing.reason_for(head.status)}"
         if driver.relaying and self.status_line:
             line, headers = self.status_line, head.headers
         else:
-            headers = with_framing(head, driver.whole)
-        return head_bytes(line, headers), is_chunked(headers)
+            headers = framing.with_framing(head, driver.whole)
+        return framing.head_bytes(line, headers), framing.is_chunked(headers)
 
 
 class _Reader(io.BufferedReader):
@@ -84,10 +78,10 @@ class _Reader(io.BufferedReader):
 
 
 class _Socket(io.RawIOBase):
-    def __init__(self, driver: Driver, first: tuple[bytes, bool]) -> None:
+    def __init__(self, driver: Driver, head: bytes, chunked: bool) -> None:
         self._driver = driver
-        self._pending = memoryview(first[0])
-        self._chunked = first[1]
+        self._pending = memoryview(head)
+        self._chunked = chunked
 
     def makefile(self, mode: str) -> io.BufferedReader:
         return _Reader(self, BLOCK)
@@ -98,9 +92,10 @@ class _Socket(io.RawIOBase):
     def readinto(self, buffer: Any) -> int:
         if not self._pending and not self._driver.done:
             try:
-                self._pending = memoryview(run_blocking(next_bytes(self._driver, self._chunked)))
+                data = run_blocking(framing.next_bytes(self._driver, self._chunked))
             except (Dropped, IncompleteRead):
                 return 0
+            self._pending = memoryview(data)
         size = min(len(buffer), len(self._pending))
         buffer[:size] = self._pending[:size]
         self._pending = self._pending[size:]
@@ -126,11 +121,5 @@ def socket_timeout(setting: object) -> float | None:
 
 def blocks(body: Any, size: int = BLOCK) -> Iterator[bytes]:
     """The chunks of a body given as a file or an iterable, of bytes or of text."""
-    if hasattr(body, "read"):
-        body = _until_empty(partial(body.read, size))
-    return (chunk.encode() if isinstance(chunk, str) else chunk for chunk in body)
-
-
-def _until_empty(read: Any) -> Iterator[Any]:
-    while block := read():
-        yield block
+    chunks = takewhile(bool, map(body.read, repeat(size))) if hasattr(body, "read") else body
+    return (chunk.encode() if isinstance(chunk, str) else chunk for chunk in chunks)

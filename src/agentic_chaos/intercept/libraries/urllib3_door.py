@@ -9,12 +9,8 @@ from typing import Any
 
 from agentic_chaos.intercept.bugs import blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit
-from agentic_chaos.intercept.libraries.socket_reply import (
-    SocketPort,
-    blocks,
-    socket_timeout,
-    url_of,
-)
+from agentic_chaos.intercept.libraries import socket_reply
+from agentic_chaos.intercept.libraries.socket_reply import SocketPort, blocks, socket_timeout
 from agentic_chaos.intercept.uploads import Upload, report_uncovered, too_large
 from agentic_chaos.protocols.http import Head, Headers, Request, header
 from agentic_chaos.protocols.steps import Cause, Handler
@@ -95,11 +91,9 @@ class _Urllib3Port(SocketPort):
         if not isinstance(self._conn, http.client.HTTPConnection):
             report_uncovered(handler, f"a request over {type(self._conn).__name__}", url)
             return self._send(self._method, self._target, **options)
-        self._headers = [p for p in text_pairs(options.get("headers")) if p[1] != _SKIP_HEADER]
-        body, options["body"] = inspect_body(
-            options.get("body"), self._headers, self._conn.blocksize
-        )
-        driver = admit(handler, self, self._method, url, self._headers, body)
+        headers = [p for p in text_pairs(options.get("headers")) if p[1] != _SKIP_HEADER]
+        body, options["body"] = inspect_body(options.get("body"), headers, self._conn.blocksize)
+        driver = admit(handler, self, self._method, url, headers, body)
         if driver is None:
             return self._send(self._method, self._target, **options)
         clock = self._pool._get_timeout(options.get("timeout", self._pool.timeout))
@@ -114,7 +108,8 @@ class _Urllib3Port(SocketPort):
         return reply if self._is_version_1 else self._wrap(reply)
 
     def _url(self) -> str:
-        return url_of(self._pool.scheme, self._pool.host, self._pool.port, self._target)
+        pool = self._pool
+        return socket_reply.url_of(pool.scheme, pool.host, pool.port, self._target)
 
     def _wrap(self, reply: http.client.HTTPResponse) -> Any:
         options = self._options

@@ -14,13 +14,9 @@ from typing import Any
 from agentic_chaos.intercept.bugs import SLIPS, blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit
 from agentic_chaos.intercept.framing import head_bytes
+from agentic_chaos.intercept.libraries import socket_reply
 from agentic_chaos.intercept.libraries.held_request import HeldRequest
-from agentic_chaos.intercept.libraries.socket_reply import (
-    SocketPort,
-    blocks,
-    socket_timeout,
-    url_of,
-)
+from agentic_chaos.intercept.libraries.socket_reply import SocketPort, blocks, socket_timeout
 from agentic_chaos.protocols.http import Head, Request, with_body
 from agentic_chaos.protocols.steps import Cause, Handler
 
@@ -77,7 +73,7 @@ class _HttpClientPort(SocketPort):
         self.timeout = conn.sock.gettimeout() if conn.sock else socket_timeout(conn.timeout)
         scheme = "https" if conn.default_port == 443 else "http"
         host, port = (conn._tunnel_host or conn.host), (conn._tunnel_port or conn.port)
-        self._url = url_of(scheme, host, port, held.target)
+        self._url = socket_reply.url_of(scheme, host, port, held.target)
         driver = admit(self._handler, self, held.method, self._url, held.headers, held.body)
         if driver is None:
             self._write(None)

@@ -60,9 +60,8 @@ class Forwarding(StreamReaderPort):
             return web.Response(status=400, text="Use this proxy as a base URL.\n")
         headers = text_headers(incoming.raw_headers)
         url = self._upstream.url_for(target)
-        self._request = Request(
-            incoming.method, url, without_headers(headers, _NOT_FOR_UPSTREAM), b""
-        )
+        forwarded = without_headers(headers, _NOT_FOR_UPSTREAM)
+        self._request = Request(incoming.method, url, forwarded, b"")
         try:
             if incoming.method == "GET" and is_upgrade(headers):
                 uploads.report_uncovered(handler, "a WebSocket", url)
@@ -142,9 +141,8 @@ class Forwarding(StreamReaderPort):
 
     async def _refuse(self, response: Response) -> None:
         status, headers, body = response
-        head = self._head(
-            status, reason_for(status), [*headers, ("Content-Length", str(len(body)))]
-        )
+        headers = [*headers, ("Content-Length", str(len(body)))]
+        head = self._head(status, reason_for(status), headers)
         transport = self._incoming.transport
         if transport is not None and not transport.is_closing():
             transport.write(head + body if has_body(self._incoming.method, status) else head)

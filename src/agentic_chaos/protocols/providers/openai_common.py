@@ -14,44 +14,33 @@ from agentic_chaos.protocols.service import retry_headers
 CREATED = 1_767_225_600
 
 _INVALID = "invalid_request_error"
+# Each kind's status, type and code.
 _ERRORS = {
-    "rate_limit": (429, "requests", "rate_limit_exceeded", "Rate limit reached for requests."),
-    "quota": (
-        429,
-        "insufficient_quota",
-        "insufficient_quota",
-        "You exceeded your current quota, please check your plan and billing details.",
-    ),
-    "overloaded": (
-        503,
-        "service_unavailable_error",
-        "server_is_overloaded",
-        "The server is overloaded. Please try again later.",
-    ),
-    "server_error": (
-        500,
-        "server_error",
-        None,
-        "The server had an error while processing your request.",
-    ),
-    "auth": (401, _INVALID, "invalid_api_key", "Incorrect API key provided."),
-    "forbidden": (
-        403,
-        "request_forbidden",
-        "unsupported_country_region_territory",
-        "Country, region, or territory not supported",
-    ),
-    "context": (
-        400,
-        _INVALID,
-        "context_length_exceeded",
-        "This model's maximum context length is 128000 tokens. However, your messages resulted "
-        "in 131072 tokens. Please reduce the length of the messages.",
-    ),
-    "bad_request": (400, _INVALID, None, "The request is invalid."),
-    "bad_gateway": (502, "server_error", None, "Bad gateway."),
-    "unavailable": (503, "server_error", None, "The service is temporarily unavailable."),
-    "timeout": (504, "server_error", None, "Request timed out."),
+    "rate_limit": (429, "requests", "rate_limit_exceeded"),
+    "quota": (429, "insufficient_quota", "insufficient_quota"),
+    "overloaded": (503, "service_unavailable_error", "server_is_overloaded"),
+    "server_error": (500, "server_error", None),
+    "auth": (401, _INVALID, "invalid_api_key"),
+    "forbidden": (403, "request_forbidden", "unsupported_country_region_territory"),
+    "context": (400, _INVALID, "context_length_exceeded"),
+    "bad_request": (400, _INVALID, None),
+    "bad_gateway": (502, "server_error", None),
+    "unavailable": (503, "server_error", None),
+    "timeout": (504, "server_error", None),
+}
+_MESSAGES = {
+    "rate_limit": "Rate limit reached for requests.",
+    "quota": "You exceeded your current quota, please check your plan and billing details.",
+    "overloaded": "The server is overloaded. Please try again later.",
+    "server_error": "The server had an error while processing your request.",
+    "auth": "Incorrect API key provided.",
+    "forbidden": "Country, region, or territory not supported",
+    "context": "This model's maximum context length is 128000 tokens. However, your messages "
+    "resulted in 131072 tokens. Please reduce the length of the messages.",
+    "bad_request": "The request is invalid.",
+    "bad_gateway": "Bad gateway.",
+    "unavailable": "The service is temporarily unavailable.",
+    "timeout": "Request timed out.",
 }
 
 
@@ -79,8 +68,8 @@ class OpenAIDialect(Dialect):
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
-        status, family, code, wording = _ERRORS[kind]
-        error = {"message": message or wording, "type": family, "param": None, "code": code}
+        status, family, code = _ERRORS[kind]
+        error = {"message": message or _MESSAGES[kind], "type": family, "param": None, "code": code}
         request_id = f"req_{json_data.digest(error, 32)}"
         headers = [("x-request-id", request_id), *retry_headers(retry_after)]
         return json_data.json_response(status, {"error": error}, headers)
