@@ -33,9 +33,8 @@ class _LazyCommands(TyperGroup):
     def get_command(self, ctx: Any, cmd_name: str) -> Any:
         if cmd_name not in COMMANDS:
             return None
-        command = typer.main.get_command(
-            import_module(f"agentic_chaos.cli.commands.{cmd_name}").app
-        )
+        module = import_module(f"agentic_chaos.cli.commands.{cmd_name}")
+        command = typer.main.get_command(module.app)
         command.name = cmd_name
         return command
 

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
+from functools import cache
 from inspect import Parameter, signature
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from agentic_chaos.contracts import grammar
-from agentic_chaos.contracts.loading import load_baseline, load_report
+from agentic_chaos.contracts.loading import ReportSource, load_baseline, load_report
 from agentic_chaos.contracts.results import ContractResult, Status
 
 if TYPE_CHECKING:
-    from agentic_chaos.contracts.loading import ReportSource
     from agentic_chaos.models.report import ChaosReport
+
+_VARIADIC = (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
 
 
 class Contract(ABC):
@@ -69,17 +72,10 @@ class EvidenceContract(Contract):
         """Pass or fail, or raise `Inconclusive`."""
 
 
-_SIGNATURES: dict[type[Contract], dict[str, Parameter]] = {}
-
-
-def constructor_parameters(kind: type[Contract]) -> dict[str, Parameter]:
-    if kind not in _SIGNATURES:
-        _SIGNATURES[kind] = {
-            name: parameter
-            for name, parameter in signature(kind).parameters.items()
-            if parameter.kind not in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
-        }
-    return _SIGNATURES[kind]
+@cache
+def constructor_parameters(kind: Callable[..., Contract]) -> dict[str, Parameter]:
+    named = (p for p in signature(kind).parameters.values() if p.kind not in _VARIADIC)
+    return {parameter.name: parameter for parameter in named}
 
 
 def required_parameters(kind: type[Contract]) -> list[str]:

@@ -46,12 +46,9 @@ class MaxCostImpact(EvidenceContract):
             return self.result("failed", message, **seen)
         # Costs are sums of floats: three times the calls must not come out above 3x.
         within = ratio <= self.factor or math.isclose(ratio, self.factor)
-        return self.result(
-            "passed" if within else "failed",
-            f"{self.metric} was {ratio:.2f}x baseline, "
-            f"{'within' if within else 'over'} {self.factor:g}x",
-            **seen,
-        )
+        side = "within" if within else "over"
+        message = f"{self.metric} was {ratio:.2f}x baseline, {side} {self.factor:g}x"
+        return self.result("passed" if within else "failed", message, **seen)
 
     def _measure(self, report: ChaosReport, whose: str = "") -> float:
         if self.metric == "cost_usd":

@@ -6,23 +6,18 @@ from contextlib import suppress
 from inspect import Parameter
 from typing import Any
 
-from agentic_chaos.contracts import grammar
+from agentic_chaos.contracts import grammar, survival
 from agentic_chaos.contracts.base import Contract, constructor_parameters, required_parameters
 from agentic_chaos.contracts.comparison import FullTopologyTraversal, MaxCostImpact
 from agentic_chaos.contracts.retries import MaxRetries, NoRetryStorm
-from agentic_chaos.contracts.survival import (
-    CompletesWithin,
-    NoUnhandledError,
-    RecoveredAfterFailure,
-)
 from agentic_chaos.contracts.wire import WIRE_CONTRACTS
 from agentic_chaos.support.errors import UsageError, suggestion
 
 BUILTIN_CONTRACTS: tuple[type[Contract], ...] = (
-    CompletesWithin,
-    NoUnhandledError,
+    survival.CompletesWithin,
+    survival.NoUnhandledError,
     MaxRetries,
-    RecoveredAfterFailure,
+    survival.RecoveredAfterFailure,
     MaxCostImpact,
     NoRetryStorm,
     FullTopologyTraversal,

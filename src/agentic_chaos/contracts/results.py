@@ -1,7 +1,5 @@
 """Verdicts: of one contract, and of all the contracts checked on one report."""
 
-from __future__ import annotations
-
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -23,13 +21,7 @@ class ContractResult:
         return self.status == "passed"
 
     def as_json(self) -> dict[str, Any]:
-        return {
-            "contract": self.contract,
-            "status": self.status,
-            "message": self.message,
-            "parameters": dict(self.parameters),
-            "observed": dict(self.observed),
-        }
+        return vars(self) | {"parameters": dict(self.parameters), "observed": dict(self.observed)}
 
     def __str__(self) -> str:
         return f"[{self.status}] {self.contract}: {self.message}"

@@ -28,11 +28,9 @@ class CompletesWithin(EvidenceContract):
         elapsed = (as_utc(report.end_time) - as_utc(report.start_time)).total_seconds()
         if elapsed < 0:
             raise Inconclusive("the report's end_time is before its start_time", elapsed_s=elapsed)
-        return self.result(
-            "passed" if elapsed <= self.timeout_s else "failed",
-            f"the run took {elapsed:.3f}s (limit {self.timeout_s:g}s)",
-            elapsed_s=elapsed,
-        )
+        within = elapsed <= self.timeout_s
+        message = f"the run took {elapsed:.3f}s (limit {self.timeout_s:g}s)"
+        return self.result("passed" if within else "failed", message, elapsed_s=elapsed)
 
 
 class NoUnhandledError(EvidenceContract):

@@ -1,21 +1,18 @@
 """A chaos report as an AIOS run artifact. The same report always gives the same artifact."""
 
-from __future__ import annotations
-
 from collections import Counter
 from collections.abc import Mapping
 from datetime import datetime
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
+from pydantic_core import to_jsonable_python
+
+from agentic_chaos.models.report import ChaosReport
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.support import checks
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.times import as_utc, parse_time
 from agentic_chaos.support.version import __version__
-
-if TYPE_CHECKING:
-    from agentic_chaos.models.report import ChaosReport
-
 
 SPEC_VERSION = "0.4-draft"
 EXTENSION = "io.deepagentlabs.agentic-chaos"
@@ -49,10 +46,6 @@ def to_aios_run(
     producer_version: str | None = None,
 ) -> Json:
     """`status` says how the run ended; an aborted one is always "cancelled"."""
-    from pydantic_core import to_jsonable_python
-
-    from agentic_chaos.models.report import ChaosReport
-
     checks.choice("status", status, "created", "running", *_TERMINAL)
     if not isinstance(report, ChaosReport):
         report = ChaosReport.from_data(dict(report))
@@ -94,9 +87,8 @@ class _Artifact:
         outcome = _text(event, "outcome") or "unknown"
         source_id = _text(event, "id") or str(number)
         time = parse_time(event.get("timestamp")) or self._report.start_time
-        occurrence_type, category = _TARGETS.get(
-            fault, _TOOL if source_id in self._at_tools else _MODEL
-        )
+        by_call = _TOOL if source_id in self._at_tools else _MODEL
+        occurrence_type, category = _TARGETS.get(fault, by_call)
         step = self._step_for(event, category)
 
         occurrence = {"id": f"{self._report.id}:occurrence:{number}", "type": occurrence_type}
@@ -109,20 +101,10 @@ class _Artifact:
             }
         )
         evidence = {"id": f"{self._report.id}:reliability:{number}", "type": "reliability_event"}
-        given = {key: event[key] for key in _EVIDENCE_FIELDS if event.get(key) not in (None, {})}
-        self._evidence.append(
-            {
-                **evidence,
-                "name": f"{fault} on {step['name']}",
-                "status": "detected",
-                "attributes": {
-                    "fault_type": fault,
-                    "outcome": outcome,
-                    "source_event_id": source_id,
-                    **given,
-                },
-            }
-        )
+        facts = {"fault_type": fault, "outcome": outcome, "source_event_id": source_id}
+        facts |= {key: event[key] for key in _EVIDENCE_FIELDS if event.get(key) not in (None, {})}
+        name = f"{fault} on {step['name']}"
+        self._evidence.append({**evidence, "name": name, "status": "detected", "attributes": facts})
         self._relationships += [
             self._relate("observed-in", occurrence, {"id": step["id"], "type": "step"}),
             self._relate("signals-on", evidence, occurrence),
@@ -154,9 +136,8 @@ class _Artifact:
         if self._workflow_id is not None:
             run["workflow_id"] = self._workflow_id
             workflow = {"id": self._workflow_id, "type": "workflow", "external": True}
-            run_of.append(
-                self._relate("run-of", self._self, workflow) | {"id": f"{report.id}:rel:run-of"}
-            )
+            relation = self._relate("run-of", self._self, workflow)
+            run_of.append(relation | {"id": f"{report.id}:rel:run-of"})
         request = {"id": f"{report.id}:request", "name": f"chaos experiment {report.name}"}
         return run | {
             "requests": [{**request, "status": self._status}],
@@ -185,12 +166,8 @@ class _Artifact:
         return self._steps[key]
 
     def _relate(self, kind: str, source: Json, target: Json) -> Json:
-        return {
-            "id": self._next_id(f"rel:{kind}"),
-            "type": kind,
-            "source": source,
-            "target": target,
-        }
+        relation_id = self._next_id(f"rel:{kind}")
+        return {"id": relation_id, "type": kind, "source": source, "target": target}
 
     def _announce(self, name: str, time: datetime, subject: Json) -> None:
         self._events.append(

@@ -105,24 +105,10 @@ class _Packer:
         return [trial.schedule, mark, trial.seconds, trial.calls, story, output, timeline]
 
     def row(self, row: Row) -> list[object]:
-        call = self._share(
-            (
-                row.label,
-                row.url,
-                row.write,
-                row.got,
-                row.errored or row.damaged,
-                row.fault,
-                row.note,
-            )
-        )
-        packed: list[object] = [
-            row.index,
-            round(row.start, 3),
-            round(row.end, 3),
-            call,
-            row.retry_of,
-        ]
+        spoiled = row.errored or row.damaged
+        call = self._share((row.label, row.url, row.write, row.got, spoiled, row.fault, row.note))
+        start, end = round(row.start, 3), round(row.end, 3)
+        packed: list[object] = [row.index, start, end, call, row.retry_of]
         if row.before or row.after:
             edit = "edit", row.before, row.after
             if edit not in self._places:

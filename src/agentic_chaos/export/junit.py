@@ -36,9 +36,8 @@ def render_junit(overview: Overview) -> str:
         "time": f"{overview.seconds:.3f}",
     }
     root = Element("testsuites", totals, name="agentic-chaos")
-    suite = SubElement(
-        root, "testsuite", totals, name=overview.subject, skipped=str(tally["skipped"])
-    )
+    skipped = str(tally["skipped"])
+    suite = SubElement(root, "testsuite", totals, name=overview.subject, skipped=skipped)
     for case in cases:
         classname = f"agentic-chaos.{case.group}"
         element = SubElement(suite, "testcase", classname=classname, name=case.name)

@@ -41,10 +41,8 @@ def _blocks(overview: Overview) -> Iterator[str]:
         yield from _finding(finding, overview.excuse(finding))
     if len(overview.findings) > _MAX_LISTED:
         yield f"The HTML report has {len(overview.findings) - _MAX_LISTED:,} more findings."
-    yield from _list(
-        "Contracts",
-        [f"{c.status}: {_code(c.contract)}, {_text(c.message)}" for c in overview.contracts],
-    )
+    verdicts = [f"{c.status}: {_code(c.contract)}, {_text(c.message)}" for c in overview.contracts]
+    yield from _list("Contracts", verdicts)
     if overview.repeats:
         yield from _repeats(overview.repeats)
     elif overview.kind == "run" and overview.replay:
@@ -74,24 +72,20 @@ def _finding(finding: Finding, excuse: str) -> Iterator[str]:
 def _repeats(repeats: Repeats) -> Iterator[str]:
     if repeats.pass_k:
         yield " · ".join(f"pass^{_text(k)}: {percent(p)}" for k, p in repeats.pass_k.items())
-    yield from _list(
-        "By fault",
-        [
-            f"{_code(each.fault)}: {each.passed:,} of {each.trials:,} passed"
-            + (f" ({' to '.join(map(percent, each.interval))})" if each.interval else "")
-            for each in repeats.by_fault
-        ],
-    )
-    yield from _list(
-        "Trials that did not pass",
-        [
-            f"Trial {each.number} {each.outcome}"
-            + (f" with {_code(f'--at {each.schedule}')}" if each.schedule else "")
-            + f": {_text(each.reason)}"
-            for each in repeats.each
-            if each.outcome in ("failed", "inconclusive")
-        ],
-    )
+    by_fault = [
+        f"{_code(each.fault)}: {each.passed:,} of {each.trials:,} passed"
+        + (f" ({' to '.join(map(percent, each.interval))})" if each.interval else "")
+        for each in repeats.by_fault
+    ]
+    yield from _list("By fault", by_fault)
+    not_passed = [
+        f"Trial {each.number} {each.outcome}"
+        + (f" with {_code(f'--at {each.schedule}')}" if each.schedule else "")
+        + f": {_text(each.reason)}"
+        for each in repeats.each
+        if each.outcome in ("failed", "inconclusive")
+    ]
+    yield from _list("Trials that did not pass", not_passed)
 
 
 def _list(title: str, items: Sequence[str]) -> Iterator[str]:

@@ -145,9 +145,8 @@ def _trace(
     yield finished(root, seconds)
     for call in run.calls:
         name, kind, attributes = _describe(call)
-        span = tracer.start_span(
-            name, set_span_in_context(root), kind, attributes, start_time=at(call.start)
-        )
+        parent = set_span_in_context(root)
+        span = tracer.start_span(name, parent, kind, attributes, start_time=at(call.start))
         if call.errored:
             span.set_attribute("error.type", call.got.removeprefix("HTTP "))
             span.set_status(StatusCode.ERROR)

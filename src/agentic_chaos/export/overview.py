@@ -113,9 +113,8 @@ def _of_session(session: schema.Session) -> Overview:
     if session.dry_run:
         caveats.append(f"A dry run: {counted(len(session.planned_events), 'fault')} planned.")
     if session.calls_dropped and not run:
-        caveats.append(
-            f"The log has no room for the last {counted(session.calls_dropped, 'call')}."
-        )
+        dropped = counted(session.calls_dropped, "call")
+        caveats.append(f"The log has no room for the last {dropped}.")
     verdict, reason = _verdict(session, contracts)
     return Overview(
         "run" if run else "session",

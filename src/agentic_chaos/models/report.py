@@ -1,13 +1,8 @@
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
-from pydantic import (
-    BaseModel,
-    Field,
-    SerializerFunctionWrapHandler,
-    ValidationError,
-    model_serializer,
-)
+from pydantic import BaseModel, Field, ValidationError, model_serializer
 
 from agentic_chaos.models.defaults import new_id
 from agentic_chaos.support import files
@@ -44,7 +39,7 @@ class ChaosReport(BaseModel):
 
     # With no return annotation, pydantic keeps the model's own serialization schema.
     @model_serializer(mode="wrap")
-    def _omit_unsupplied(self, dump: SerializerFunctionWrapHandler):  # type: ignore[no-untyped-def]
+    def _omit_unsupplied(self, dump: Callable[[Any], dict[str, Any]]):  # type: ignore[no-untyped-def]
         data = dump(self)
         for name in _EVIDENCE:
             if name not in self.model_fields_set and not getattr(self, name):

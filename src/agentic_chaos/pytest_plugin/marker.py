@@ -15,19 +15,9 @@ from agentic_chaos.safety import CircuitBreaker
 from agentic_chaos.support.errors import UsageError, suggestion
 
 _TRAFFIC = ("read_only", "write", "idempotency_key", "allow_writes")
-_ARGUMENTS = (
-    "faults",
-    "profile",
-    "profile_file",
-    "at",
-    "intercept",
-    "contracts",
-    "must_recover",
-    "baseline",
-    "breaker",
-    "dry_run",
-    *_TRAFFIC,
-)
+_FAULTS = ("faults", "profile", "profile_file", "at")
+_JUDGING = ("contracts", "must_recover", "baseline")
+_ARGUMENTS = (*_FAULTS, *_JUDGING, *_TRAFFIC, "intercept", "breaker", "dry_run")
 
 
 class Experiment(NamedTuple):

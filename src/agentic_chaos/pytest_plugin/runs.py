@@ -87,9 +87,8 @@ class Runs:
         if ending.error is not None and (escaped := ending.report.unhandled_error):
             cause = printable(f"{escaped['type']}: {escaped['message']}")
             message = f"chaos baseline run (no faults injected) failed: {cause}"
-            raise pytest.fail.Exception(message).with_traceback(
-                ending.error.__traceback__
-            ) from None
+            failure = pytest.fail.Exception(message)
+            raise failure.with_traceback(ending.error.__traceback__) from None
 
     @contextmanager
     def _under_chaos(self) -> Iterator[None]:

@@ -1,7 +1,5 @@
 """Every chaos test's result in one place, also under xdist, and the terminal summary of them."""
 
-from __future__ import annotations
-
 from pathlib import Path
 
 import pytest

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple, TextIO
 
 from agentic_chaos.cli.commands.options import ContractOptions
+from agentic_chaos.cli.output.contracts import print_contracts
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import check_outputs, write_json, write_whole
 
@@ -34,11 +35,8 @@ class Deliverables(NamedTuple):
             return cls(save, [], None, None, html)
         from agentic_chaos.contracts import load_report, resolve_contracts
 
-        try:
-            contracts = resolve_contracts(options.contract)
-            baseline = load_report(options.baseline) if options.baseline else None
-        except (OSError, ValueError) as error:
-            raise UsageError(str(error)) from error
+        contracts = resolve_contracts(options.contract)
+        baseline = load_report(options.baseline) if options.baseline else None
         return cls(save, contracts, baseline, options.save_contracts, html)
 
     @property
@@ -65,8 +63,6 @@ class Deliverables(NamedTuple):
     def show(self, verdicts: "ContractReport | None", stream: TextIO) -> None:
         if verdicts is None:
             return
-        from agentic_chaos.cli.output.contracts import print_contracts
-
         print_contracts(verdicts, stream)
         if self.save_contracts:
             write_json(self.save_contracts, verdicts.as_json())

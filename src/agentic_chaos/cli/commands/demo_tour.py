@@ -31,7 +31,8 @@ class _Bar(Progress):
 
 def tour(out: Path) -> bool:
     """Whether it went as it should."""
-    check_writable(out / "fragile" / "report.html")
+    report = out / "fragile" / "report.html"
+    check_writable(report)
     if out.parent == Path(folder.DEFAULT_OUT):
         folder.make_ignored(out.parent)
     folder.make_ignored(out)
@@ -41,13 +42,7 @@ def tour(out: Path) -> bool:
         surprises = [*_show_fragile(fragile, out / "fragile"), *_show_sound(sound, out / "sound")]
         surprises += _show_ledgers(fragile, sound)
     say()
-    table(
-        [
-            ("Fragile agent", fragile.source),
-            ("Sound agent", sound.source),
-            ("Report", out / "fragile" / "report.html"),
-        ]
-    )
+    table([("Fragile agent", fragile.source), ("Sound agent", sound.source), ("Report", report)])
     say()
     for surprise in surprises:
         say(f"The tour went wrong. {surprise}", tag="failed")

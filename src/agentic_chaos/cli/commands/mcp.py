@@ -7,36 +7,27 @@ from typing import Annotated
 
 import typer
 
-from agentic_chaos.cli.commands.options import (
-    TAKES_COMMAND,
-    BreakerOptions,
-    Command,
-    ContractOptions,
-    DryRun,
-    FaultOptions,
-    Save,
-    ScopeOptions,
-    grouped,
-    option,
-)
+from agentic_chaos.cli.commands import options
+from agentic_chaos.cli.commands.options import grouped, option
+from agentic_chaos.cli.output.terminal import say
 from agentic_chaos.support.errors import UsageError
 
 app = typer.Typer(add_completion=False)
 
 
-@app.command(context_settings=TAKES_COMMAND)
+@app.command(context_settings=options.TAKES_COMMAND)
 @grouped
 def mcp(
-    faults: FaultOptions,
-    scope: ScopeOptions,
-    limits: BreakerOptions,
-    contracts: ContractOptions,
-    command: Command = None,
+    faults: options.FaultOptions,
+    scope: options.ScopeOptions,
+    limits: options.BreakerOptions,
+    contracts: options.ContractOptions,
+    command: options.Command = None,
     name: Annotated[
         str | None, option("Traffic", "Calls go to stdio://NAME. Default: the script's.", "NAME")
     ] = None,
-    dry_run: DryRun = False,
-    save: Save = None,
+    dry_run: options.DryRun = False,
+    save: options.Save = None,
 ) -> None:
     """Stand in for a stdio MCP server, and break its calls on the way.
 
@@ -55,9 +46,7 @@ def mcp(
         raise UsageError("--name takes up to 64 letters, digits, dots, hyphens and underscores.")
 
     if mcp_command.BEHIND_A_DOOR in os.environ:
-        typer.echo(
-            "agentic-chaos: the client is intercepted already, so this adds nothing.", err=True
-        )
+        say("agentic-chaos: the client is intercepted already, so this adds nothing.", err=True)
         os.execvp(command[0], command)
     if link := link_client.connect() or link_client.connect(link_client.ancestors_address()):
         raise typer.Exit(serve(link, name, command, eager=False))

@@ -50,8 +50,7 @@ class FaultOptions(NamedTuple):
         str | None, option("Faults", "Hit these calls, such as 2:rate_limit.", "SCHEDULE")
     ] = None
     probability: Annotated[
-        float | None,
-        option("Faults", "Chance that a call is hit: 1 with --inject, else 0.3.", "P"),
+        float | None, option("Faults", "Chance that a call is hit: 1 with --inject, else 0.3.", "P")
     ] = None
     seed: Annotated[int | None, option("Faults", "Repeats the same draws.", "N")] = None
     profile_file: ProfileFile = Path("chaos.toml")
@@ -59,9 +58,8 @@ class FaultOptions(NamedTuple):
     def plan(self, limits: "BreakerOptions", dry_run: bool) -> "FaultPlan":
         from agentic_chaos.chaos.fault_plan import FaultPlan
 
-        return FaultPlan.of(**self._asdict())._replace(
-            breaker=limits.wire_breaker(), dry_run=dry_run
-        )
+        plan = FaultPlan.of(**self._asdict())
+        return plan._replace(breaker=limits.wire_breaker(), dry_run=dry_run)
 
 
 class ScopeOptions(NamedTuple):
@@ -126,10 +124,7 @@ class BreakerOptions(NamedTuple):
 
         limits = self._asdict()
         limits["window_size"] = limits.pop("failure_window")
-        try:
-            return CircuitBreaker(**limits)
-        except ValueError as error:
-            raise UsageError(str(error)) from error
+        return CircuitBreaker(**limits)
 
     def wire_breaker(self) -> "CircuitBreaker":
         """For a command that has only replies' usage to tell the cost by."""

@@ -5,16 +5,8 @@ from typing import Annotated
 
 import typer
 
-from agentic_chaos.cli.commands.options import (
-    BreakerOptions,
-    ContractOptions,
-    DryRun,
-    FaultOptions,
-    Save,
-    ScopeOptions,
-    grouped,
-    option,
-)
+from agentic_chaos.cli.commands import options
+from agentic_chaos.cli.commands.options import grouped, option
 from agentic_chaos.cli.output.terminal import say
 
 app = typer.Typer(add_completion=False)
@@ -24,14 +16,14 @@ app = typer.Typer(add_completion=False)
 @grouped
 def proxy(
     upstream: Annotated[str, option("Traffic", "The service to forward to.", "URL")],
-    faults: FaultOptions,
-    scope: ScopeOptions,
-    limits: BreakerOptions,
-    contracts: ContractOptions,
+    faults: options.FaultOptions,
+    scope: options.ScopeOptions,
+    limits: options.BreakerOptions,
+    contracts: options.ContractOptions,
     port: Annotated[int, option("Traffic", "The port to listen on; 0 picks one.", "N")] = 8888,
     host: Annotated[str, option("Traffic", "The address to listen on.", "ADDRESS")] = "127.0.0.1",
-    dry_run: DryRun = False,
-    save: Save = None,
+    dry_run: options.DryRun = False,
+    save: options.Save = None,
 ) -> None:
     """Forward to one upstream and break calls on the way, until Ctrl-C."""
     from agentic_chaos.cli.commands.standing import Standing

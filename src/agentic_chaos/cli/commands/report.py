@@ -57,8 +57,7 @@ def report(
         if path:
             files.write_whole(path, render(overview))
     if aios:
-        artifact = _aios(document, overview, saved, f"The report {file}")
-        files.write_json(aios, artifact)
+        files.write_json(aios, _aios(document, overview, saved, f"The report {file}"))
     for path in outputs:
         say(f"Wrote {path}", err=True)
     if otlp is not None:

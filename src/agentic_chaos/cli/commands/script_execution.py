@@ -23,10 +23,8 @@ def execute(script: Path, arguments: Sequence[str]) -> BaseException | None:
             escaped = None if exit.code in (None, 0) else exit
         except BaseException as error:
             escaped = error
-        while thread := next(
-            filter(_is_working, set(threading.enumerate()) - earlier_threads), None
-        ):
-            thread.join()
+        while working := list(filter(_is_working, set(threading.enumerate()) - earlier_threads)):
+            working[0].join()
     except KeyboardInterrupt as interrupt:
         escaped = interrupt
     finally:

@@ -5,13 +5,8 @@ from typing import TextIO
 
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.guard import StandingGuard
+from agentic_chaos.cli.commands import options
 from agentic_chaos.cli.commands.deliverables import Deliverables
-from agentic_chaos.cli.commands.options import (
-    BreakerOptions,
-    ContractOptions,
-    FaultOptions,
-    ScopeOptions,
-)
 from agentic_chaos.cli.output.terminal import say, write_line
 from agentic_chaos.protocols.scope import Scope
 from agentic_chaos.support.text import counted, printable
@@ -20,10 +15,10 @@ from agentic_chaos.support.text import counted, printable
 class Standing:
     def __init__(
         self,
-        faults: FaultOptions,
-        scope: ScopeOptions,
-        limits: BreakerOptions,
-        contracts: ContractOptions,
+        faults: options.FaultOptions,
+        scope: options.ScopeOptions,
+        limits: options.BreakerOptions,
+        contracts: options.ContractOptions,
         dry_run: bool,
         save: Path | None,
     ) -> None:
@@ -54,9 +49,8 @@ class Standing:
         engine, session = self.engine, self.session
         hits = session.planned_counts if session.dry_run else session.event_counts
         fate = "planned, none injected" if session.dry_run else "fired"
-        lines = [
-            f"\n{counted(engine.calls_seen, 'call')} seen, {counted(hits.total(), 'fault')} {fate}"
-        ]
+        calls, faults = counted(engine.calls_seen, "call"), counted(hits.total(), "fault")
+        lines = [f"\n{calls} seen, {faults} {fate}"]
         lines += [f"  {count:>7,}  {name}" for name, count in hits.most_common()]
         if session.safety.abort:
             lines.append(f"Stopped by the breaker: {session.safety.abort['threshold']}")

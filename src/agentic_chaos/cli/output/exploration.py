@@ -45,10 +45,9 @@ def totals(found: Exploration) -> str:
 
 def print_finding(finding: Finding, found: Exploration) -> None:
     where = f" at {finding.where}" if finding.where else ""
+    doubt = "" if finding.confirmed else " (unconfirmed)"
     say()
-    say(
-        finding.kind + where + ("" if finding.confirmed else " (unconfirmed)"), tag=finding.severity
-    )
+    say(finding.kind + where + doubt, tag=finding.severity)
     trial = next(each for each in found.results if each.schedule == finding.schedule)
     labels = [row.label for row in trial.timeline if row.fault]
     strikes = Schedule.parse(finding.schedule).strikes

@@ -10,10 +10,8 @@ from agentic_chaos.trials.tally import Tally
 def print_tally(tally: Tally, found: Repeats, profile: str | None) -> None:
     results, clean = tally.results, tally.clean
     if clean and clean.summary.outcome == "failed":
-        say(
-            f"The clean run failed. {clean.summary.reason} {clean.last_error_line}".strip(),
-            err=True,
-        )
+        why = f"{clean.summary.reason} {clean.last_error_line}"
+        say(f"The clean run failed. {why}".strip(), err=True)
     if not results:
         return
     say(err=True)
