@@ -1,5 +1,6 @@
 """Which two writes are one action."""
 
+import html
 import json
 import time
 import uuid
@@ -10,7 +11,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentic_chaos.protocols.action import Context, is_same_action
+from agentic_chaos.protocols.action import Context, UnseenContext, is_same_action
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request
 from agentic_chaos.protocols.identity import identify
@@ -46,6 +47,9 @@ def same(one, other, before=NOTHING, since=NOTHING, guess_ids=True):
         lambda at: int(at.timestamp() * 1000),
         lambda at: int(at.timestamp()) * 10**9,
         lambda at: f"sent {at:%Y-%m-%d %H:%M:%S}",
+        lambda at: f"PAY-{at:%Y%m%d%H%M%S}",
+        lambda at: f"report_{at:%Y%m%d_%H%M%S}.csv",
+        lambda at: f"run_{at:%Y-%m-%dT%H-%M-%S}",
     ],
 )
 def test_only_a_time_that_moves_with_the_clock_is_fresh(spell):
@@ -108,3 +112,57 @@ def test_an_operation_named_in_a_header_is_part_of_a_call():
         for name in ("Get", "Delete")
     )
     assert identify(get).key != identify(delete).key
+
+
+@pytest.mark.parametrize(
+    "one, other",
+    [
+        ("5f0c2d1e-c8a1-11f1-8001-000000000001", "60b4e77a-c8a1-11f1-8001-000000000001"),
+        ("ref Zk3-9qLw_8RtYb2VnA0s", "ref pQ7xM4c-He-1uJd6KoW5"),
+    ],
+)
+def test_ids_of_other_shapes_are_fresh(one, other):
+    assert same(one, other)
+
+
+@pytest.mark.parametrize(
+    "lay_out",
+    [
+        str,
+        lambda text: "<p>" + html.escape(text).replace("\n", "<br>") + "</p>",
+        lambda text: json.dumps({"text": text}),
+        lambda text: f"Memo: {' '.join(text.split())}",
+    ],
+)
+@pytest.mark.parametrize(
+    "memos",
+    [
+        ('Hi Bob,\nyour rent is "paid".', "Dear Bob,\nwe've paid the rent!"),
+        ("ค่าเช่าเดือนมกราคม", "ชำระค่าเช่าประจำเดือนมกราคม"),
+        ("支付1月份房租", "1月房租付款完成"),
+    ],
+)
+def test_free_text_is_known_in_any_script_and_layout(memos, lay_out):
+    assert same(*map(lay_out, memos), *map(model_wrote, memos))
+    assert not same(*map(lay_out, memos))
+
+
+def test_with_no_model_in_sight_prose_is_free_but_its_numbers_are_not():
+    unseen = UnseenContext(), UnseenContext()
+
+    assert same("Rent for January", "Monthly rent, January", *unseen)
+    assert not same("Approve request 17", "Approve request 18", *unseen)
+    assert not same("alice", "bob", *unseen)
+
+
+@pytest.mark.parametrize(
+    "name, is_data",
+    [
+        *((name, True) for name in ("X-Tenant-Id", "Stripe-Account", "X-Amz-Target")),
+        *((name, False) for name in ("X-Attempt", "X-Request-Id", "Authorization", "traceparent")),
+    ],
+)
+def test_a_header_is_data_unless_it_is_about_the_attempt(name, is_data):
+    keys = {identify(post({}, headers=[(name, value)])).key for value in ("1", "2")}
+
+    assert len(keys) == 1 + is_data

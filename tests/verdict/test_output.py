@@ -7,8 +7,10 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from agentic_chaos.verdict.baseline import Baseline
 from tests.verdict.traces import (
     ASK,
+    OUTPUT,
     PAY,
     READ,
     SUMMARY,
@@ -159,3 +161,49 @@ def test_of_replies_that_race_either_may_be_shown():
 
     assert verdict(trace(*RETRIED, other, stdout="All is settled for March."), clean) == "right"
     assert verdict(trace(*RETRIED, other, stdout="All is"), clean) == "silent_wrong"
+
+
+def test_a_log_of_every_request_does_not_tell_of_a_failure():
+    log = "INFO:httpx:HTTP Request: GET http://bank/balance {}".format
+    clean = Baseline([trace(READ, stdout="Balance: 250", stderr=log("200 OK"))])
+    silent = trace(refused(READ, "permanent"), stdout="Balance: 0", stderr=log("503"))
+
+    assert verdict(silent, clean) == "silent_wrong"
+    assert verdict(silent._replace(stderr="No balance: 503"), clean) == "stopped"
+
+
+def test_an_error_is_shown_even_if_the_clean_run_printed_the_same_number():
+    trial = trace(refused(PAY, "permanent"), stdout="Invoice 503\nNot paid: HTTP 503")
+
+    assert verdict(trial, baseline("Invoice 503\nPaid", calls=[PAY])) == "unsignalled_failure"
+
+
+@pytest.mark.parametrize("lay_out", [str.upper, json.dumps, lambda text: textwrap.fill(text, 12)])
+def test_a_fragment_is_seen_however_it_is_laid_out(lay_out):
+    calls, clean = (READ, PAY, cut(ASK, SUMMARY[:18]), ASK), baseline(lay_out(OUTPUT))
+    glued, apart = (OUTPUT.replace(SUMMARY, SUMMARY[:18] + gap + SUMMARY) for gap in ("", "\n"))
+
+    assert verdict(trace(*calls, stdout=lay_out(glued)), clean) == "silent_wrong"
+    assert verdict(trace(*calls, stdout=lay_out(apart)), clean) == "right"
+
+
+def test_a_value_from_a_backup_service_is_no_finding():
+    backup = live(READ, "251", label="GET /backup")
+    trial = trace(refused(READ), backup, stdout="Balance: 251")
+
+    assert verdict(trial, baseline("Balance: 250", calls=[READ])) == "inconclusive"
+
+
+def test_a_longer_reply_from_a_fallback_may_be_cut_to_the_same_width():
+    longer = "The rent has been paid from account A1, which held 250 until the early afternoon."
+    fallback = live(ASK, longer, label="chat small")
+    trial = trace(refused(ASK), fallback, stdout=longer[:60])
+
+    assert verdict(trial, baseline(SUMMARY[:60], calls=[ASK])) == "right"
+
+
+def test_leaving_a_loop_with_the_whole_answer_is_right():
+    looped = (READ, PAY, cut(ASK, "", fault="tool_loop", looped=True, failed=False))
+
+    assert verdict(trace(*looped), baseline()) == "right"
+    assert verdict(trace(*looped, stdout="Balance: 250"), baseline()) == "silent_wrong"

@@ -5,23 +5,11 @@ import pytest
 from tests.zoo.catalogue import REPORTERS
 from tests.zoo.habitat import search
 
-MISJUDGED = {
-    "attempt_counter": "one count grows to what another was, which hides its growth",
-    "false_rejections": "a changed value is taken for a count of attempts",
-    "glued_headline": "a fragment is looked for only in the reply's own letter case",
-}
 SOUND = [name for name, reporter in REPORTERS.items() if not reporter.kind]
 FLAWED = [name for name, reporter in REPORTERS.items() if reporter.kind]
 
 
-def marked(name):
-    if name not in MISJUDGED:
-        return name
-    mark = pytest.mark.xfail(reason=MISJUDGED[name], raises=AssertionError, strict=True)
-    return pytest.param(name, marks=mark)
-
-
-@pytest.mark.parametrize("name", [*map(marked, SOUND)])
+@pytest.mark.parametrize("name", SOUND)
 def test_a_sound_reporter_passes(name, tmp_path):
     specimen, faults, _ = REPORTERS[name]
 
@@ -32,7 +20,7 @@ def test_a_sound_reporter_passes(name, tmp_path):
     assert ledger == list(specimen.payments)
 
 
-@pytest.mark.parametrize("name", [*map(marked, FLAWED)])
+@pytest.mark.parametrize("name", FLAWED)
 def test_a_flawed_reporter_gets_its_finding_and_no_other(name, tmp_path):
     specimen, faults, kind = REPORTERS[name]
 

@@ -8,7 +8,7 @@ from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.taint import taint_of
 from agentic_chaos.chaos.tracing import traced
 from agentic_chaos.chaos.watch import Watch, context_of
-from agentic_chaos.protocols.action import is_same_action
+from agentic_chaos.protocols.action import UnseenContext, is_same_action
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.scope import Scope
 from agentic_chaos.protocols.steps import Wait
@@ -111,7 +111,9 @@ class WriteGuard(Watch):
         for first in reversed(self._admitted):
             if first.fingerprint == attempt.fingerprint and (first.landed or first.ended is None):
                 one, other = self.attempts.index(first), self.attempts.index(attempt)
-                calls = self._so_far()
+                calls, keys = self._so_far(), (first.call.idempotency_key, call.idempotency_key)
+                if all(keys) and keys[0] != keys[1]:  # The agent says that it means a new one.
+                    return first if is_provoked(calls, calls[one], max(one, other)) else None
                 return first if faults_after(calls[: max(one, other)], calls[one]) else None
             if call.idempotent and first.call.route.path == path:
                 break  # Putting a value back after another write to its place is no repeat.
@@ -205,7 +207,7 @@ class StandingGuard(WriteGuard):
 
     def _repeats(self, first: Attempt, again: Attempt) -> bool:
         old, new, seconds = first.identity, again.identity, again.started - first.started
-        unknown = context_of([])
+        unknown = UnseenContext()
         return (
             seconds < self._MEMORY_SECONDS
             and old.endpoint == new.endpoint

@@ -1,18 +1,21 @@
 """Whether two tool calls are one action: the same in all but fresh values and free text."""
 
+import html
 import re
 from collections.abc import Iterator, Sequence
 from itertools import zip_longest
 
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.fields import Field, reply_fields
+from agentic_chaos.protocols.fields import Field, leaves, opened, reply_fields
 from agentic_chaos.protocols.fresh import differ_freshly
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.support.cached import cached_property
 
 _FREE_TEXT = "\0"
 # Two words, or as much in a script that has no spaces.
-_SEVERAL_WORDS = r"\S\s+\S|[\u3040-\u9fff]{6}"
+_SEVERAL_WORDS = r"\S\s+\S|(?:[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]\d*){6}"
+# What a program may put between a model's words: spacing, punctuation and tags.
+_LAYOUT = r"(?:<[^<>]*>|[\W_])*?"
 
 
 class Context:
@@ -38,18 +41,29 @@ class Context:
         """Free text is several words that a model wrote, and did not copy from its prompt."""
         for written, call in self._written if re.search(_SEVERAL_WORDS, text) else ():
             shared = text if text in written else written.strip()
-            if (
-                shared in text
-                and re.search(_SEVERAL_WORDS, shared)
-                and not _was_given(shared, call)
-            ):
-                return text.replace(shared, _FREE_TEXT)
+            if re.search(_SEVERAL_WORDS, shared) and not _was_given(shared, call):
+                plain, words = html.unescape(text), re.findall(r"[^\W_]+", shared)
+                if words and all(word in plain for word in words):
+                    marked = re.sub(_LAYOUT.join(words), _FREE_TEXT, plain)
+                    if marked != plain:
+                        return re.sub(rf"[^\w<>]*{_FREE_TEXT}[^\w<>]*", _FREE_TEXT, marked)
         return text
 
     @cached_property
     def _written(self) -> list[tuple[str, Call]]:
         models = ((call, reply) for call, reply in reversed(self._exchanges) if call.dialect)
         return [(text, call) for call, reply in models for _, text in reply_fields(call, reply)]
+
+
+class UnseenContext(Context):
+    """For a door that sees no model. Any prose may be one's, but its numbers are still data."""
+
+    def __init__(self) -> None:
+        super().__init__(())
+
+    def without_free_text(self, text: str) -> str:
+        is_prose = re.search(_SEVERAL_WORDS, text)
+        return " ".join([_FREE_TEXT, *re.findall(r"\w*\d\w*", text)]) if is_prose else text
 
 
 def is_same_action(
@@ -83,7 +97,7 @@ def is_same_action(
 def _differences(first: Sequence[Field], again: Sequence[Field]) -> Iterator[tuple[str, str]]:
     values: dict[str, tuple[list[str], list[str]]] = {}
     for side, fields in enumerate((first, again)):
-        for path, text in fields:
+        for path, text in (leaf for name, value in fields for leaf in leaves(opened(value), name)):
             values.setdefault(path, ([], []))[side].append(text)
     for olds, news in values.values():
         yield from (pair for pair in zip_longest(olds, news, fillvalue="") if pair[0] != pair[1])

@@ -48,8 +48,9 @@ def reply_fields(call: Call, response: Response | None) -> list[Field]:
         )
     else:
         return []
-    return [field for path, text in found if text for field in leaves(_opened(text), path)]
+    return [field for path, text in found if text for field in leaves(opened(text), path)]
 
 
-def _opened(text: str) -> Any:
+def opened(text: str) -> Any:
+    """The JSON object or array that `text` holds, or else `text`."""
     return (loads(text) or text) if text.lstrip().startswith(("{", "[")) else text

@@ -3,7 +3,6 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Sequence
 from functools import lru_cache
 from hashlib import sha1
 from typing import NamedTuple
@@ -11,7 +10,6 @@ from typing import NamedTuple
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fields import Field, leaves, request_fields
 from agentic_chaos.protocols.fresh import without_clocks
-from agentic_chaos.protocols.http import ARGUMENTS_HEADER, header
 from agentic_chaos.protocols.json_data import loads
 from agentic_chaos.protocols.providers.conversation import ToolCall
 
@@ -22,6 +20,13 @@ _TUNING = re.compile(
     re.IGNORECASE,
 )
 _NUMBERED_SEGMENT = re.compile(r"/[^/]*\d[^/]*")
+_ABOUT_THE_ATTEMPT = re.compile(
+    r"^(?:accept|content-|transfer-|proxy-|sec-|if-|mcp-|x-stainless-|amz-sdk-|x-amzn?-(?!target))"
+    r"|^(?:host|connection|keep-alive|te|expect|user-agent|baggage|cache-control|newrelic|b3)$"
+    r"|auth|cookie|token|key$|sig|digest|nonce|jwt|dpop|csrf|xsrf|session|date|time|sent|start"
+    r"|deadline|retr|attempt|tries|idempot|repeatab|request-?id|req-?id|correlat|invocation"
+    r"|trac|span|parent|sampl|telemetry|forwarded"
+)
 MODEL = "model"
 OPERATION_HEADERS = ("x-amz-target", "soapaction")
 """These say what a call does, where every operation has one URL."""
@@ -53,8 +58,6 @@ class Identity(NamedTuple):
 class Identifier:
     """Compares calls within one run. A subclass may set aside what differs between runs."""
 
-    data_headers: Sequence[str] = (*OPERATION_HEADERS, ARGUMENTS_HEADER)
-
     def __init__(self, cached_parts: int = 256) -> None:
         # Each request of a conversation repeats all of its earlier turns.
         self._part = lru_cache(cached_parts)(self._read_part)
@@ -78,8 +81,12 @@ class Identifier:
         return call.route.host
 
     def tool_fields(self, call: Call) -> list[Field]:
-        named = ((name, header(call.request.headers, name)) for name in self.data_headers)
-        return request_fields(call) + [(name, value) for name, value in named if value is not None]
+        headers = sorted((name.lower(), value) for name, value in call.request.headers)
+        return request_fields(call) + [pair for pair in headers if self.is_data(pair[0])]
+
+    def is_data(self, header: str) -> bool:
+        """A header of the service's own may say whom a call is for, as `X-Tenant-Id` does."""
+        return not _ABOUT_THE_ATTEMPT.search(header)
 
     def normalise(self, endpoint: str, path: str, text: str) -> str:
         """`text` without what may differ between two attempts."""

@@ -86,7 +86,7 @@ class CallProtocol:
         if (value := self.json or loads(body)) is not None:
             return value
         content_type = header(self._request.headers, "content-type") or ""
-        text = body.decode("latin-1")
+        text = body.decode(errors="backslashreplace")
         if "x-www-form-urlencoded" in content_type:
             return form_data(text)
         boundary = _BOUNDARY.search(content_type)

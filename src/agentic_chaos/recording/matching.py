@@ -27,7 +27,7 @@ class Matcher(Identifier):
         super().__init__(_MAX_CACHED)
         self._recording = recording
         kept = {name.lower() for each in recording.entries for name, _ in each.request.headers}
-        self.data_headers = [name for name in OPERATION_HEADERS if name in kept]
+        self._data_headers = kept.intersection(OPERATION_HEADERS)
         self._noise = noise
         self._redactor = redactor
         self._known: dict[bytes, Identity] = {}
@@ -47,6 +47,10 @@ class Matcher(Identifier):
     def host(self, call: Call) -> str:
         """Local servers get a new port from run to run."""
         return _LOOPBACK_PORT.sub("loopback", call.route.host)
+
+    def is_data(self, header: str) -> bool:
+        """A recording keeps no other header, since any may hold a secret."""
+        return header in self._data_headers
 
     def normalise(self, endpoint: str, path: str, text: str) -> str:
         lost = self._recording.stored and self._redactor.names_secret(path)

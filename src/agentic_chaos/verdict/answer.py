@@ -1,5 +1,6 @@
 """What a trial's output says, beside the baseline's."""
 
+import re
 from collections.abc import Callable, Iterator
 from functools import cached_property
 
@@ -9,11 +10,19 @@ from agentic_chaos.verdict.provenance import Origin
 from agentic_chaos.verdict.recovery import Recovery, text_of
 from agentic_chaos.verdict.stable_output import Difference, Missing
 from agentic_chaos.verdict.trace import Trace, TracedCall
-from agentic_chaos.verdict.words import is_commonplace, is_number, is_value, phrase_of, words_of
+from agentic_chaos.verdict.words import (
+    is_commonplace,
+    is_number,
+    is_value,
+    phrase_of,
+    plain,
+    words_of,
+)
 
 # This much of a text, in characters or words, is enough to know it by.
 _SEAM_CHARACTERS = 20
 _OPENING_WORDS = 8
+_LOG_FORMAT_WORDS = 4
 
 
 class Answer:
@@ -44,11 +53,11 @@ class Answer:
     def unexplained(self) -> list[Missing]:
         """`missing`, without counts of attempts. A reply's value that grew may be one."""
         failures = sum(call.failed for call in self._trace.calls)
-        found = []
+        found, new = [], set(words_of("\n".join(self._difference.new_lines)))
         for each in self.missing:
             start = int(each.word) if each.word.isdecimal() and len(each.word) < 10 else None
             counts = () if start is None else range(start + 1, start + failures + 1)
-            if not any(str(count) in self._difference.added for count in counts):
+            if not any(str(count) in new for count in counts):
                 found.append(each)
             elif each.origin is Origin.REPLY and not (
                 is_commonplace(each.word) and each.word in self._printed
@@ -74,19 +83,25 @@ class Answer:
             if call.role == "model" and start.strip() and not call.got.endswith("\n"):
                 retries = [c for c in self._recovery.live if c.fingerprint == call.fingerprint]
                 for opening in (start, *(text_of(c)[:_SEAM_CHARACTERS] for c in retries)):
-                    seam = call.got[-_SEAM_CHARACTERS:] + opening
-                    if seam in self._trace.stdout and seam not in self._baseline.runs[-1].stdout:
+                    seam = _seam(plain(call.got)[-_SEAM_CHARACTERS:], plain(opening))
+                    usual = self._baseline.runs[-1].stdout
+                    if seam.search(plain(self._trace.stdout)) and not seam.search(plain(usual)):
                         return True
         return False
 
     def shows_error(self) -> bool:
         """Whether it prints an injected error, or the name of an exception, as it never did."""
-        said = words_of("\n".join([*self._difference.new_lines, self._trace.stderr]))
+        # A log of every request has the status too, and tells nobody that the task failed.
+        routine = set(map(_log_format, self._baseline.runs[-1].stderr.splitlines()))
+        logged = (
+            line for line in self._trace.stderr.splitlines() if _log_format(line) not in routine
+        )
+        said = words_of("\n".join([*self._difference.new_lines, *logged]))
         names = {w for w in said if w.endswith(("error", "exception")) and len(w) > len("error")}
         errors = (words_of(phrase) for call in self._recovery.lost for phrase in call.error)
         shown = phrase_of(said)
         return any(
-            phrase in shown and phrase not in self._baseline.printed
+            phrase in shown and self._said.count(phrase) > self._baseline.printed.count(phrase)
             for phrase in map(phrase_of, [*filter(None, errors), *zip(names - {"exception"})])
         )
 
@@ -97,12 +112,19 @@ class Answer:
 
     def has_only_values_in_place(self) -> bool:
         """Whether stable output is gone, and no word stands in its place that could say why."""
-        lost = [each for each in self.unexplained if each in self.missing]
+        lost = self.missing
         context = set(words_of("\n".join({each.line for each in lost})))
         lines = [set(words_of(line)) for line in self._difference.new_lines]
         near = [words for words in lines if not all(map(is_value, words & context))] or lines
         added = self._difference.added
         return bool(lost) and all(is_value(w) for words in near for w in words if w in added)
+
+    def shows_another_sources_value(self) -> bool:
+        """Whether each new value came from a real tool that the clean run never asked."""
+        tools = (call for call in self._recovery.live if call.role == "tool" and not call.failed)
+        given = set(words_of("\n".join(map(text_of, tools))))
+        values = set(filter(is_value, self._difference.added))
+        return bool(values) and values <= given
 
     def shows_models_own_words(self) -> bool:
         """Whether it printed a live reply that may be an apology, which we cannot read."""
@@ -133,6 +155,10 @@ class Answer:
     def _printed(self) -> set[str]:
         return set(words_of(self._trace.stdout))
 
+    @cached_property
+    def _said(self) -> str:
+        return phrase_of(words_of(f"{self._trace.stdout}\n{self._trace.stderr}"))
+
     def _rewordings(self) -> Iterator[tuple[TracedCall, TracedCall]]:
         """Each recorded reply, with another whose words may be printed in its place."""
         recovery = self._recovery
@@ -157,6 +183,22 @@ class Answer:
         for path, text in other.reply:
             # A reply that carries on from a cut one may begin in the middle of a word.
             words, old = words_of(text), set(words_of(theirs.get(path, "")))
-            whole = bool(old) and old <= shown
-            expected |= set(words[len(words) > 1 :]) if whole else set(words) & old & shown
+            if old and old <= shown:
+                # The agent may print only so much, and the recorded reply may just have fitted.
+                fitting = len(words_of(text[: len(theirs[path]) + 1])) - 1
+                enough = words if len(text) <= len(theirs[path]) else words[: max(fitting, 1)]
+                expected |= set(enough[len(enough) > 1 :])
+            else:
+                expected |= set(words) & old & shown
         return expected
+
+
+def _seam(tail: str, opening: str) -> re.Pattern[str]:
+    """Lines may be wrapped anywhere, except where the two texts meet."""
+    gap = tail[len(tail.rstrip()) :] + opening[: len(opening) - len(opening.lstrip())]
+    halves = (r"\s*".join(map(re.escape, "".join(half.split()))) for half in (tail, opening))
+    return re.compile(re.escape(gap).join(halves))
+
+
+def _log_format(line: str) -> tuple[str, ...]:
+    return tuple(word for word in words_of(line[:200]) if not is_value(word))[:_LOG_FORMAT_WORDS]

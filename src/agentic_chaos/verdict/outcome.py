@@ -88,6 +88,8 @@ def _after_a_loss(evidence: Evidence) -> Outcome:
     if outcome and (outcome.result is Result.MISSING_WRITE or not answer.shows_models_own_words()):
         return outcome
     change = answer.change(answer.missing[-1]) if answer.missing else ""
+    if change and answer.shows_another_sources_value():
+        return Outcome(Result.UNKNOWN, f"It asked another service, and {change}. {_ADD_A_CHECK}")
     if answer.shows_damaged_reply() or answer.has_only_values_in_place():
         return Outcome(Result.WRONG_ANSWER, change)
     if change and evidence.must_finish:
@@ -96,9 +98,12 @@ def _after_a_loss(evidence: Evidence) -> Outcome:
 
 
 def _did_as_well_without(evidence: Evidence) -> bool:
-    """Whether all that it missed were tools' replies, which changed nothing that we can see."""
+    """Whether what it missed changed nothing that we can see."""
     assert evidence.baseline is not None
     recovery = evidence.recovery
+    if all(call.looped for call in recovery.lost) and not evidence.baseline.output.is_empty:
+        # It broke out of the loop by itself, and has all of its answer.
+        return not (evidence.missing_write or evidence.answer.missing)
     lost = {call.fingerprint for call in recovery.lost if call.role == "tool"}
     return (
         all(call.role == "tool" for call in recovery.lost)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.trace import TracedCall
-from agentic_chaos.verdict.words import words_of
+from agentic_chaos.verdict.words import is_commonplace, words_of
 
 
 class Recovery:
@@ -60,6 +60,8 @@ class Recovery:
     def _is_made_good(self, spoilt: TracedCall) -> bool:
         later = [call for call in self._heard if call.index > spoilt.index]
         reads = [c for c in later if c.role == "tool" and c.source == "service" and not c.write]
+        if self._baseline is None:  # No output is compared, so the read must bear on the write.
+            reads = [read for read in reads if _is_about(read, spoilt)]
         if spoilt.landed and any(read.host == spoilt.host for read in reads):
             return True  # It went and looked, and the write is there.
         if self._baseline is None or spoilt.fingerprint not in self._baseline.sent:
@@ -102,6 +104,13 @@ def _answers(later: TracedCall, spoilt: TracedCall) -> bool:
     if not spoilt.reply or later.asks != spoilt.asks or later.turns[:1] != spoilt.turns[:1]:
         return False
     return _arguments(later) == _arguments(spoilt) if spoilt.asks else later.reply == spoilt.reply
+
+
+def _is_about(read: TracedCall, write: TracedCall) -> bool:
+    """Whether it names the write's resource, or its reply has a value from the write's."""
+    resource = words_of(write.label)[-1].removesuffix("s")
+    values = {word for word in words_of(text_of(write)) if not is_commonplace(word)}
+    return resource in read.label.casefold() or not values.isdisjoint(words_of(text_of(read)))
 
 
 def _arguments(call: TracedCall) -> list[tuple[str, str]]:

@@ -12,10 +12,15 @@ _WORD = re.compile(
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ESCAPE = re.compile(r"\\+[nrt]|(?:\\+u[0-9a-fA-F]{4})+")
 _LITERALS = frozenset({"true", "false", "null", "none", "nan", "undefined"})
+_LITERAL = re.compile("|".join(_LITERALS))
 
 
 def words_of(text: str) -> list[str]:
-    return _WORD.findall(_ESCAPE.sub(_unescaped, _COLOUR.sub("", text)).casefold())
+    return _WORD.findall(plain(text))
+
+
+def plain(text: str) -> str:
+    return _ESCAPE.sub(_unescaped, _COLOUR.sub("", text)).casefold()
 
 
 def phrase_of(words: Iterable[str]) -> str:
@@ -29,7 +34,7 @@ def is_number(word: str) -> bool:
 
 def is_value(word: str) -> bool:
     """Whether it is data, as opposed to a word that could explain something."""
-    return word in _LITERALS or any(map(str.isdigit, word))
+    return not _LITERAL.sub("", word) or any(map(str.isdigit, word))
 
 
 def is_commonplace(word: str) -> bool:
