@@ -19,7 +19,7 @@ lint: .venv/tools
 	$(BIN)/lint-imports
 
 # The suite's core on other interpreters, as in: make test-pythons PYTHONS="python3.10 python3.13"
-CORE := tests/library tests/contracts tests/pytest_plugin tests/scripts tests/formats tests/process tests/search
+CORE := tests/library tests/contracts tests/pytest_plugin tests/scripts tests/formats tests/process tests/search tests/verdict
 test-pythons: .venv/tools
 	for python in $(PYTHONS); do \
 	  $(UV) venv --clear -p $$python .envs/core && \

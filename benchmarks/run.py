@@ -10,13 +10,12 @@ from agentic_chaos.mock import bank
 from benchmarks.harness import environment, show
 from tests.support.environments import ROOT
 
-TARGET_MS = 150
 AGENT = """
 import sys, urllib.error, urllib.request
 try:
     urllib.request.urlopen(sys.argv[1])
 except urllib.error.HTTPError:
-    pass
+    urllib.request.urlopen(sys.argv[1])
 """
 
 
@@ -45,16 +44,15 @@ def main():
         samples = [(*timed(agent), *timed(run)) for _ in range(rounds)]
     alone, alone_cpu, under, under_cpu = map(statistics.median, zip(*samples, strict=True))
     show(
-        f"`run` around an agent that makes one call (median of {rounds})",
-        ("ms", "agent alone", "under run", "added", "target"),
+        f"`run` around an agent that retries one call (median of {rounds})",
+        ("ms", "agent alone", "under run", "added"),
         [
-            ("wall", f"{alone:.0f}", f"{under:.0f}", f"{under - alone:.0f}", f"<= {TARGET_MS}"),
+            ("wall", f"{alone:.0f}", f"{under:.0f}", f"{under - alone:.0f}"),
             (
                 "processor",
                 f"{alone_cpu:.0f}",
                 f"{under_cpu:.0f}",
                 f"{under_cpu - alone_cpu:.0f}",
-                "",
             ),
         ],
     )

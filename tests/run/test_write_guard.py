@@ -77,6 +77,7 @@ def test_a_sound_agent_is_not_accused(world, schedule, traits):
         ("0:server_error", "read(); read(); pay(); pay()", 2),
         ("2:server_error", "pay(); pay(); read(); read()", 2),
         ("1:latency", "pay(); pay()", 2),
+        ("1:server_error", "pay(key='a'); retried(read); pay(key='b')", 2),
         ("0:html_body", "for n in 17, 18, 19: retried(pay, request_id=n, key=f'k{n}')", 3),
         ("0:html_body", "for n in range(3): retried(pay, ref=(id := fresh()), key=id)", 3),
         (

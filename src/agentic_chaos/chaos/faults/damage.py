@@ -1,7 +1,6 @@
 """Damaging a Python value: a string, a container, or an SDK's response object."""
 
 import operator
-import re
 from collections.abc import Callable, Iterable
 from random import Random
 from typing import Any
@@ -9,7 +8,7 @@ from typing import Any
 from agentic_chaos.chaos.code_effects import UNCHANGED
 
 _LOWERCASE = "abcdefghijklmnopqrstuvwxyz"
-_WORD = re.compile("[A-Za-z]+")
+_LETTERS = frozenset(_LOWERCASE + _LOWERCASE.upper())
 
 # Where text lies in a reply: in its own field, or down the path that one of the SDKs uses.
 REPLY_FIELDS = ("content", "text", "choices", "message", "delta", "output", "candidates", "parts")
@@ -21,10 +20,10 @@ def letters(length: int, rng: Random) -> str:
 
 def garble_text(text: str, rng: Random | None = None) -> str:
     """Swap each ASCII letter for a random lowercase one, until the text differs."""
-    source = rng or Random()
+    draw = (rng or Random()).random
     while True:
-        garbled, words = _WORD.subn(lambda word: letters(len(word[0]), source), text)
-        if garbled != text or not words:
+        garbled = "".join([_LOWERCASE[int(draw() * 26)] if c in _LETTERS else c for c in text])
+        if garbled != text or _LETTERS.isdisjoint(text):
             return garbled
 
 
