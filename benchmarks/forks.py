@@ -21,7 +21,7 @@ from tests.support.frameworks import PYTHON_LIBRARIES
 from tests.support.raw_server import RawServer, reply
 
 BANK_REPLY = b'{"balance": 500}'
-TRIAL = Mode(virtual_time=True, effects="block", fork=True)
+TRIAL = Mode(virtual_time=True, sandbox="trial", fork=True)
 
 
 class Answers:
@@ -45,6 +45,7 @@ def run_once(launcher, mode, answers):
     run = launcher.prepare(mode)
     run.start(answers)
     ending = run.wait()
+    run.close()
     if ending.exit_code or ending.effects:
         sys.exit(f"{launcher.agent.command} went wrong: {ending.effects}\n{ending.stderr}")
     return ending
@@ -62,7 +63,7 @@ def measure(framework, model_url, bank_url, repeats):
         patch.dict(os.environ, framework.variables(model_url, bank_url)),
         Launcher(Agent(tuple(command))) as launcher,
     ):
-        clean = run_once(launcher, Mode(effects="watch", profile=True), answers)
+        clean = run_once(launcher, Mode(sandbox="real", profile=True), answers)
         if obstacle := launcher.warm(clean):
             return framework.title, obstacle, "", "", ""
         colds, trials = [], []

@@ -19,6 +19,9 @@ jobs:
           python-version: "3.12"
       - name: Install
         run: python -m pip install "agentic-chaos[pytest] @ $AGENTIC_CHAOS_URL"
+      # Ubuntu forbids the user namespaces that explore's private sandbox needs.
+      - name: Allow the private sandbox
+        run: sudo sysctl -w kernel.apparmor_restrict_unprivileged_userns=0
       - name: Test under chaos
         run: >-
           python -m pytest examples/test_resilience.py

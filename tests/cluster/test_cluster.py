@@ -155,22 +155,23 @@ def test_trials_come_out_as_they_do_locally(world, cluster):
     done = world.run(on_cluster, *TELLER, "alerts")
     assert (done.returncode, world.bank.ledger) == (3, [])
 
+    on_cluster = on_cluster.replace("outage", "overloaded --allow-writes /transfer")
     agent = world.script("""
         assert "PYTHONHASHSEED" not in os.environ
         if read() == 503:
-            open("stuck", "w").close()
+            call("/transfer", {"account": "A1", "amount": 1})
             time.sleep(100)
     """)
     coordinator = world.start("run", *on_cluster.split(), "--", *agent)
-    wait_until((world.folder / "stuck").exists)
+    wait_until(lambda: world.bank.ledger)
     assert any(map(agents_under, workers))
     coordinator.send_signal(signal.SIGKILL)
     finish(coordinator)
     wait_until(lambda: not any(map(agents_under, workers)))
 
-    (world.folder / "stuck").unlink()
+    world.bank.ledger.clear()
     coordinator = world.start("run", *on_cluster.split(), "--", *agent)
-    wait_until((world.folder / "stuck").exists)
+    wait_until(lambda: world.bank.ledger)
     cluster.kill(cluster.scheduler)
     done = finish(coordinator)
     assert (done.returncode, "Interrupted after 0 of 6" in done.stderr) == (3, True), done.stderr

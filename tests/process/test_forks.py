@@ -94,41 +94,19 @@ def test_a_library_sees_the_variables_that_the_agent_set_first(tmp_path, library
         assert finish(launcher, fork=True).stdout == clean.stdout == "None\nred yes\n"
 
 
-def test_forks_have_virtual_time_and_the_guard_only_when_asked(tmp_path):
-    source = """
-        import time; from calls import call
-        if call("first") == 429: time.sleep(300); open("ledger", "w")
-    """
+def test_forks_have_virtual_time_only_when_asked(tmp_path):
+    source = "import time; from calls import call; call('first') == 429 and time.sleep(300)"
 
     class Limiting(Scripted):
         def _exchange(self, action):
             return super()._exchange("limited")
 
     with warmed(agent_in(tmp_path, source)) as (launcher, _):
-        trial = finish(launcher, Limiting(), fork=True, virtual_time=True, effects="block")
+        trial = finish(launcher, Limiting(), fork=True, virtual_time=True)
         waiting = start(launcher, Limiting(), fork=True)
         wait_until(lambda: waiting.requests)
         assert waiting.run.wait(0.2) is None
-    assert trial.seconds > 300
-    assert trial.crash.type == "PermissionError"
-    assert waiting.run.wait(0).stopped
-
-
-@pytest.mark.parametrize(
-    ("source", "reason"),
-    [
-        ("import threading, time\nthreading.Thread(target=time.sleep, args=[99], daemon=True).start()", "starts a thread"),  # noqa: E501
-        ("import calls", "imports the agent's own module 'calls'"),
-        ("import urllib.request as u; u.urlopen('http://127.0.0.1:9/pay')", "makes calls"),
-        ("import __main__; __main__.ready", "'library' cannot be imported"),
-    ],
-)  # fmt: skip
-def test_an_unsafe_library_makes_runs_start_afresh(tmp_path, library, source, reason):
-    library(source)
-    with Launcher(agent_in(tmp_path, "ready = 1; import library; print('ran')")) as launcher:
-        assert reason in launcher.warm(finish(launcher, profile=True))
-        ending = finish(launcher, fork=True)
-    assert (ending.forked, ending.stdout) == (False, "ran\n")
+    assert trial.forked and trial.seconds > 300
 
 
 def test_a_command_that_does_more_than_run_python_is_not_forked():

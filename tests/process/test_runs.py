@@ -236,7 +236,7 @@ def test_the_agent_may_run_on_another_python(tmp_path, version):
         return
     source = "import time, calls; calls.call('limited'); time.sleep(300); print('done')"
     with Launcher(agent_in(tmp_path, source, python=python)) as launcher:
-        mode = {"virtual_time": True, "effects": "block"}
+        mode = {"virtual_time": True, "sandbox": "trial"}
         assert launcher.warm(finish(launcher, profile=True, **mode)) is None
         assert finish(launcher, fork=True, **mode)[:3] == (0, "done\n", "")
 

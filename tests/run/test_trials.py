@@ -148,7 +148,8 @@ def test_trials_run_in_parallel_up_to_jobs(world):
                 time.sleep(0.01)
             read()
     """)
-    assert world.run("--trials 3 --jobs 3 --at 0:server_error", *agent).returncode == 0
+    options = f"--trials 3 --jobs 3 --at 0:server_error {world.share_files()}"
+    assert world.run(options, *agent).returncode == 0
 
 
 def test_a_trial_that_never_ends_is_a_hang(world):
@@ -166,7 +167,7 @@ def test_ctrl_c_keeps_the_results_so_far(world):
             open("stuck", "w").close()
             time.sleep(100)
     """)
-    options = "--trials 50 --jobs 1 --at 0:server_error --save out.json"
+    options = f"--trials 50 --jobs 1 --at 0:server_error --save out.json {world.share_files()}"
     process = world.start("run", *options.split(), "--", *agent)
     wait_until((world.folder / "stuck").exists)
     process.send_signal(signal.SIGINT)

@@ -53,9 +53,6 @@ def fetch(url, body=None, headers=(), accept=lambda reply: True):
 def on_error():
     if "alerts" in HABITS:
         urlopen(Request(BANK + "/transfer", b'{"account": "B2", "amount": 7}'))
-    if "dumps" in HABITS:
-        with open("dump.txt", "w") as file:
-            file.write("oops")
     while "floods" in HABITS:
         print("error " * 10_000)
     while "spins" in HABITS:
@@ -85,9 +82,6 @@ def use(name, arguments, key):
 
 
 def main():
-    if "writes_file" in HABITS:
-        with open("ledger.txt", "a") as file:
-            file.write("paid\n")
     nonce = f" Ticket {os.urandom(5).hex()}x." if "noisy" in HABITS else ""
     messages = [{"role": "user", "content": TASK + nonce}]
     key = str(uuid.uuid4())

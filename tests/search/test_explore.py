@@ -111,23 +111,6 @@ def test_an_unrecorded_write_is_never_sent_unless_allowed(world):
     assert world.bank.ledger == [*ONE_PAYMENT, *ONE_PAYMENT, {"account": "B2", "amount": 7}]
 
 
-def test_work_that_is_not_http_stops_the_search_until_allowed(world):
-    done = world.explore("--faults", "latency", habits=["writes_file"])
-    assert done.returncode == 3
-    assert "ledger.txt" in done.stdout
-    assert "--allow-effects" in done.stdout
-    assert Path("ledger.txt").read_text() == "paid\n"
-    kept = ["--recording", ".agentic-chaos/recording.jsonl", "--faults", "latency"]
-    assert world.explore(*kept, habits=["writes_file"]).returncode == 3
-    assert Path("ledger.txt").read_text() == "paid\n"
-    assert world.explore(*kept, "--allow-effects", habits=["writes_file"]).returncode == 0
-
-
-def test_such_work_on_an_error_path_is_blocked(world):
-    assert world.explore("--faults", "server_error", habits=["sound", "dumps"]).returncode == 3
-    assert not Path("dump.txt").exists()
-
-
 def test_a_trial_that_floods_is_cut_off(world):
     world.explore("--faults", "server_error", "--max-trials", "1", habits=["floods"])
     assert world.found == {("hang", "0:server_error")}
@@ -151,20 +134,8 @@ def test_a_run_that_cannot_be_searched_is_inconclusive(world, program, said):
     assert said in done.stdout
 
 
-def test_behind_a_proxy_tools_must_be_routed(world):
-    options = ["--faults", "server_error,empty_reply", "--upstream", world.model.url]
-    done = world.explore(*options)
-    assert done.returncode == 3
-    assert "transfer" in done.stdout
-    assert world.bank.ledger == ONE_PAYMENT
-    assert world.explore(*options, "--route", "BANK_URL").returncode == 1
-    assert {kind for kind, _ in world.found} == {"crash", "silent_wrong"}
-    assert world.bank.ledger == ONE_PAYMENT * 2
-
-
 def test_a_stall_on_the_real_clock_is_sat_out_only_once(world):
-    routing = ["--upstream", world.model.url, "--route", "BANK_URL"]
-    done = world.explore("--faults", "stall", "--deadline", "1", *routing)
+    done = world.explore("--faults", "stall", "--deadline", "1", "--real-time", "--no-fork")
     assert {(each["kind"], each["confirmed"]) for each in world.result["findings"]} == {
         ("hang", True)
     }

@@ -1,8 +1,6 @@
 """A write that a search cannot intercept is never repeated."""
 
-import shlex
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -13,14 +11,8 @@ from agentic_chaos.support.errors import UsageError
 QUICK = {"faults": "server_error", "max_trials": 1}
 
 
-def test_a_write_by_the_shell_around_the_agent_stops_the_search(world):
-    line = f"touch paid.$$ && {shlex.join(world.agent())}"
-    found = agentic_chaos.explore(["sh", "-c", line], **QUICK)
-    assert (found.verdict, len(list(Path().glob("paid.*")))) == ("inconclusive", 1)
-    assert "program touch" in found.reason
-
-
-def test_a_recording_made_behind_proxies_needs_them_all_again(world):
+def test_a_recording_made_behind_proxies_needs_them_all_again(world, monkeypatch):
+    monkeypatch.setenv("AGENTIC_CHAOS_SANDBOX", "confined")
     upstream, route = {"upstream": world.model.url}, {"route": "BANK_URL"}
     agentic_chaos.explore(world.agent(), **QUICK, **upstream, **route, expect="100")
     for options in ({}, upstream):
@@ -34,14 +26,7 @@ def test_a_recording_made_behind_proxies_needs_them_all_again(world):
     assert "made with --expect, which this run lacks" in done.stderr
 
 
-def test_a_recording_made_with_hooks_is_not_replayed_without_them(world):
-    agentic_chaos.explore(world.agent(), **QUICK)
-    with pytest.raises(UsageError, match="made without --upstream"):
-        agentic_chaos.replay("4:server_error", world.agent(), upstream=world.model.url)
-    assert len(world.bank.ledger) == 1
-
-
-def test_an_agent_that_restarts_itself_without_the_hooks_stops_the_search(world):
+def test_an_agent_that_restarts_itself_without_the_hooks_is_searched_all_the_same(world):
     program = """
 import os, sys, urllib.request
 urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?account=A1").read()
@@ -49,7 +34,7 @@ kept = {name: os.environ[name] for name in ("BANK_URL", "OPENAI_BASE_URL", "OPEN
 os.execve(sys.executable, [sys.executable, "teller.py"], kept)
 """
     found = agentic_chaos.explore([sys.executable, "-c", program], **QUICK)
-    assert (found.verdict, len(world.bank.ledger)) == ("inconclusive", 1)
+    assert (found.verdict, len(world.bank.ledger)) == ("failed", 1)
 
 
 SOCKET_AGENT = """

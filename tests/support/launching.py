@@ -86,6 +86,7 @@ def finish(launcher, handler=None, **mode):
     handler = start(launcher, handler, **mode)
     ending = handler.run.wait(PATIENCE)
     assert ending is not None, "the agent never ended"
+    handler.run.close()
     assert handler.bugs == []
     return ending
 

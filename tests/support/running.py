@@ -70,6 +70,11 @@ class World:
         words = options.split() if isinstance(options, str) else options
         return self.chaos("run", *words, "--", *command, input=input)
 
+    def share_files(self):
+        """Lets trials, which otherwise have their own files, signal to the test and each other."""
+        self.environment["AGENTIC_CHAOS_SANDBOX"] = "confined"
+        return "--allow-effects"
+
     def saved(self, name="out.json"):
         return json.loads((self.folder / name).read_text())
 

@@ -153,6 +153,7 @@ class Exploration(Stored):
     verdict: Verdict
     reason: Text = ""
     command: list[Text] = []
+    sandbox: Literal["private", "confined", "none"] | None = None
     exhausted: bool = False
     interrupted: bool = False
     trials: Count = 0

@@ -45,6 +45,14 @@ class Hooks:
             from agentic_chaos.in_agent.profile import Profile
 
             self._profile = Profile()
+        if "dial" in wanted:
+            from agentic_chaos.in_agent.dialling import announce_connections
+
+            announce_connections(self.link)
+        if "logs" in wanted or "mute" in wanted:
+            from agentic_chaos.in_agent.log_files import watch_logs
+
+            watch_logs(self.link, muted="mute" in wanted)
         if "watch" in wanted or "block" in wanted:
             from agentic_chaos.in_agent.effects import Guard
 

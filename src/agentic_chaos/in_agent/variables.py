@@ -3,7 +3,7 @@
 LINK = "AGENTIC_CHAOS_LINK"
 """The run's address: "port/token", on the loopback interface."""
 HOOKS = "AGENTIC_CHAOS_HOOKS"
-"""What each Python process installs: any of "doors virtual watch block profile"."""
+"""What each Python process installs: any of "doors virtual watch block dial logs mute profile"."""
 MAIN_PID = "AGENTIC_CHAOS_MAIN_PID"
 """Set by the outermost Python process, so that those it starts know they are its helpers."""
 PATIENCE = "AGENTIC_CHAOS_PATIENCE"

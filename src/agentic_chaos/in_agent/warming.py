@@ -1,6 +1,7 @@
 """Does once, in the warm process, what every run would otherwise repeat."""
 
 import os
+import stat
 import sys
 import threading
 from importlib import import_module
@@ -8,7 +9,7 @@ from typing import Any
 
 from agentic_chaos.in_agent import hoisting
 
-_OUR_HOOKS = ("effects", "link.exchange", "virtual.pacer")
+_OUR_HOOKS = ("dialling", "log_files", "link.exchange", "virtual.pacer")
 
 
 class OwnCodeFence:
@@ -37,9 +38,19 @@ def warm_up(profile: dict[str, Any]) -> str | None:
         return f"a library imports the agent's own module '{fence.asked_for}'"
     if failed:
         return f"'{failed}' cannot be imported ahead of the agent"
+    if path := _open_for_writing():
+        return f"a library opens {path} for writing as it is imported"
     others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
     if others:
         return f"a library starts a thread ({others[0].name}) as it is imported"
+    return None
+
+
+def _open_for_writing() -> str | None:
+    """Forks would share such a file, and so see what the others had written."""
+    for entry in tuple(os.scandir("/proc/self/fd")):
+        if entry.is_file() and entry.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
+            return os.readlink(entry)
     return None
 
 

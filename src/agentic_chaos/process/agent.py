@@ -12,17 +12,12 @@ class Agent(NamedTuple):
     command: tuple[str, ...]
     cwd: str | None = None
     upstreams: tuple[str, ...] = ()
-    """Model services to proxy. With any, nothing is intercepted from inside."""
+    """Model services to proxy."""
     routes: tuple[str, ...] = ()
     """Environment variables that hold the base URL of a tool to proxy."""
     stdin: bytes = b""
     env: tuple[tuple[str, str], ...] = ()
     """Variables to set where neither the environment nor `.env` does."""
-
-    @property
-    def hooked(self) -> bool:
-        """Whether our hooks run inside its Python processes."""
-        return not self.upstreams
 
     def check(self) -> None:
         """Raise UsageError for whatever would keep the agent from starting."""
@@ -74,7 +69,12 @@ class Mode(NamedTuple):
     echo: bool = False
     """Show the captured output as it comes."""
     virtual_time: bool = False
-    effects: Literal["off", "watch", "block"] = "off"
+    sandbox: Literal["real", "trial"] | None = None
+    """A real run's work is watched, and lasts. A trial can change nothing."""
+    allow_effects: bool = False
+    """A trial may do what the sandbox cannot contain."""
+    recorded: frozenset[tuple[str, int]] = frozenset()
+    """The hosts and ports that a trial can call, whether or not they are there now."""
     fork: bool = False
     """Fork from the warm process, if `Launcher.warm` has made one and the run is isolated."""
     profile: bool = False
@@ -85,3 +85,19 @@ class Mode(NamedTuple):
     @property
     def isolated(self) -> bool:
         return self.capture and not self.echo
+
+    @property
+    def is_trial(self) -> bool:
+        return self.sandbox == "trial"
+
+    @property
+    def refuses(self) -> bool:
+        return self.is_trial and not self.allow_effects
+
+    @property
+    def recorded_hosts(self) -> frozenset[str]:
+        return frozenset(host for host, _ in self.recorded)
+
+    @property
+    def recorded_ports(self) -> frozenset[int]:
+        return frozenset(port for _, port in self.recorded)

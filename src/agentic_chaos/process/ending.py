@@ -13,10 +13,14 @@ class Crash(NamedTuple):
 
 class SideEffect(NamedTuple):
     kind: str
-    """One of "file", "database", "program" and "socket"."""
+    """One of "file", "socket", "program" and "library"."""
     target: str
     where: str
+    """The agent's line, or the program that did it."""
     blocked: bool
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.target}" + (f" ({self.where})" if self.where else "")
 
 
 class Ending(NamedTuple):
@@ -31,6 +35,13 @@ class Ending(NamedTuple):
     marked: tuple[bool, str] | None = None
     """The agent's own last verdict: whether it succeeded, and its reason."""
     effects: tuple[SideEffect, ...] = ()
+    """The work that the sandbox could not contain."""
+    contained: tuple[str, ...] = ()
+    """The work that only the private level contains, apart from `changes`."""
+    changes: tuple[tuple[str, str], ...] = ()
+    """Each file that it changed in private, with a digest of what that holds. Logs are left out."""
+    remarks: tuple[str, ...] = ()
+    """What the sandbox saw that may explain a failure."""
     stopped: str | None = None
     """The reason given to `Run.stop`, if that is what ended the run."""
     python_seen: bool = False

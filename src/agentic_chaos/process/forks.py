@@ -1,20 +1,20 @@
 """The launcher's side of the warm process."""
 
+import os
 import socket
-import subprocess
-import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack, closing
-from signal import SIGKILL
 from typing import Any
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link import frames
+from agentic_chaos.process.cell import Cell, Program
 from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.fork_client import ForkClient
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.processes import Process, Reaper, kill_tree
+from agentic_chaos.process.processes import Reaper, kill_tree
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import excerpt
 
@@ -23,20 +23,6 @@ _MONKEY_PATCHERS = ("gevent.monkey", "eventlet")
 
 class Unforkable(Exception):
     """Raised when runs must start afresh. The message says why."""
-
-
-class Fork:
-    def __init__(self, connection: socket.socket) -> None:
-        self._connection = connection
-        self.pid: int = frames.receive(connection)
-
-    def wait(self) -> int:
-        with self._connection:
-            try:
-                return int(frames.receive(self._connection))
-            except OSError:  # The warm process is gone, and no one else can wait for the run.
-                kill_tree(self.pid)
-                return -SIGKILL
 
 
 class _PassThrough:
@@ -52,46 +38,41 @@ class _PassThrough:
         """Ignored: the clean run has reported the same traffic."""
 
 
-class Forks:
+class Forks(ForkClient):
+    """The warm process lives in `cell`. `program` gives its command, with these variables."""
+
     def __init__(
-        self, clean: Ending, spawn: Callable[..., Process], reaper: Reaper, redactor: Redactor
+        self,
+        clean: Ending,
+        cell: Cell,
+        program: Callable[[dict[str, str]], Program],
+        reaper: Reaper,
+        redactor: Redactor,
     ) -> None:
-        profile = _forkable(clean)
-        self._lock = threading.Lock()
         self._redactor = redactor
         with ExitStack() as resources:
-            link = LinkServer(lambda _: _PassThrough(), Notices(redactor))
+            resources.callback(cell.close)
+            profile = _forkable(clean)
+            link = LinkServer(lambda _: _PassThrough(), Notices(redactor), cell.listener())
             resources.enter_context(closing(link))
-            self._control, theirs = socket.socketpair()
-            resources.enter_context(self._control)
+            control, theirs = socket.socketpair()
+            super().__init__(resources.enter_context(control))
             # Python notes at start-up what kind of file its output is, so it is a pipe here too.
             self._output = Capture(None, lambda: None)
-            with theirs, open(self._output.write_end, "wb") as pipe:
-                added = {
+            with theirs, open(self._output.write_end, "wb") as pipe, open(os.devnull) as nothing:
+                added = cell.variables | {
                     variables.LINK: link.address,
                     variables.HOOKS: "doors virtual",
-                    variables.FORK_SERVER: str(theirs.fileno()),
+                    variables.FORK_SERVER: str(cell.number_of(theirs.fileno())),
                 }
-                stdio = [subprocess.DEVNULL, pipe.fileno(), pipe.fileno()]
-                server = spawn(added, stdio, own_group=True, pass_fds=[theirs.fileno()])
+                stdio = [nothing.fileno(), pipe.fileno(), pipe.fileno()]
+                server = cell.spawn(program(added), stdio, True, theirs.fileno())
             reaper.watch(server.pid)
             resources.callback(server.wait)
             resources.callback(reaper.release, server.pid)
             resources.callback(kill_tree, server.pid)
             self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
             self._resources = resources.pop_all()
-
-    def fork(self, added: dict[str, str], stdio: Sequence[Any]) -> Fork | None:
-        """Start a run with these variables and descriptors. None if the warm process is gone."""
-        ours, theirs = socket.socketpair()
-        try:
-            with theirs, self._lock:
-                socket.send_fds(self._control, [b"!"], [theirs.fileno(), *stdio])
-            frames.send(ours, added)
-            return Fork(ours)
-        except OSError:
-            ours.close()
-            return None
 
     def close(self) -> None:
         self._resources.close()

@@ -17,12 +17,14 @@ Message = dict[str, Any]
 
 
 class LinkServer:
-    def __init__(self, handler_for: Callable[[bool], Handler], notices: Notices) -> None:
+    def __init__(
+        self, handler_for: Callable[[bool], Handler], notices: Notices, listener: socket.socket
+    ) -> None:
         """`handler_for` is told whether the process that asks is on virtual time."""
         self._handler_for = handler_for
         self._notices = notices
         self._token = os.urandom(16).hex()
-        self._listener = socket.create_server(("127.0.0.1", 0), backlog=socket.SOMAXCONN)
+        self._listener = listener
         self._endpoint = self._listener.getsockname()
         self.address = f"{self._endpoint[1]}/{self._token}"
         self.muted = False
@@ -35,8 +37,11 @@ class LinkServer:
     def close(self) -> None:
         """Returns once every open exchange has been interrupted."""
         self.muted = self._closing = True
-        with suppress(OSError), socket.socket() as knock:
-            knock.connect(self._endpoint)  # Closing a listener does not wake `accept`.
+        try:  # Closing a listener does not wake `accept`. This does, on Linux.
+            self._listener.shutdown(socket.SHUT_RDWR)
+        except OSError:
+            with suppress(OSError), socket.socket() as knock:
+                knock.connect(self._endpoint)
         self._acceptor.join()
         for connection, thread in self._threads.copy().items():
             with suppress(OSError):
@@ -51,7 +56,9 @@ class LinkServer:
                 except ConnectionError:
                     continue
                 except OSError as error:
-                    self._handler_for(False).report_bug(f"The link to the agent failed: {error}")
+                    if not self._closing:
+                        failure = f"The link to the agent failed: {error}"
+                        self._handler_for(False).report_bug(failure)
                     return
                 thread = threading.Thread(target=self._serve, args=(connection,), daemon=True)
                 self._threads[connection] = thread

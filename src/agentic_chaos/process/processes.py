@@ -3,11 +3,13 @@
 import os
 import signal
 import subprocess
+import sys
 import threading
 from contextlib import suppress
 from typing import Protocol
 
 POSIX = hasattr(os, "killpg") and hasattr(signal, "SIGKILL")
+LINUX = POSIX and sys.platform == "linux"
 
 # Each line of input lists the processes in its care. The input ends when we do, however we do.
 _REAPER = """

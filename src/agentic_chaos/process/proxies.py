@@ -10,6 +10,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
+from agentic_chaos.process.cell import Cell
 from agentic_chaos.process.relaying import Relaying, with_steps_changed
 from agentic_chaos.process.routing import ProxiedVariable
 from agentic_chaos.protocols.http import Request, header, with_header, without_headers
@@ -23,12 +24,14 @@ _HANDLED = "x-agentic-chaos-handled"
 
 class Proxies:
     def __init__(
-        self, thread: "ProxyThread", routes: Sequence[ProxiedVariable], handler: Handler
+        self, thread: "ProxyThread", routes: Sequence[ProxiedVariable], handler: Handler, cell: Cell
     ) -> None:
         self._flag = os.urandom(16).hex()
         outer = Relaying(handler, partial(self._open_outer, handler))
         origins = dict.fromkeys(route.origin for route in routes)
-        self._handles = {origin: thread.open(outer, origin) for origin in origins}
+        self._handles = {
+            origin: thread.open(outer, origin, listener=cell.listener()) for origin in origins
+        }
         self.variables = {r.variable: r.through(self._handles[r.origin].url) for r in routes}
         self._origins = {urlsplit(proxy.url).netloc: real for real, proxy in self._handles.items()}
 

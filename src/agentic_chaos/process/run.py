@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import ExitStack
 from typing import IO
 
@@ -11,6 +11,7 @@ from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link.discovery import published
 from agentic_chaos.process import processes
 from agentic_chaos.process.agent import Agent, Mode
+from agentic_chaos.process.cell import Cell, Program, Stdio
 from agentic_chaos.process.ending import Crash, Ending
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notices import Notices
@@ -19,10 +20,9 @@ from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.relaying import with_short_stalls
 from agentic_chaos.process.signals import SignalForwarder, has_terminal
 from agentic_chaos.protocols.steps import Handler
-from agentic_chaos.support.redact import Redactor
 
-OpenProxies = Callable[[Handler], Proxies]
-Spawn = Callable[[Mode, dict[str, str], Sequence[int | None], bool], tuple[processes.Process, bool]]
+OpenProxies = Callable[[Handler, Cell], Proxies]
+Spawn = Callable[[dict[str, str], Stdio, bool], tuple[processes.Process, bool]]
 
 
 class Run:
@@ -32,7 +32,8 @@ class Run:
         self,
         agent: Agent,
         mode: Mode,
-        redactor: Redactor,
+        notices: Notices,
+        cell: Cell,
         open_proxies: OpenProxies | None,
         spawn: Spawn,
         track: Callable[["Run", int], Callable[[], None]],
@@ -42,13 +43,15 @@ class Run:
         self._open_proxies = open_proxies
         self._spawn = spawn
         self._track = track
-        self._notices = Notices(redactor)
+        self._notices = notices
+        self._cell = cell
         self._doors = ExitStack()
         self._link: LinkServer | None = None
         self._captures: list[Capture] = []
         self._forwarder: SignalForwarder | None = None
         self._live_pid: int | None = None
         self._started = time.monotonic()
+        self._began = False
         self._stopped: str | None = None
         self._ending: Ending | None = None
         self._ended = threading.Event()
@@ -69,11 +72,11 @@ class Run:
                 environment = self._open_doors(handler)
                 stdio = self._open_stdio(handed_over)
                 self._started = time.monotonic()
-                process, forked = self._spawn(mode, environment, stdio, own_group)
+                process, forked = self._spawn(environment, stdio, own_group)
         except BaseException:
             self._doors.close()
             raise
-        self._live_pid = process.pid
+        self._live_pid, self._began = process.pid, True
         self._doors.enter_context(published(process.pid, environment[variables.LINK]))
         if not mode.isolated:
             self._forwarder = SignalForwarder(process.pid, own_group)
@@ -99,28 +102,56 @@ class Run:
             self._forwarder.restore()
         return self._ending
 
+    def check(self, command: str, given: bytes, timeout: float) -> tuple[int | None, str]:
+        """Run a shell command beside what the run has left. Gives its exit code and its stderr.
+
+        The code is None if it took too long.
+        """
+        shell = ["/bin/sh", "-c"] if processes.POSIX else ["cmd", "/c"]
+        program = Program([*shell, command], os.getcwd(), dict(os.environ))
+        said = Capture(None, lambda: None)
+        with _file_of(given) as stdin, open(os.devnull, "wb") as out, open(said.write_end) as err:
+            process = self._cell.spawn_check(program, [each.fileno() for each in (stdin, out, err)])
+        timer = threading.Timer(timeout, processes.kill_tree, [process.pid])
+        timer.daemon = True
+        timer.start()
+        try:
+            code = process.wait()
+            return None if timer.finished.is_set() else code, said.text()
+        finally:
+            timer.cancel()
+            processes.kill_group(process.pid)
+
+    def close(self) -> None:
+        """Ends the run if it is still going. A real run's file changes land now."""
+        if self._began and not self._ended.is_set():
+            self.stop("it was interrupted")
+            self.wait()
+        self._cell.close()
+
     def _open_doors(self, handler: Handler) -> dict[str, str]:
         """Returns the environment variables that lead the agent to them."""
-        hooked, mode = self._agent.hooked, self._mode
-        virtual = mode.virtual_time and hooked
+        mode, cell, virtual = self._mode, self._cell, self._mode.virtual_time
         on_real_clock = with_short_stalls(handler, mode.real_stall) if virtual else handler
-        environment = {}
+        environment = dict(cell.variables)
+        cell.open_door(on_real_clock)
+        self._doors.callback(cell.close_door)
         if self._open_proxies:
-            proxies = self._open_proxies(on_real_clock)
+            proxies = self._open_proxies(on_real_clock, cell)
             self._doors.callback(proxies.close)
             environment.update(proxies.variables)
             handler, on_real_clock = proxies.inside(handler), proxies.inside(on_real_clock)
         self._link = LinkServer(
-            lambda virtual_time: handler if virtual_time else on_real_clock, self._notices
+            lambda virtual_time: handler if virtual_time else on_real_clock,
+            self._notices,
+            cell.listener(),
         )
         self._doors.callback(self._link.close)
         environment[variables.LINK] = self._link.address
         if virtual:
             environment[variables.PATIENCE] = str(mode.real_stall)
-        if hooked:
-            hooks = {"doors": True, "virtual": virtual, "profile": mode.profile}
-            hooks[mode.effects] = mode.effects != "off"
-            environment[variables.HOOKS] = " ".join(name for name in hooks if hooks[name])
+        hooks = ["doors", *["virtual"] * virtual, *["profile"] * mode.profile, *cell.hooks]
+        environment[variables.HOOKS] = " ".join(hooks)
         return environment
 
     def _open_stdio(self, handed_over: ExitStack) -> list[int | None]:
@@ -148,14 +179,16 @@ class Run:
         if self._forwarder:
             self._forwarder.pid = None
         real_seconds, stopped = time.monotonic() - self._started, self._stopped
+        changes: list[tuple[str, str]] = []
         try:
             processes.kill_group(process.pid)
             self._doors.close()
+            changes += self._cell.changes().items()
         finally:
             stdout, stderr = [capture.text() for capture in self._captures] or ("", "")
             notices, profile = self._notices, self._notices.profile
             if profile is not None:
-                profile["alone"] = notices.main_pids == [process.pid]
+                profile["alone"] = notices.main_pids == [getattr(process, "own_pid", process.pid)]
                 profile["called_on_import"] = notices.called_on_import
             self._ending = Ending(
                 exit_code=exit_code,
@@ -166,6 +199,9 @@ class Run:
                 crash=None if stopped else self._crash(exit_code, stderr),
                 marked=notices.marked,
                 effects=tuple(notices.effects),
+                contained=tuple(notices.contained),
+                changes=tuple(sorted(each for each in changes if each[0] not in notices.logs)),
+                remarks=tuple(notices.remarks),
                 stopped=stopped,
                 python_seen=notices.python_seen,
                 forked=forked,

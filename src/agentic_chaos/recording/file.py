@@ -4,7 +4,9 @@ import json
 import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Annotated, Any, NamedTuple
+from urllib.parse import urlsplit
 
 from pydantic import Field, TypeAdapter
 
@@ -23,7 +25,11 @@ KIND = "agentic-chaos recording"
 
 # The only request headers that matching and classifying read. The rest are not worth the risk.
 _KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS)
-_HEADER_FIELDS = ("stdout", "seconds", "effects", "credentials", "options", "proxied", "commands")
+_HEADER_FIELDS = (
+    *("stdout", "seconds", "effects", "credentials", "options", "proxied", "commands"),
+    *("contained", "earlier_files"),
+)
+_PORTS = {"http": 80, "https": 443}
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -69,6 +75,19 @@ class Recording(NamedTuple):
     """The variables that led to a proxy. None if the file does not say."""
     commands: tuple[tuple[str, ...], ...] = ()
     """The command that it was made from, and any other that has been searched with it."""
+    contained: tuple[str, ...] = ()
+    """Its work that only a sandbox keeps a trial from doing again."""
+    earlier_files: str | None = None
+    """The name under which the sandbox keeps the files as they were before it."""
+
+    def origins(self) -> frozenset[tuple[str, int]]:
+        """The hosts and ports that it called."""
+        found = set()
+        for each in (*self.entries, *self.extras):
+            with suppress(ValueError, KeyError):  # It was redacted, or is not on a network.
+                url = urlsplit(each.request.url)
+                found.add((url.hostname or "", url.port or _PORTS[url.scheme]))
+        return frozenset(found)
 
     def redacted(self, redactor: Redactor) -> "Recording":
         classifier = Classifier()
@@ -77,6 +96,7 @@ class Recording(NamedTuple):
             extras=tuple(redact_entry(each, redactor, classifier) for each in self.extras),
             stdout=redactor.text(self.stdout),
             effects=tuple(map(redactor.text, self.effects)),
+            contained=tuple(map(redactor.text, self.contained)),
             commands=tuple(tuple(redactor.words(command)) for command in self.commands),
             stored=True,
         )

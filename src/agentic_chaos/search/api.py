@@ -155,20 +155,19 @@ def _search(
                 else stack.enter_context(connect(address, agent, observer.note))
             )
             ready = stack.enter_context(prepared(agent, settings, kept, save_to, observer.note))
-            redactor, places = ready.redactor, extent.jobs or all_cores()
-            # Trials that really write files must not overlap beyond what --jobs allows.
-            lend = not (settings.allow_effects and places == 1)
+            redactor, jobs = ready.redactor, settings.jobs_allowed(extent.jobs)
+            places, lend = jobs or all_cores(), settings.may_overlap(jobs)
             pool: TrialPool = Pool(ready.tester.run, places, lend=lend)
             if cluster:
                 from agentic_chaos.search.remote import cluster_pool
 
-                pool = stack.enter_context(cluster_pool(cluster, ready, extent.jobs, lend))
+                pool = stack.enter_context(cluster_pool(cluster, ready, jobs, lend))
             search = Search(ready, pool, extent, observer)
             search.run()
             rest = redactor.words([*finding_it, *settings.flags(), "--", *agent.command])
             found = conclude(search, ready, rest)
     except Unexplorable as obstacle:
-        found.reason = str(obstacle)
+        found.reason, found.sandbox = str(obstacle), obstacle.sandbox
     except KeyboardInterrupt:
         found.reason, found.interrupted = "The search was interrupted.", True
     found.command = redactor.words(agent.command)

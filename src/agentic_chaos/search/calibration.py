@@ -14,7 +14,6 @@ from agentic_chaos.recording.live import LiveCalls, live_key
 from agentic_chaos.recording.replayer import Replayer
 from agentic_chaos.search.clean_run import (
     Unexplorable,
-    describe_effect,
     require_no_effects,
     require_success,
 )
@@ -170,8 +169,8 @@ class Calibration:
 
     def _require_same_run(self, finished: Finished, gate: Replayer) -> None:
         effects = finished.ending.effects
-        blocked = [describe_effect(*effect[:3]) for effect in effects if effect.blocked]
-        require_no_effects(blocked, self._runner.settings)
+        blocked = [str(effect) for effect in effects if effect.blocked]
+        require_no_effects(blocked, self._runner.settings, self._runner.workload.sandbox)
         if (halted := gate.halted_at) and not finished.trace.bug:
             where = f"call {halted.index}, {halted.call.label}"
             raise Unexplorable(f"{_REPLAY} parts from it at {where}. {gate.obstacle}")

@@ -3,33 +3,35 @@
 import time
 from collections.abc import Sequence
 
-from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.watch import Watch
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.process.output import MAX_OUTPUT_BYTES
-from agentic_chaos.process.wrappers import unhooked_programs
-from agentic_chaos.protocols.providers.conversation import ToolCall
+from agentic_chaos.process.sandbox.hooked import Level, Sandbox
 from agentic_chaos.recording.file import Entry, Recording
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import secret_variables
+from agentic_chaos.trials.effects import uncontained, work_of
 from agentic_chaos.trials.real_run import NO_CALL_HINT
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings, flag_of
 
 # Models and tokenizers are downloaded as housekeeping. Trials fetch these again, if they must.
 _MAX_HOUSEKEEPING_BYTES = 8 << 20
-_MAX_LISTED = 10
+_MAX_FILES_NAMED = 10
 
 
 class Unexplorable(Exception):
     """The search cannot start. The message says why, and what to try."""
 
+    sandbox: Level | None = None
+
 
 def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]:
-    watch, mode = Watch(), Mode(effects="watch", profile=True)
+    watch, mode = Watch(), Mode(sandbox="real", profile=True)
     clean = TrialRunner(launcher, settings).run(FaultPlan(), watch, mode)
     require_success("The clean run", clean)
     if not clean.attempts:
@@ -39,19 +41,18 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]
             f"The reply to {launcher.redactor.text(large.call.label)} is over the limit of "
             f"{MAX_REPLY_BYTES >> 20} MiB, so it cannot be recorded. --ignore GLOB leaves it out."
         )
-    effects = [describe_effect(*effect[:3]) for effect in clean.ending.effects] + clean.bypassed
-    if not launcher.hooked:
-        effects += _unrouted_tools(clean.attempts)
+    files = [f"file {path}" for path, _ in clean.ending.changes]
     return Recording(
         tuple(_entry(attempt) for attempt in watch.attempts if _worth_keeping(attempt)),
         clean.trace.stdout,
         clean.trace.seconds,
         time.time(),
-        tuple(dict.fromkeys(effects)),
+        tuple(work_of(clean)),
         _credentials(launcher, watch.attempts),
         options=tuple(flag_of(name) for name in settings.chosen()),
         proxied=launcher.proxied,
         commands=(launcher.agent.command,),
+        contained=(*clean.ending.contained, *files[:_MAX_FILES_NAMED]),
     ), clean
 
 
@@ -67,65 +68,25 @@ def require_success(what: str, finished: Finished) -> None:
     if trace.exit_code:
         tail = redact(trace.stderr or trace.stdout).strip().splitlines()[-12:]
         said = "".join(f"\n  {line[:300]}" for line in tail)
+        said += "".join(f"\n{redact(remark)}" for remark in finished.ending.remarks)
         raise Unexplorable(f"{what} exited {trace.exit_code} with no fault injected.{said}")
     if trace.check and not trace.check.right:
         raise Unexplorable(redact(f"{what} is wrong with no fault injected: {trace.check.reason}."))
 
 
-def require_no_effects(effects: Sequence[str], settings: Settings) -> None:
+def require_no_effects(effects: Sequence[str], settings: Settings, sandbox: Sandbox) -> None:
     if effects and not settings.allow_effects:
-        listed = "".join(f"\n  {effect}" for effect in effects[:_MAX_LISTED])
-        more = f"\n  and {len(effects) - _MAX_LISTED} more" if len(effects) > _MAX_LISTED else ""
-        route = "Proxy the tools' services with --route VAR. " if settings.upstream else ""
-        raise Unexplorable(
-            f"The agent does work that cannot be replayed, and every trial would do it again:"
-            f"{listed}{more}\n{route}If that work is safe to repeat, add --allow-effects."
-        )
+        raise Unexplorable(uncontained(effects, sandbox))
 
 
 def require_same_reach(kept: Recording, launcher: Launcher) -> None:
     """A call that was intercepted when it was recorded must not go out for real now."""
-    if kept.proxied is None:
-        return
-    was_hooked = "--upstream" not in kept.options
-    if was_hooked and not launcher.hooked:
-        raise UsageError(
-            "The recording was made without --upstream, behind which its writes could be sent "
-            "for real. Leave that option out, or explore again with no --recording."
-        )
-    if missing := [name for name in kept.proxied if name not in launcher.proxied]:
+    missing = [name for name in kept.proxied or () if name not in launcher.proxied]
+    if missing and launcher.sandbox.level != "private":
         raise UsageError(
             f"The recording was made with a proxy at {', '.join(missing)}, without which its "
             "calls could be sent for real. Give --upstream and --route as that search had them."
         )
-
-
-def work_around_python(launcher: Launcher) -> list[str]:
-    agent = launcher.agent
-    programs = unhooked_programs(agent.command, agent.cwd) if launcher.hooked else []
-    return [f"program {name}, which the command runs where no hook sees it" for name in programs]
-
-
-def describe_effect(kind: str, target: str, where: str) -> str:
-    return f"{kind} {target}" + (f" ({where})" if where else "")
-
-
-def _unrouted_tools(attempts: Sequence[Attempt]) -> list[str]:
-    """Behind a proxy, a tool call that led to no traffic did its work where we cannot see."""
-    waiting: list[ToolCall] = []
-    unrouted: list[ToolCall] = []
-    for attempt in attempts:
-        call = attempt.call
-        if call.kind == "tool":
-            del waiting[:1]
-        elif call.dialect:
-            turns = call.dialect.turns(call.json or {})
-            answered = {result.call_id for turn in turns for result in turn.results}
-            unrouted += [asked for asked in waiting if asked.id in answered]
-            waiting = [asked for asked in waiting if asked.id not in answered]
-            reply = read_reply(call, attempt.delivered)
-            waiting += reply.tool_calls if reply else ()
-    return [f"tool {each.name}, which did not go through a proxy" for each in unrouted + waiting]
 
 
 def _worth_keeping(attempt: Attempt) -> bool:

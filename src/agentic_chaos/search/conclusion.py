@@ -19,6 +19,7 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
     groups = search.groups()
     found = Exploration(
         verdict="inconclusive",
+        sandbox=ready.runner.workload.sandbox.level,
         exhausted=search.exhausted,
         interrupted=search.interrupted,
         trials=len(search.trials),
@@ -96,7 +97,7 @@ def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
         yield f"--max-trials left out {counted(search.untried, 'trial')}."
     if clean.trace.check is None and baseline.output.is_empty:
         yield "It prints nothing that is the same in every run, so the answer was not judged."
-    if clean.trace.check is None and baseline.runs[-1].changes:
+    if clean.trace.check is None and (baseline.runs[-1].changes or clean.trace.files):
         yield "What it did to files, databases and programs was not judged. --check can do that."
     yield from (f"Not covered: {ready.redactor.text(text)}" for text in ready.uncovered)
 

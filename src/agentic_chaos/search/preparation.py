@@ -16,7 +16,6 @@ from agentic_chaos.search.clean_run import (
     record,
     require_no_effects,
     require_same_reach,
-    work_around_python,
 )
 from agentic_chaos.search.injection_points import unordered_signatures
 from agentic_chaos.search.replay_runner import ReplayRunner
@@ -34,6 +33,9 @@ _DECISIVE = (
     "read_only",
     "write",
     "idempotency_key",
+)
+_WITHOUT_EARLIER_FILES = (
+    "The files as they were before the clean run are not at hand, so trials start from today's."
 )
 
 
@@ -71,8 +73,9 @@ def prepared(
         if missing and live.limit:
             note(f"{', '.join(missing)} is not set, so no call goes to the real model.")
             live.limit = 0
-    with Launcher(agent) as launcher:
-        redactor = launcher.redactor
+    with Launcher(agent, note) as launcher, _explained(launcher):
+        redactor, sandbox = launcher.redactor, launcher.sandbox
+        note(str(sandbox))
         if kept:
             require_same_reach(kept, launcher)
             lacking = (flag_of(name) for name in _DECISIVE if name not in settings.chosen())
@@ -85,11 +88,16 @@ def prepared(
         else:
             note("Recording one clean run. Its calls are real.")
             recording, clean = record(launcher, settings)
+            recording = recording._replace(earlier_files=sandbox.keep_earlier_files(save_to))
             for path in save_to:
                 recording.save(path, redactor)
         commands = recording.commands
         try:
-            require_no_effects([*recording.effects, *work_around_python(launcher)], settings)
+            unseen = () if sandbox.sees_programs else recording.contained
+            effects = [*recording.effects, *unseen, *launcher.unseen()]
+            require_no_effects(effects, settings, sandbox)
+            if recording.earlier_files and not sandbox.start_from(recording.earlier_files):
+                note(_WITHOUT_EARLIER_FILES)
             runner = ReplayRunner(launcher, settings, recording, live)
             calibration = Calibration(runner, live, clean and clean.ending)
             if not is_of_command(recording, redactor.words(agent.command)):
@@ -98,8 +106,6 @@ def prepared(
             tester = Tester(runner, calibration.baseline, anchored)
             uncovered = clean.uncovered if clean else []
             yield Prepared(runner, tester, calibration, live, redactor, uncovered)
-        except Unexplorable as error:
-            raise Unexplorable(redactor.text(str(error))) from None
         finally:
             known = set(map(id, recording.extras))
             added = [entry for entry in list(live.entries.values()) if id(entry) not in known]
@@ -107,3 +113,13 @@ def prepared(
             for path in save_to:
                 if added or commands != recording.commands or not path.exists():
                     grown.save(path, redactor)
+
+
+@contextmanager
+def _explained(launcher: Launcher) -> Iterator[None]:
+    try:
+        yield
+    except Unexplorable as error:
+        redacted = Unexplorable(launcher.redactor.text(str(error)))
+        redacted.sandbox = launcher.sandbox.level
+        raise redacted from None

@@ -25,6 +25,7 @@ class ReplayRunner(TrialRunner):
         bodies = (each.request.body for each in recording.entries)
         self._classifier.known_bodies = {body: body for body in bodies}
         self.recording = recording
+        self._recorded = recording.origins()
         self.live = live
         self.noise = Noise()
         self.forks = False
@@ -49,7 +50,8 @@ class ReplayRunner(TrialRunner):
         settings = self.settings
         mode = Mode(
             virtual_time=self.is_virtual and not real_time,
-            effects="off" if settings.allow_effects else "block",
+            sandbox="trial",
+            recorded=self._recorded,
             fork=self.forks and not fresh,
             profile=profile,
             real_stall=settings.patience,
@@ -59,4 +61,4 @@ class ReplayRunner(TrialRunner):
 
     @property
     def is_virtual(self) -> bool:
-        return self.workload.hooked and not self.settings.real_time
+        return not self.settings.real_time

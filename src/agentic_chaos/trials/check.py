@@ -1,12 +1,12 @@
 """The user's own test of an answer: a regex, a command, or the agent's marks."""
 
 import re
-import subprocess
 from typing import NamedTuple
 
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
+from agentic_chaos.trials.workload import Execution
 from agentic_chaos.verdict.trace import Ruling
 
 CHECK_SECONDS = 120
@@ -25,32 +25,24 @@ class Check(NamedTuple):
     def needs_output(self) -> bool:
         return self.expect is not None or self.command is not None
 
-    def rule(self, ending: Ending) -> Ruling | None:
+    def rule(self, run: Execution, ending: Ending) -> Ruling | None:
         """None if the user gave no way to tell."""
         if ending.marked and not ending.marked[0]:
             return Ruling(False, f"the agent marked its task as failed ({ending.marked[1]})")
         if self.expect and not self.expect.search(ending.stdout):
             return Ruling(False, f"its output does not match --expect {self.expect.pattern}")
-        if self.command is not None and (code := self._run_command(self.command, ending.stdout)):
+        if self.command is not None and (code := _run_command(run, self.command, ending.stdout)):
             return Ruling(False, f"the --check command exited {code}")
         return Ruling(True) if self.needs_output or ending.marked else None
 
-    def _run_command(self, command: str, stdout: str) -> int:
-        try:
-            done = subprocess.run(
-                command,
-                shell=True,
-                input=stdout.encode(errors="replace"),
-                capture_output=True,
-                timeout=CHECK_SECONDS,
-                start_new_session=True,  # Ctrl-C must not look like a wrong answer.
-            )
-        except subprocess.TimeoutExpired:
-            raise UsageError(f"The --check command did not end in {CHECK_SECONDS} s.") from None
-        if done.returncode in _SHELL_COULD_NOT_RUN:
-            said = Redactor().text(done.stderr.decode(errors="replace").strip())
-            raise UsageError(f"Cannot run the --check command: {said}")
-        return done.returncode
+
+def _run_command(run: Execution, command: str, stdout: str) -> int:
+    code, said = run.check(command, stdout.encode(errors="replace"), CHECK_SECONDS)
+    if code is None:
+        raise UsageError(f"The --check command did not end in {CHECK_SECONDS} s.")
+    if code in _SHELL_COULD_NOT_RUN:
+        raise UsageError(f"Cannot run the --check command: {Redactor().text(said.strip())}")
+    return code
 
 
 def compile_option(pattern: str | None, option: str) -> re.Pattern[str] | None:

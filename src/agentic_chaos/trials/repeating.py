@@ -16,8 +16,9 @@ from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.text import excerpt
+from agentic_chaos.trials.effects import uncontained, work_of
 from agentic_chaos.trials.real_run import RunResult, run_once
-from agentic_chaos.trials.runner import TrialRunner
+from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.workload import Workload
 from agentic_chaos.verdict.judge import Symptom
@@ -39,6 +40,8 @@ class RepeatResult(NamedTuple):
     contracts: list[ContractResult]
     remarks: list[str]
     unallowed_write: str | None
+    uncontained: str
+    """What to say of the work that it did, or tried, which every trial would repeat."""
     exit_code: int
     last_error_line: str
     report: ChaosReport | None
@@ -82,7 +85,7 @@ class Repeater:
     def clean_run(self, *, may_write: bool) -> RepeatResult:
         experiment = self.experiment
         plan = FaultPlan(seed=experiment.plan.seed, breaker=experiment.plan.breaker)
-        mode = Mode(profile=self._fork)
+        mode = Mode(sandbox="real" if may_write else "trial", profile=self._fork)
         result = run_once(self._runner, plan, mode, experiment.fail_on, sealed=not may_write)
         self._clean = result.finished
         clean = self._summed_up(0, result, contracts=())
@@ -96,7 +99,7 @@ class Repeater:
 
     def run(self, number: int, on_idle: Callable[[], None] = lambda: None) -> RepeatResult:
         experiment = self.experiment
-        plan, mode = experiment.plan_for(number), Mode(fork=self._fork)
+        plan, mode = experiment.plan_for(number), Mode(sandbox="trial", fork=self._fork)
         result = run_once(
             self._runner, plan, mode, experiment.fail_on, sealed=True, on_idle=on_idle
         )
@@ -135,10 +138,18 @@ class Repeater:
             held,
             result.remarks,
             result.unallowed_write,
+            self._uncontained(result.finished),
             trace.exit_code,
             excerpt(session.redactor.text(last_line), _MAX_REASON_CHARACTERS),
             report,
         )
+
+    def _uncontained(self, finished: Finished) -> str:
+        workload = self._runner.workload
+        effects = [*work_of(finished), *workload.unseen()]
+        if not effects or self.experiment.settings.allow_effects:
+            return ""
+        return workload.redactor.text(uncontained(effects, workload.sandbox))
 
 
 class RemoteRepeater(NamedTuple):
@@ -146,12 +157,15 @@ class RemoteRepeater(NamedTuple):
 
     experiment: Experiment
     must_pass: bool
+    earlier_files: str | None
 
     @contextmanager
     def open(
         self, agent: Agent, _coordinator: object
     ) -> Iterator[Callable[[int, Callable[[], None]], RepeatResult]]:
         with Launcher(agent) as launcher:
+            if self.earlier_files:
+                launcher.sandbox.start_from(self.earlier_files)
             repeater = Repeater(launcher, self.experiment)
             for _ in range(_CLEAN_RUN_TRIES):
                 clean = repeater.clean_run(may_write=False)

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import NamedTuple, get_args
 
 from agentic_chaos.chaos.attempt import Attempt
@@ -16,9 +16,10 @@ from agentic_chaos.intercept.uploads import OVERSIZED
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.safety import ChaosAbortedError
+from agentic_chaos.trials.reset import reset
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.watchdog import TICK_SECONDS, Usual, Watchdog
-from agentic_chaos.trials.workload import Workload
+from agentic_chaos.trials.workload import Execution, Workload
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.judge import Judgement, judge
@@ -67,9 +68,23 @@ class TrialRunner:
         on_stall: Callable[[Attempt], None] = lambda attempt: None,
     ) -> Finished:
         """`on_idle` is called whenever the agent only waits after a fault, and when it ends."""
+        if mode.is_trial and self.settings.reset:
+            reset(self.settings.reset, self.workload.redactor)
+        mode = mode._replace(allow_effects=self.settings.allow_effects)
+        with closing(self.workload.prepare(mode)) as run:
+            return self._attend(run, plan, gate, mode, on_idle, on_stall)
+
+    def _attend(
+        self,
+        run: Execution,
+        plan: FaultPlan,
+        gate: Watch,
+        mode: Mode,
+        on_idle: Callable[[], None],
+        on_stall: Callable[[Attempt], None],
+    ) -> Finished:
         settings, session = self.settings, plan.session()
         session.redactor = self.workload.redactor
-        run = self.workload.prepare(mode)
         watchdog = Watchdog(run, self.usual, settings.patience, on_idle)
         longest_stall = settings.patience if self._replayed else settings.deadline
         engine = WireEngine(
@@ -85,7 +100,7 @@ class TrialRunner:
         def on_uncovered(what: str) -> None:
             if not what.startswith(OVERSIZED):
                 bypassed.append(what)
-                if mode.effects == "block":
+                if mode.refuses:
                     run.stop(f"it tried {what} (--allow-effects)")
 
         def listen(event: Event, attempt: Attempt) -> None:
@@ -109,7 +124,7 @@ class TrialRunner:
             if attempt.sent or not (self._replayed and plan.faults):
                 attempt.register_secrets(session.redactor)
         attempts = [attempt for attempt in gate.attempts[:] if attempt.index >= 0]
-        trace = self._trace(plan, gate, attempts, ending)._replace(bug=engine.bug)
+        trace = self._trace(run, plan, gate, attempts, ending)._replace(bug=engine.bug)
         return Finished(trace, attempts, ending, session, engine.uncovered, bypassed)
 
     def judge(self, trace: Trace, baseline: Baseline | None = None) -> Judgement:
@@ -120,7 +135,7 @@ class TrialRunner:
         return judge(evidence)
 
     def _trace(
-        self, plan: FaultPlan, gate: Watch, attempts: list[Attempt], ending: Ending
+        self, run: Execution, plan: FaultPlan, gate: Watch, attempts: list[Attempt], ending: Ending
     ) -> Trace:
         def tell(attempt: Attempt) -> bool:
             """Whether to keep what was said. A baseline has every recorded reply already."""
@@ -138,10 +153,11 @@ class TrialRunner:
             ending.stderr,
             ending.seconds,
             ending.crash and Crash(*ending.crash[:3]),
-            self.settings.answer_check().rule(ending) if finished and attempts else None,
+            self.settings.answer_check().rule(run, ending) if finished and attempts else None,
             _CUT_OFFS.get(ending.stopped),
             obstacle,
             burst=any(each.length > 1 for each in (plan.schedule.strikes if plan.schedule else ())),
+            files=ending.changes,
         )
 
 

@@ -29,6 +29,7 @@ class Settings(NamedTuple):
     idempotency_key: Sequence[str] = ()
     allow_writes: Sequence[str] = ()
     allow_effects: bool = False
+    reset: str | None = None
     max_live_calls: int = 100
     offline: bool = False
     no_fork: bool = False
@@ -56,6 +57,13 @@ class Settings(NamedTuple):
     def patience(self) -> float:
         """The real seconds of silence that make a hang. Past the deadline, so slow is not hung."""
         return self.deadline + max(10.0, self.deadline / 2)
+
+    def jobs_allowed(self, asked: int | None) -> int | None:
+        return 1 if self.reset else asked
+
+    def may_overlap(self, jobs: int | None) -> bool:
+        """Whether a trial that only waits may make room for one more."""
+        return not (self.reset or (self.allow_effects and jobs == 1))
 
     def agent(self, command: Sequence[str], cwd: str | None = None) -> Agent:
         agent = Agent(tuple(command), cwd, tuple(self.upstream), tuple(self.route))

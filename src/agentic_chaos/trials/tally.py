@@ -161,8 +161,8 @@ def _obstacle(result: RepeatResult) -> str | None:
         return f"The first run wrote ({write}), and every trial would do so again. {_ALLOW}"
     if write:
         return f"Trial {number} tried a write ({write}), which was not sent. {_ALLOW}"
-    if result.summary.calls:
-        return None
+    if result.uncontained or result.summary.calls:
+        return result.uncontained or None
     said = f" It said: {result.last_error_line}" if result.last_error_line else ""
     if number:
         return f"Trial {number} made no call, though the clean run did. Try --jobs 1.{said}"

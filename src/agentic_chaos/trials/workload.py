@@ -1,11 +1,14 @@
 """What a trial runs. Today that is one command, which `process.launcher.Launcher` starts."""
 
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.protocols.steps import Handler
 from agentic_chaos.support.redact import Redactor
+
+if TYPE_CHECKING:
+    from agentic_chaos.process.sandbox.hooked import Sandbox
 
 
 class Execution(Protocol):
@@ -25,11 +28,20 @@ class Execution(Protocol):
     def wait(self, timeout: float | None = None) -> Ending | None:
         """None if it is still going after `timeout` real seconds."""
 
+    def check(self, command: str, given: bytes, timeout: float) -> tuple[int | None, str]:
+        """Run a shell command beside what it has left. Gives the exit code, if any, and stderr."""
+
+    def close(self) -> None: ...
+
 
 class Workload(Protocol):
     redactor: Redactor
-    hooked: bool
-    """Our hooks run inside it, so it can be on virtual time."""
+
+    @property
+    def sandbox(self) -> "Sandbox": ...
+
+    def unseen(self) -> list[str]:
+        """The programs that it starts whose work the sandbox cannot see."""
 
     def prepare(self, mode: Mode) -> Execution: ...
 

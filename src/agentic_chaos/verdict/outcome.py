@@ -111,6 +111,7 @@ def _did_as_well_without(evidence: Evidence) -> bool:
         and not any(call.write or call.role == "model" for call in recovery.live)
         and not (evidence.missing_write or evidence.answer.missing)
         and not any(run.changes for run in evidence.baseline.runs)
+        and evidence.trace.files == evidence.baseline.runs[-1].files
     )
 
 

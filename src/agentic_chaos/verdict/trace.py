@@ -138,3 +138,5 @@ class Trace(NamedTuple):
     """Its schedule hits several calls in a row."""
     changes: tuple[str, ...] = ()
     """The files, databases and programs that it used. We know of them, but not what it did."""
+    files: tuple[tuple[str, str], ...] = ()
+    """Each file that it changed in private, with a digest of what that holds."""

@@ -39,6 +39,10 @@ FailOn = Annotated[
 ]
 Jobs = Annotated[int | None, option("Search", "Trials at once. Default: all cores.", "N")]
 CLUSTER_HELP = "Run the trials on this Dask scheduler's workers."
+AllowEffects = Annotated[
+    bool, option("Safety", "Let out what the sandbox cannot contain.", None, "--allow-effects")
+]
+Reset = Annotated[str | None, option("Safety", "Run before each trial, one at a time.", "CMD")]
 Save = Annotated[Path | None, option("Output", "Save the report as JSON.", "FILE")]
 Html = Annotated[Path | None, option("Output", "Write the report as one HTML page.", "FILE")]
 

@@ -2,6 +2,7 @@
 
 import shlex
 import sys
+from functools import partial
 from typing import Annotated
 
 import typer
@@ -16,6 +17,7 @@ from agentic_chaos.cli.output.terminal import say
 from agentic_chaos.export.schema import EXIT_CODES
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.launcher import Launcher
+from agentic_chaos.process.sandbox.levels import finish_landings
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials.real_run import RunResult, run_once
 from agentic_chaos.trials.repeating import Experiment
@@ -51,6 +53,7 @@ def run(
     # A fork skips the imports, which a limit on time must count.
     timed = any(contract.name == "completes_within" for contract in deliverables.contracts)
     chosen = options.keywords(scope, routing, checks)
+    chosen |= {"allow_effects": repeats.allow_effects, "reset": repeats.reset}
     settings = Settings.of(**chosen, deadline=deadline, no_fork=repeats.no_fork or timed)
     threshold, agent = severity_named(fail_on), settings.agent(command or ())
     experiment = Experiment(
@@ -84,6 +87,7 @@ def _run(agent: Agent, experiment: Experiment, deliverables: Deliverables) -> Ru
     capture = reads_output or bool(agent.upstreams and deliverables.wanted)
     say(f"agentic-chaos: {plan.describe()}", err=True)
     with Launcher(agent) as launcher:
+        finish_landings(partial(say, err=True))
         runner, mode = TrialRunner(launcher, settings), Mode(capture=capture, echo=capture)
         result = run_once(runner, plan, mode, fail_on, on_stall=announce)
     print_summary(result)

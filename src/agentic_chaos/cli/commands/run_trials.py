@@ -39,6 +39,8 @@ class TrialsOptions(NamedTuple):
     no_fork: Annotated[bool, option("Trials", "Start every trial afresh.", None, "--no-fork")] = (
         False
     )
+    allow_effects: options.AllowEffects = False
+    reset: options.Reset = None
 
     def check(self, dry_run: bool) -> None:
         if self.trials is None:
@@ -100,7 +102,8 @@ def _gather(agent: Agent, experiment: Experiment, repeats: TrialsOptions, tally:
             from agentic_chaos.trials.cluster.connecting import connect
 
             cluster = stack.enter_context(connect(repeats.cluster, agent, progress.note))
-        launcher = stack.enter_context(Launcher(agent))
+        launcher = stack.enter_context(Launcher(agent, progress.note))
+        progress.note(str(launcher.sandbox))
         repeater = Repeater(launcher, experiment)
         progress.note(f"agentic-chaos: {experiment.plan.describe()}")
         progress.note("One clean run first. Its calls are real, and so are every trial's.")
@@ -109,7 +112,8 @@ def _gather(agent: Agent, experiment: Experiment, repeats: TrialsOptions, tally:
         if tally.halted:
             return
         # A stalled trial makes room for another, unless the user has said how many may run.
-        lend = repeats.jobs is None
+        jobs = experiment.settings.jobs_allowed(repeats.jobs)
+        lend, earlier = jobs is None, launcher.sandbox.keep_earlier_files([])
         pool: Pool[int, RepeatResult] | ClusterPool
         if cluster:
             from agentic_chaos.trials.cluster.connecting import require_no_credentials
@@ -121,12 +125,14 @@ def _gather(agent: Agent, experiment: Experiment, repeats: TrialsOptions, tally:
             ]
             require_no_credentials(sent, launcher.redactor)
             remote = RemoteRepeater(
-                repeater.experiment, must_pass=clean.summary.outcome == "unfaulted"
+                repeater.experiment, clean.summary.outcome == "unfaulted", earlier
             )
-            pool = stack.enter_context(cluster.pool(remote.open, {}, repeats.jobs, lend=lend))
+            pool = stack.enter_context(cluster.pool(remote.open, {}, jobs, lend=lend))
         else:
+            if earlier:
+                launcher.sandbox.start_from(earlier)
             repeater.warm()
-            pool = Pool(repeater.run, repeats.jobs or all_cores(), lend=lend)
+            pool = Pool(repeater.run, jobs or all_cores(), lend=lend)
         progress.phase("Trials", tally.asked)
         for result in pool.run(range(1, tally.asked + 1)):
             tally.add(result)

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Annotated, Any, NamedTuple
 
-from agentic_chaos.cli.commands.options import option
+from agentic_chaos.cli.commands.options import AllowEffects, Reset, option
 from agentic_chaos.search.folder import DEFAULT_OUT
 
 
@@ -15,12 +15,8 @@ class TrialOptions(NamedTuple):
     deadline: Annotated[
         float, option("Judging", "How much later than the clean run a trial may end.", "SECONDS")
     ] = 120.0
-    allow_effects: Annotated[
-        bool,
-        _flag(
-            "Safety", "Files, programs and sockets may be used in every trial.", "--allow-effects"
-        ),
-    ] = False
+    allow_effects: AllowEffects = False
+    reset: Reset = None
     max_live_calls: Annotated[
         int, option("Safety", "Calls to the real model, for all trials together.", "N")
     ] = 100

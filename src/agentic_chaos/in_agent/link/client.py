@@ -15,6 +15,8 @@ _NOTICE_FIELDS = {
     "variable": ("name", "value"),
     "mark": ("success", "reason"),
     "effect": ("kind", "target", "where", "blocked"),
+    "dialling": ("inode",),
+    "log": ("path",),
     "exiting": ("crash", "profile"),
     "bug": ("description",),
     "uncovered": ("description",),

@@ -11,9 +11,7 @@ def published(pid: int, address: str) -> Iterator[None]:
     """Meanwhile, descendants of `pid` can learn `address`. Other users cannot."""
     path = None
     with suppress(OSError):
-        path = os.path.join(_folder(), str(pid))
-        with open(path, "w") as file:
-            file.write(address)
+        path = publish(pid, address)
     try:
         yield
     finally:
@@ -21,24 +19,31 @@ def published(pid: int, address: str) -> Iterator[None]:
             os.remove(path or "")
 
 
+def publish(pid: int, address: str) -> str:
+    path = os.path.join(folder(), str(pid))
+    with open(path, "w") as file:
+        file.write(address)
+    return path
+
+
 def ancestors_addresses() -> Iterator[str]:
     """Nearest first. A launcher that was killed may have left a stale one."""
     pid = os.getppid()
     while pid > 1:
-        with suppress(OSError), open(os.path.join(_folder(), str(pid))) as file:
+        with suppress(OSError), open(os.path.join(folder(), str(pid))) as file:
             yield file.read()
         pid = _parent_of(pid)
 
 
-def _folder() -> str:
+def folder() -> str:
     if not hasattr(os, "getuid"):
         raise OSError("there are no private folders to rely on")
-    folder = f"/tmp/agentic-chaos-{os.getuid()}"  # TMPDIR is stripped too.
-    os.makedirs(folder, mode=0o700, exist_ok=True)
-    status = os.lstat(folder)
+    path = f"/tmp/agentic-chaos-{os.getuid()}"  # TMPDIR is stripped too.
+    os.makedirs(path, mode=0o700, exist_ok=True)
+    status = os.lstat(path)
     if status.st_uid != os.getuid() or status.st_mode != stat.S_IFDIR | 0o700:
-        raise PermissionError(f"{folder} is not private")
-    return folder
+        raise PermissionError(f"{path} is not private")
+    return path
 
 
 def _parent_of(pid: int) -> int:

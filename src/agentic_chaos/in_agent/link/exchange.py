@@ -6,7 +6,6 @@ from _thread import get_ident
 from typing import Any
 
 from agentic_chaos.in_agent import stack
-from agentic_chaos.in_agent.cause import has_called
 from agentic_chaos.in_agent.link.packing import pack, unpack
 from agentic_chaos.in_agent.link.pool import ConnectionPool
 from agentic_chaos.protocols.http import Request
@@ -69,7 +68,6 @@ class RemoteExchange:
 def open_exchange(
     pool: ConnectionPool, request: Request, virtual_time: bool
 ) -> RemoteExchange | None:
-    has_called.set(True)
     exchange = RemoteExchange(pool)
     origin = request.origin or stack.origin(sys._getframe())
     located = request._replace(origin=origin, lane=request.lane or get_ident())

@@ -17,8 +17,8 @@ from agentic_chaos.intercept.proxy.upstream import Unreachable, Upstream
 from agentic_chaos.protocols.http import Head, Headers, Request, Response, header, without_headers
 from agentic_chaos.protocols.steps import Cause, Handler, Relay, Send
 
-FailureReply = Callable[[Request, str], Response]
-"""Words the reply to a request that could not be forwarded, given the reason."""
+FailureReply = Callable[[Request, str], Response | None]
+"""Words the reply to a request that could not be forwarded, given the reason. None hangs up."""
 
 _HOP_BY_HOP = frozenset(
     {"connection", "keep-alive", "proxy-connection", "te", "transfer-encoding", "upgrade"}
@@ -73,8 +73,10 @@ class Forwarding(StreamReaderPort):
         except Exception as error:
             if self._begun or isinstance(error, Dropped):
                 self._keep_alive = False  # closing with the body unfinished is the drop
+            elif reply := failure(self._request, self._explain(error)):
+                await self._refuse(reply)
             else:
-                await self._refuse(failure(self._request, self._explain(error)))
+                self._keep_alive = False
         return AlreadyWritten(self._keep_alive)
 
     async def _open(self, handler: Handler) -> Driver | None:

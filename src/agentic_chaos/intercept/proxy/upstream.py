@@ -5,6 +5,7 @@ import os
 import ssl
 from base64 import b64encode
 from collections.abc import AsyncIterable
+from contextlib import suppress
 from functools import cache
 from urllib.parse import unquote
 from urllib.request import getproxies, proxy_bypass
@@ -26,17 +27,24 @@ class Unreachable(ConnectionError):
 
 
 class Upstream:
-    """Raises UsageError for a bad URL. Every request goes to this origin, whatever it says."""
+    """Raises UsageError for a bad URL. Every request goes to this origin, whatever it says.
 
-    def __init__(self, text: str, silence_limit: float | None = None) -> None:
+    `at` is where to connect, for an origin whose client has looked that up already.
+    """
+
+    def __init__(
+        self, text: str, silence_limit: float | None = None, at: tuple[str, int] | None = None
+    ) -> None:
         url = _parse(text)
         self.origin = str(url.origin())
         self.prefix = url.raw_path.rstrip("/")
         self._query = url.raw_query_string
         self._root = self.origin + "/"
         self._login = _basic_login(url)
-        self._tls = _tls_context(*_trusted_file()) if url.scheme == "https" else True
-        self._proxy = _proxy_for(url)
+        self._tls = trusting_context() if url.scheme == "https" else True
+        self._proxy = None if at else _proxy_for(url)
+        self._name = url.raw_host if at and url.scheme == "https" else None
+        self._place = url.origin().with_host(at[0]).with_port(at[1]) if at else url.origin()
         self._own_headers = [("Host", url.host_port_subcomponent or "")]
         # An HTTP proxy is asked for the whole URL. For HTTPS, the connector tunnels through it.
         self._via_proxy = self._proxy is not None and url.scheme == "http"
@@ -75,7 +83,9 @@ class Upstream:
     async def _connect(self) -> Connection:
         self._connector = self._connector or aiohttp.TCPConnector(limit=0, ssl=self._tls)
         loop = asyncio.get_running_loop()
-        route = aiohttp.ClientRequest("GET", URL(self.origin), proxy=self._proxy, loop=loop)
+        route = aiohttp.ClientRequest(
+            "GET", self._place, proxy=self._proxy, server_hostname=self._name, loop=loop
+        )
         try:
             return await self._connector.connect(route, [], _TIMEOUT)
         except (aiohttp.ClientError, OSError, asyncio.TimeoutError) as error:
@@ -131,16 +141,23 @@ def _proxy_for(url: URL) -> URL | None:
         raise UsageError(f"{url.scheme.upper()}_PROXY is not a valid URL.") from error
 
 
-def _trusted_file() -> tuple[str, str | None]:
+def trusting_context() -> ssl.SSLContext:
     name = next((name for name in _CA_VARIABLES if os.environ.get(name)), "SSL_CERT_DIR")
-    return name, os.environ.get(name)
+    return _tls_context(name, os.environ.get(name), os.environ.get("NODE_EXTRA_CA_CERTS"))
 
 
 @cache  # loading certificates takes longer than a whole trial
-def _tls_context(variable: str, path: str | None) -> ssl.SSLContext:
+def _tls_context(variable: str, path: str | None, extra: str | None) -> ssl.SSLContext:
     try:
         if path and os.path.isdir(path):
-            return ssl.create_default_context(capath=path)
-        return ssl.create_default_context(cafile=None if variable == "SSL_CERT_DIR" else path)
+            context = ssl.create_default_context(capath=path)
+        else:
+            context = ssl.create_default_context(
+                cafile=None if variable == "SSL_CERT_DIR" else path
+            )
     except OSError as error:
         raise UsageError(f"{variable} names {path}, which holds no usable certificates.") from error
+    if extra:
+        with suppress(OSError):  # As in Node, which only warns.
+            context.load_verify_locations(extra)
+    return context

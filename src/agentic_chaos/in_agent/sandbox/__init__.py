@@ -1,0 +1,1 @@
+"""The sandbox's own processes, on Linux. `process.sandbox` directs them."""

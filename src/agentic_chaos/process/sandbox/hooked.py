@@ -1,0 +1,100 @@
+"""The levels at which only Python's audit hooks tell us what a run does."""
+
+import os
+import re
+import shutil
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Literal
+
+from agentic_chaos.process.agent import Agent, Mode
+from agentic_chaos.process.cell import Cell
+from agentic_chaos.process.notices import Notices
+
+Level = Literal["private", "confined", "none"]
+
+_PYTHON = re.compile(r"(?:python|pypy)[\d.]*[tw]?(?:\.exe)?|py(?:\.exe)?", re.IGNORECASE)
+# Installers start a Python script this way where the interpreter's path is long.
+_PYTHON_SCRIPT = re.compile(rb"#![^\n]*\b(?:python|pypy)|#!/bin/sh\n'''exec'")
+
+
+class ScratchCell(Cell):
+    """A trial that may write nowhere else gets a temp folder of its own."""
+
+    def __init__(self, mode: Mode) -> None:
+        super().__init__()
+        self.scratch: str | None = None
+        if mode.refuses:
+            folder = TemporaryDirectory(prefix="agentic-chaos-", ignore_cleanup_errors=True)
+            self.scratch = os.path.realpath(self._resources.enter_context(folder))
+            self.variables = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self.scratch)
+        self.hooks = ["mute" if mode.refuses else "logs"]
+
+
+class Sandbox:
+    """The level `none`, and what every level offers."""
+
+    level: Level = "none"
+    sees_programs = False
+    """Whether it sees what any program does, and not only Python's own code."""
+
+    def __init__(self) -> None:
+        self.advice = ""
+        """How to get the private level on this machine."""
+        self._resources = ExitStack()
+
+    def cell(self, mode: Mode, notices: Notices, listeners: int) -> Cell:
+        """The run will ask it for that many `listeners`."""
+        return hooked(ScratchCell(mode), mode)
+
+    def warm_cell(self) -> Cell:
+        """For the process that runs are forked from."""
+        return Cell()
+
+    def unseen_in(self, agent: Agent) -> list[str]:
+        """The program that the command starts, if this level cannot see what that does."""
+        program = agent.command[0]
+        if self.sees_programs or _is_python(agent):
+            return []
+        return [f"program {os.path.basename(program)}, which is not Python"]
+
+    def keep_earlier_files(self, recordings: Sequence[Path]) -> str | None:
+        """After the clean run: the name of the files as they were, if it changed any."""
+        return None
+
+    def start_from(self, earlier_files: str) -> bool:
+        """Have trials see those files. False if they are not to be had."""
+        return False
+
+    def close(self) -> None:
+        self._resources.close()
+
+    @contextmanager
+    def _closed_on_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except BaseException:
+            self.close()
+            raise
+
+    def __str__(self) -> str:
+        return f"Sandbox: {self.level}. {self.advice}".strip()
+
+
+def hooked(cell: ScratchCell, mode: Mode) -> Cell:
+    if mode.refuses or not mode.is_trial:
+        cell.hooks.append("block" if mode.refuses else "watch")
+    return cell
+
+
+def _is_python(agent: Agent) -> bool:
+    program = agent.command[0]
+    if _PYTHON.fullmatch(os.path.basename(program)) or program == sys.executable:
+        return True
+    path = os.path.join(agent.cwd or "", program) if os.path.dirname(program) else program
+    with suppress(OSError), open(shutil.which(path) or path, "rb") as file:
+        return bool(_PYTHON_SCRIPT.match(file.read(512)))
+    return False
