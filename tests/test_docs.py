@@ -44,6 +44,7 @@ EXPECTED = {
     "proxy.md": (AGENT, [0]),
     "reports.md": (AGENT, [0]),
     "run.md": (READER.replace("set(sys.argv[1:])", "{'sound'}"), [0, 3]),
+    "sandbox.md": (AGENT, [1]),
     "scripts.md": (AGENT, [0] * 6),
 }
 
@@ -77,6 +78,7 @@ def test_the_commands_of_a_page(page, tmp_path):
         pytest.skip("needs Node")
     agent, expected = EXPECTED[page.name]
     (tmp_path / "agent.py").write_text(agent)
+    (tmp_path / "reset.sh").touch()
     (tmp_path / "agent.mjs").write_text(NODE_AGENT)
     (tmp_path / "agent.js").write_text(f"(async () => {{{NODE_AGENT}}})().catch(console.log)")
     (tmp_path / ".agentic-chaos").mkdir()

@@ -15,8 +15,9 @@ from agentic_chaos.process.sandbox import layers, states
 from agentic_chaos.process.sandbox.keeper import Keeper
 
 _RESOLVER = "/etc/resolv.conf"
-# In a trial our listeners must not take the port of a service on the real machine.
-_FIRST_PORT = 600
+# In a trial our listeners must not take the port of a service on the real machine, nor one
+# that `fetch` refuses to call.
+_FIRST_PORT = 1001
 
 
 class Namespaces(NamedTuple):
