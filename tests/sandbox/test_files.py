@@ -91,14 +91,44 @@ def test_the_check_sees_the_trials_own_files(project):
     assert code == 1 and "silent_wrong" in said
 
 
-def test_a_database_that_is_open_elsewhere_is_changed_in_place(project):
+@pytest.mark.parametrize("journal", ["delete", "wal"])
+def test_a_database_that_is_open_elsewhere_is_changed_in_place(project, journal):
     with closing(sqlite3.connect(project.folder / "app.db")) as db:
-        db.execute("create table t (n)")
+        db.executescript(f"pragma journal_mode={journal}; create table t (n)")
         insert = "insert into t values (1)"
         project.explore(
             f"import sqlite3; ask(); sqlite3.connect('app.db').executescript({insert!r})"
         )
         assert db.execute("select count(*) from t").fetchone() == (1,)
+    with closing(sqlite3.connect(project.folder / "app.db")) as db:
+        assert db.execute("select count(*) from t").fetchone() == (1,)
+
+
+def test_a_folder_can_be_renamed_while_a_file_in_it_is_open(project):
+    (project.folder / "out/old").mkdir(parents=True)
+    source = "f = open('out/report', 'w'); os.rename('out', 'sent'); f.write('whole'); ask()"
+
+    code, said = project.explore(source)
+
+    assert (code, project.read("sent/report")) == (0, "whole"), said
+    assert (project.folder / "sent/old").is_dir() and not (project.folder / "out").exists()
+
+
+def test_a_change_that_keeps_the_size_and_the_time_lands(project):
+    (project.folder / "version").write_text("1.0.1")
+    os.utime(project.folder / "version", (0, 0))
+
+    project.explore("sh('printf 1.0.2 > version; touch -d @0 version'); ask()")
+
+    assert project.read("version") == "1.0.2"
+
+
+def test_what_a_trial_leaves_running_does_not_share_the_checks_freedom(project):
+    late = "setsid sh -c 'sleep 0.2; curl -d x $WEB/alert' >/dev/null 2>&1 & sleep 0.05"
+
+    project.explore(f"ask(lambda: sh({late!r}))", "--check", "sleep 0.4", faults="server_error")
+
+    assert (project.result["trials"], project.web.seen) == (1, [])
 
 
 @pytest.fixture

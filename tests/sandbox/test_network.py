@@ -2,6 +2,7 @@
 
 import ssl
 
+import certifi
 import pytest
 import trustme
 
@@ -106,3 +107,25 @@ def test_a_read_that_the_recording_lacks_goes_out_once(project, read, level):
     code, said = project.explore(source, faults="server_error", level=level)
 
     assert (code, project.web.seen) == (0, ["GET /status"]), said
+
+
+def test_the_agents_own_proxy_and_authority_are_honoured(project, bank):
+    project.environment["CURL_CA_BUNDLE"] = project.environment["SSL_CERT_FILE"]
+    project.environment["SSL_CERT_FILE"] = certifi.where()
+
+    project.explore(PAY.format("") + "; sh('curl -x $WEB http://shop.invalid/a')", faults="latency")
+
+    assert (bank.seen, project.web.seen) == (["POST /pay"], ["GET http://shop.invalid/a"])
+
+
+def test_a_client_that_connects_early_is_still_recorded(project):
+    source = """
+        import socket, time
+        with socket.create_connection(("127.0.0.1", int(WEB.rpartition(":")[2]))) as early:
+            time.sleep(1.1); early.send(b"GET /late HTTP/1.1\\r\\nHost: " + WEB[7:].encode())
+            early.send(b"\\r\\n\\r\\n"); early.recv(999)
+    """
+
+    project.explore(source, "--max-trials", "1", faults="latency")
+
+    assert [call["label"] for call in project.result["calls"]] == ["GET /late"]

@@ -40,6 +40,7 @@ class Policy(Protocol):
     web_ports: set[int]
     lets_others_out: bool
     """The user has allowed connections that are not HTTP."""
+    refuses_others: bool
 
     def saw_http(self, connection: Connection) -> None: ...
 
@@ -105,7 +106,7 @@ class _Passage:
         try:
             first = await asyncio.wait_for(streams.peek(self._client), _patience(is_web))
         except asyncio.TimeoutError:
-            await self._other(to)
+            await self._await_either(to)
             return
         if asked := _CONNECT.match(first):
             self._client.recv(asked.end())
@@ -126,6 +127,28 @@ class _Passage:
 
     async def relay(self, to: Connection) -> None:
         await streams.join(await self._accepted(), await self._dial(to))
+
+    async def _await_either(self, to: Connection) -> None:
+        """The client is silent. It may be waiting for the server, or have connected early."""
+        if self._policy.refuses_others:
+            await self._other(to)
+            return
+        server = await self._dial(to)
+        greeting = asyncio.ensure_future(server[0].read(streams.CHUNK))
+        request = asyncio.ensure_future(streams.peek(self._client))
+        try:
+            await asyncio.wait((greeting, request), return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            greeting.cancel()
+            request.cancel()
+            await asyncio.wait((greeting, request))
+        if greeting.cancelled():
+            server[1].close()
+            await self.read(to)
+        elif self._policy.admit(to):
+            client = await self._accepted()
+            client[1].write(greeting.result())
+            await streams.join(client, server)
 
     async def _other(self, to: Connection) -> None:
         if self._policy.admit(to):
@@ -175,7 +198,9 @@ class _Passage:
         raw = server[1].get_extra_info("socket").dup()
         server[1].close()
         return await self._kept(
-            asyncio.open_connection(sock=raw, ssl=trusting_context(), server_hostname=tls_name)
+            asyncio.open_connection(
+                sock=raw, ssl=trusting_context(widely=True), server_hostname=tls_name
+            )
         )
 
     async def _kept(self, opening: Awaitable[streams.Stream]) -> streams.Stream:
@@ -196,9 +221,11 @@ class _Transparent(Front):
 
     def upstream_for(self, incoming: web.BaseRequest) -> Upstream:
         origin = f"{self._scheme}://{incoming.headers.get('Host') or self._to.place}"
-        direct = incoming.raw_path.startswith("/") and not self._to.proxy
+        via_proxy = bool(self._to.proxy) or not incoming.raw_path.startswith("/")
         if origin not in self._upstreams:
-            self._upstreams[origin] = Upstream(origin, at=self._to[:2] if direct else None)
+            self._upstreams[origin] = Upstream(
+                origin, None, self._to.proxy or self._to[:2], via_proxy
+            )
         return self._upstreams[origin]
 
 

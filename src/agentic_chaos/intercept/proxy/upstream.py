@@ -29,11 +29,15 @@ class Unreachable(ConnectionError):
 class Upstream:
     """Raises UsageError for a bad URL. Every request goes to this origin, whatever it says.
 
-    `at` is where to connect, for an origin whose client has looked that up already.
+    `at` is where its client meant to connect: to the origin or, with `via_proxy`, to a proxy.
     """
 
     def __init__(
-        self, text: str, silence_limit: float | None = None, at: tuple[str, int] | None = None
+        self,
+        text: str,
+        silence_limit: float | None = None,
+        at: tuple[str, int] | None = None,
+        via_proxy: bool = False,
     ) -> None:
         url = _parse(text)
         self.origin = str(url.origin())
@@ -41,8 +45,12 @@ class Upstream:
         self._query = url.raw_query_string
         self._root = self.origin + "/"
         self._login = _basic_login(url)
-        self._tls = trusting_context() if url.scheme == "https" else True
-        self._proxy = None if at else _proxy_for(url)
+        self._tls = trusting_context(widely=at is not None) if url.scheme == "https" else True
+        self._proxy = _proxy_for(url) if at is None or via_proxy else None
+        if at and via_proxy:  # The environment's entry may have the login that it needs.
+            if not (self._proxy and self._proxy.port == at[1]):
+                self._proxy = URL.build(scheme="http", host=at[0], port=at[1])
+            at = None
         self._name = url.raw_host if at and url.scheme == "https" else None
         self._place = url.origin().with_host(at[0]).with_port(at[1]) if at else url.origin()
         self._own_headers = [("Host", url.host_port_subcomponent or "")]
@@ -141,13 +149,16 @@ def _proxy_for(url: URL) -> URL | None:
         raise UsageError(f"{url.scheme.upper()}_PROXY is not a valid URL.") from error
 
 
-def trusting_context() -> ssl.SSLContext:
+def trusting_context(*, widely: bool) -> ssl.SSLContext:
+    """`widely` is for a client of any kind: it trusts whichever file that client might."""
     name = next((name for name in _CA_VARIABLES if os.environ.get(name)), "SSL_CERT_DIR")
-    return _tls_context(name, os.environ.get(name), os.environ.get("NODE_EXTRA_CA_CERTS"))
+    others = (*_CA_VARIABLES, "NODE_EXTRA_CA_CERTS", "GIT_SSL_CAINFO", "AWS_CA_BUNDLE") * widely
+    extra = frozenset(filter(None, map(os.environ.get, others))) - {os.environ.get(name)}
+    return _tls_context(name, os.environ.get(name), extra)
 
 
 @cache  # loading certificates takes longer than a whole trial
-def _tls_context(variable: str, path: str | None, extra: str | None) -> ssl.SSLContext:
+def _tls_context(variable: str, path: str | None, extra: frozenset[str]) -> ssl.SSLContext:
     try:
         if path and os.path.isdir(path):
             context = ssl.create_default_context(capath=path)
@@ -157,7 +168,7 @@ def _tls_context(variable: str, path: str | None, extra: str | None) -> ssl.SSLC
             )
     except OSError as error:
         raise UsageError(f"{variable} names {path}, which holds no usable certificates.") from error
-    if extra:
-        with suppress(OSError):  # As in Node, which only warns.
-            context.load_verify_locations(extra)
+    for other in extra:
+        with suppress(OSError):  # It may be meant for another program.
+            context.load_verify_locations(other)
     return context

@@ -13,7 +13,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from agentic_chaos.process.sandbox import layers
+from agentic_chaos.process.sandbox import databases, layers
 
 _JOURNAL = re.compile(r"(?:-wal|-shm|-journal|\.wal)\Z")
 _JOURNALS = ("", "-wal", "-journal", ".wal")
@@ -38,30 +38,43 @@ class Landing(NamedTuple):
         """Yields a sentence about each change that could not be made."""
         made = [c for top in regions for c in _changes(Path(f"{self.upper}{top}"), Path(top))]
         changes, ours = list(filter(self._is_pending, made)), {change.path for change in made}
-        # A database and its journals are of no use apart.
+        groups: dict[str, list[Change]] = {}
+        for change in changes:  # A database and its journals are of no use apart.
+            groups.setdefault(_whole(change.path), []).append(change)
         contested = {_whole(c.path) for c in changes if self._is_contested(c, ours)}
+        problems = dict.fromkeys(contested, "was changed by another process meanwhile")
+        in_use = {name for name in groups if name not in contested and databases.is_in_use(name)}
         for change in changes:
-            why = "was changed by another process meanwhile"
-            if _whole(change.path) not in contested:
-                try:
+            name = _whole(change.path)
+            try:
+                if name not in problems and name not in in_use:
                     layers.remember(change.path, self.earlier)
                     _make(change)
-                    continue
-                except OSError as error:
-                    why = f"could not be changed ({error.strerror})"
-            yield f"{change.path} {why}, and is left as it is.{self._put_aside(change)}"
+                elif name not in problems and change is groups[name][0]:
+                    for ending in ("", "-wal"):
+                        layers.remember(Path(name + ending), self.earlier)
+                    databases.restore(name, dict(made), self.upper.parent)
+            except OSError as error:
+                problems[name] = f"could not be changed ({error.strerror})"
+            if why := problems.get(name):
+                yield f"{change.path} {why}, and is left as it is.{self._put_aside(change)}"
+        for path, source in reversed(changes):  # Only now may a folder become read-only.
+            if source and layers.is_folder(source) and layers.is_folder(path):
+                with suppress(OSError):
+                    layers.copy_status(source, path)
 
     def _is_pending(self, change: Change) -> bool:
         path, source = change
         if source is None or not os.path.lexists(path):
             return True
         ours, real = source.lstat(), path.lstat()
-        if ours.st_mode != real.st_mode or stat.S_ISDIR(ours.st_mode):
-            return ours.st_mode != real.st_mode
+        differs = (ours.st_mode, ours.st_uid) != (real.st_mode, real.st_uid)
+        if differs or stat.S_ISDIR(ours.st_mode):
+            return differs
         if stat.S_ISLNK(ours.st_mode):
             return source.readlink() != path.readlink()
         if real.st_ctime_ns <= self.since:  # Even `touch` counts, but opening a file does not.
-            return (ours.st_mtime_ns, ours.st_size) != (real.st_mtime_ns, real.st_size)
+            return ours.st_mtime_ns != real.st_mtime_ns or not filecmp.cmp(source, path, False)
         only_opened = ours.st_mtime_ns <= self.since and layers.is_copied_up(source)
         return not (only_opened or filecmp.cmp(source, path, shallow=False))
 

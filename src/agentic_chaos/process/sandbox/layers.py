@@ -62,7 +62,7 @@ def copy_layer(source: Path, target: Path) -> None:
 
 
 def make_movable(root: Path, path: str) -> None:
-    """An overlay renames only the folders that were made in it, so put a copy in this one's place.
+    """An overlay renames only the folders that were made in it, so this one is made anew.
 
     `root` is where we see a run's files. A symbolic link there could lead us to the real ones.
     """
@@ -72,17 +72,23 @@ def make_movable(root: Path, path: str) -> None:
         return
     draft = folder.with_name(f".agentic-chaos-{os.urandom(4).hex()}")
     try:
-        folder.rename(draft)
+        _move(folder, draft)
+    finally:
+        if os.path.lexists(draft):
+            _move(draft, folder)
+
+
+def _move(source: Path, target: Path) -> None:
+    """Files are renamed and not copied, since the run may have them open."""
+    try:
+        source.rename(target)
     except OSError as error:
-        if error.errno != errno.EXDEV:
-            return
-        try:
-            copy_layer(folder, draft)
-        except OSError:
-            shutil.rmtree(draft, ignore_errors=True)
-            return
-        shutil.rmtree(folder, ignore_errors=True)
-    draft.rename(folder)
+        if error.errno not in (errno.EXDEV, errno.ENOTEMPTY):
+            raise
+        copy_folder(source, target)
+        for child in list(source.iterdir()):
+            _move(child, target / child.name)
+        source.rmdir()
 
 
 def digests(layer: str) -> Iterator[tuple[str, str]]:

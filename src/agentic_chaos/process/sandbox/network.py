@@ -51,6 +51,7 @@ class Diversion:
         self.handler: Handler | None = None
         self.web_ports = {80, 443, *mode.recorded_ports}
         self.lets_others_out = mode.allow_effects
+        self.refuses_others = mode.refuses
         self._listener = listener
         self._mode = mode
         self._notices = notices

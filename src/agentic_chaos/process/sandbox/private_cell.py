@@ -5,6 +5,7 @@ import signal
 import socket
 import time
 from contextlib import AbstractContextManager, suppress
+from copy import copy
 from functools import partial
 
 from agentic_chaos.process.cell import Program, Stdio
@@ -56,6 +57,7 @@ class PrivateCell(KeptCell):
 
     def spawn_check(self, program: Program, stdio: Stdio) -> Process:
         assert self._rules is not None
+        self._rules = copy(self._rules)  # What the agent has left running keeps the old ones.
         self._rules.checking = True
         return self.spawn(program, stdio, own_group=True)
 

@@ -35,7 +35,7 @@ class Rules:
     ) -> None:
         self.our_ports: set[int] = set()
         self.checking = False
-        """The agent has ended, and the user's check may go where it likes."""
+        """They are for the user's check, which may go where it likes."""
         self._mode = mode
         self._places = places
         self._notices = notices
