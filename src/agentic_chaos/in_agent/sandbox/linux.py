@@ -1,4 +1,4 @@
-"""The system calls that Python 3.10 lacks."""
+"""The system calls that some builds of Python lack."""
 
 import ctypes
 import os
@@ -11,7 +11,7 @@ NO_PROGRAMS = 0xE
 """MS_NOSUID, MS_NODEV and MS_NOEXEC."""
 
 _AT_FDCWD, _AT_RECURSIVE = -100, 0x8000
-_PIDFD_GETFD, _MOUNT_SETATTR = 438, 442  # The same on every architecture.
+_PIDFD_OPEN, _PIDFD_GETFD, _MOUNT_SETATTR = 434, 438, 442  # The same on every architecture.
 _CAPBSET_DROP, _SET_CHILD_SUBREAPER, _SET_NO_NEW_PRIVS, _CAP_AMBIENT = 24, 36, 38, 47
 _SYS_CHROOT, _SYS_ADMIN = 18, 21
 _SET_MODE_FILTER, _SPEC_ALLOW, _NEW_LISTENER = 1, 4, 8
@@ -56,7 +56,7 @@ def adopt_orphans() -> None:
 
 
 def copy_descriptor(pid: int, descriptor: int) -> int:
-    process = os.pidfd_open(pid)
+    process = _call("syscall", _PIDFD_OPEN, pid, 0)
     try:
         return _call("syscall", _PIDFD_GETFD, process, descriptor, 0)
     finally:

@@ -1,6 +1,5 @@
 """A certificate authority that lasts for one command. Its key stays in memory."""
 
-import os
 import ssl
 from contextlib import suppress
 from functools import cache
@@ -38,7 +37,5 @@ class Authority:
     def _context(self, name: str) -> ssl.SSLContext:
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         context.set_alpn_protocols(["http/1.1"])
-        with open(os.memfd_create("certificate"), "wb", buffering=0) as file:
-            file.write(self._authority.issue_cert(name).private_key_and_cert_chain_pem.bytes())
-            context.load_cert_chain(f"/proc/self/fd/{file.fileno()}")
+        self._authority.issue_cert(name).configure_cert(context)
         return context

@@ -7,7 +7,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from agentic_chaos.in_agent.forking import MAX_DESCRIPTORS
 from agentic_chaos.in_agent.link import discovery, frames
@@ -41,6 +41,7 @@ class Builder:
         self._replaced = replaced
         self._in_memory = self._proven = False
         self._lock = threading.Lock()
+        self._ordered: dict[str, Any] | None = None
         self._control = keeper.start_builder()
         (resolver := shelf.with_name("resolv.conf")).write_text("nameserver 127.0.0.1\n")
         self._own_resolver = {_RESOLVER: str(resolver)} if os.path.exists(_RESOLVER) else {}
@@ -56,6 +57,8 @@ class Builder:
     def start_from(self, earlier: Path) -> None:
         # An overlay's layers may not lie inside one another.
         layers.copy_layer(earlier, self._keeper.view_of(self._shelf / "earlier"))
+        with self._lock:
+            self._cancel()
 
     @contextmanager
     def for_trial(self, listeners: int, *, sealed: bool) -> Iterator[Namespaces]:
@@ -83,10 +86,7 @@ class Builder:
             "replaced": self._replaced | (self._own_resolver if listeners else {}),
             "ports": list(range(_FIRST_PORT, _FIRST_PORT + listeners)),
         }
-        with self._lock:
-            frames.send(self._control, plan)
-            handed = socket.recv_fds(self._control, 1, MAX_DESCRIPTORS)[1]
-            outcome = frames.receive(self._control)
+        handed, outcome = self._fetch(plan)
         if not handed:
             raise OSError(outcome["error"])
         changes, *descriptors = handed[:3]
@@ -98,3 +98,24 @@ class Builder:
         self.regions = outcome["covered"]
         upper = f"/proc/self/fd/{changes}/upper"
         return Namespaces(upper, descriptors, sockets[0] if sockets else None, sockets[1:])
+
+    def _fetch(self, plan: dict[str, Any]) -> tuple[list[int], dict[str, Any]]:
+        """The next trial's namespaces are built while this one runs."""
+        with self._lock:
+            if self._ordered != plan:
+                self._cancel()
+                frames.send(self._control, plan)
+            built = self._receive()
+            if plan["in_memory"]:
+                frames.send(self._control, plan)
+                self._ordered = plan
+            return built
+
+    def _cancel(self) -> None:
+        for descriptor in self._receive()[0] if self._ordered else ():
+            os.close(descriptor)
+
+    def _receive(self) -> tuple[list[int], dict[str, Any]]:
+        self._ordered = None
+        handed = socket.recv_fds(self._control, 1, MAX_DESCRIPTORS)[1]
+        return handed, frames.receive(self._control)

@@ -15,7 +15,7 @@ class Supervisor:
 
     def __init__(self, report_bug: Callable[[str], None]) -> None:
         self._report_bug = report_bug
-        self._wakeup = os.eventfd(0)
+        self._wakeup, self._alarm = os.pipe()
         self._poller = select.epoll()
         self._poller.register(self._wakeup, select.EPOLLIN)
         self._readers: dict[int, Callable[[], None]] = {}
@@ -46,10 +46,10 @@ class Supervisor:
         return len(poller.poll(0)) < len(self._listeners)
 
     def close(self) -> None:
-        os.eventfd_write(self._wakeup, 1)
+        os.write(self._alarm, b"!")
         self._thread.join()
         self._poller.close()
-        for descriptor in (self._wakeup, *self._listeners):
+        for descriptor in (self._wakeup, self._alarm, *self._listeners):
             os.close(descriptor)
 
     def _serve(self) -> None:

@@ -6,6 +6,7 @@ import os
 import socket
 import struct
 from functools import cache
+from tempfile import TemporaryFile
 from typing import Any, NamedTuple
 
 from agentic_chaos.in_agent.forking import REPLY_DESCRIPTOR
@@ -77,7 +78,7 @@ def compiled_filter() -> Filter:
         rules.add_rule(seccomp.ERRNO(errno.ENOSYS), number)
     # This would hide a process's memory, and so its calls' arguments, from us.
     rules.add_rule(seccomp.ERRNO(0), "prctl", seccomp.Arg(0, seccomp.EQ, _PR_SET_DUMPABLE))
-    with open(os.memfd_create("filter"), "w+b") as file:
+    with TemporaryFile() as file:
         rules.export_bpf(file)
         file.seek(0)
         return Filter(seccomp.resolve_syscall(native, "seccomp"), file.read(), names)
