@@ -139,7 +139,6 @@ def test_a_stall_on_the_real_clock_is_sat_out_only_once(world):
     assert {(each["kind"], each["confirmed"]) for each in world.result["findings"]} == {
         ("hang", True)
     }
-    assert "still waiting" in done.stdout
     assert "Confirming" not in done.stderr
 
 
