@@ -4,9 +4,10 @@ from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.encoding import decode
 from agentic_chaos.protocols.fields import leaves
-from agentic_chaos.protocols.http import Head, Response, unframed
+from agentic_chaos.protocols.http import Head, Response, header, unframed
 from agentic_chaos.protocols.identity import Identity, identify
 from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.steps import Drop, Stall
 from agentic_chaos.support.cached import cached_property
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.verdict.trace import Fate, Source, Taint
@@ -22,6 +23,10 @@ class Attempt:
     """The request really went out."""
     stand_in: Response | None = None
     """What a gate answered in the service's place."""
+    stand_in_coding = ""
+    """The Content-Encoding in which `stand_in` travels."""
+    stand_in_ending: Stall | Drop | None = None
+    """How `stand_in` breaks off, if it does."""
     head: Head | None = None
     """Status and headers from the real service."""
     raw: bytes | None = None
@@ -32,6 +37,8 @@ class Attempt:
     """The client got no reply at all."""
     broke: str | None = None
     """How it was cut short: a cause of `Interrupted`, or "dropped"."""
+    unresolved = False
+    """It was "unreachable" because its host's name was not found."""
     outwaited = False
     """The client sat through a stall for as long as we let it."""
     oversized = False
@@ -64,6 +71,14 @@ class Attempt:
         if self.raw is None:
             return Response(self.head.status, unframed(self.head.headers), b"")
         return self._decoded
+
+    @property
+    def coding(self) -> str:
+        """The Content-Encoding that `served` has been taken out of."""
+        if self.head is None:
+            return self.stand_in_coding
+        left = self.served and header(self.served.headers, "content-encoding")
+        return "" if left else (header(self.head.headers, "content-encoding") or "").lower()
 
     @property
     def delivered(self) -> Response | None:

@@ -1,5 +1,6 @@
 """Turns an effect into steps. Every door's traffic goes through this one piece of logic."""
 
+import re
 from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any
 
@@ -17,7 +18,7 @@ from agentic_chaos.chaos.effects import (
     Refuse,
     StreamEditor,
 )
-from agentic_chaos.protocols.encoding import Decoder, decodable_only
+from agentic_chaos.protocols.encoding import Decoder, decodable_only, encode
 from agentic_chaos.protocols.http import Head, Request, Response, header, unframed
 from agentic_chaos.protocols.sse import Event
 from agentic_chaos.protocols.steps import (
@@ -38,6 +39,11 @@ from agentic_chaos.protocols.steps import (
 
 Steps = Generator[Step, Any, None]
 
+Answer = Response | Stall | Drop | Request | None
+"""A reply or failure in the service's place; a request to send instead; or None, to send it."""
+
+# How clients word a failed look-up, on Linux and on macOS.
+_UNRESOLVED = re.compile("Name or service not known|name resolution|nodename nor servname")
 # A reply larger than this is relayed, but neither edited nor kept.
 MAX_REPLY_BYTES = 128 << 20
 
@@ -53,8 +59,8 @@ class Gate:
     def began(self, attempt: Attempt) -> None:
         """Called for every request, in the order sent."""
 
-    def answer(self, attempt: Attempt, request: Request) -> Response | Wait | Drop | None:
-        """A reply in the service's place; a wait, to be asked again; or None, to send it."""
+    def answer(self, attempt: Attempt, request: Request) -> Answer | Wait:
+        """After a wait, it is asked again."""
         return None
 
     def heard(self, attempt: Attempt) -> None:
@@ -119,6 +125,7 @@ class Delivery:
             pass
         except Interrupted as interruption:
             self._attempt.broke = interruption.cause
+            self._attempt.unresolved = bool(_UNRESOLVED.search(interruption.message))
             if interruption.received is not None:
                 self._attempt.raw = interruption.received
 
@@ -176,7 +183,7 @@ class Delivery:
             yield Begin(Head(response.status, response.headers))
             yield Emit(response.body)
             yield from self._break_off(Stall())
-        yield Respond(response)
+        yield Respond(encode(response, self._attempt.coding))
 
     def _edit_stream(self, editor: StreamEditor) -> Steps:
         attempt = self._attempt
@@ -235,13 +242,13 @@ class Delivery:
         attempt, gate = self._attempt, self._gate
         while isinstance(answer := gate.answer(attempt, request or attempt.call.request), Wait):
             yield answer
-        if isinstance(answer, Drop):
+        if isinstance(answer, Stall | Drop):
             yield from self._break_off(answer)
-        elif answer is not None:
+        elif isinstance(answer, Response):
             attempt.stand_in = answer
         else:
             attempt.sent = True
-            attempt.head = yield Send(request)
+            attempt.head = yield Send(answer or request)
             if gate.reads_ahead and attempt.call.kind != "other":
                 yield from self._read_whole()
                 gate.heard(attempt)
@@ -271,7 +278,13 @@ class Delivery:
         attempt = self._attempt
         if attempt.head is None:
             assert attempt.stand_in is not None
-            yield Respond(attempt.stand_in)
+            reply = encode(attempt.stand_in, attempt.coding)
+            if attempt.stand_in_ending is None:
+                yield Respond(reply)
+            else:
+                yield Begin(Head(reply.status, reply.headers))
+                yield Emit(reply.body)
+                yield from self._break_off(attempt.stand_in_ending)
         elif attempt.raw is None:
             attempt.raw = yield Relay(self._keep)
             attempt.oversized = attempt.raw is None and self._keep > 0
@@ -287,7 +300,7 @@ class Delivery:
                 self._attempt.outwaited = True
                 self._gate.outwaited(self._attempt)
         self._attempt.broke = "dropped"
-        yield Drop()
+        yield how if isinstance(how, Drop) else Drop()
         raise _Over
 
     def _decodable(self) -> Request | None:

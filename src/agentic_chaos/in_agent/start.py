@@ -38,8 +38,9 @@ class Hooks:
         """The part that each run does for itself."""
         wanted = _wanted()
         if "virtual" in wanted and _is_main():
-            from agentic_chaos.in_agent.virtual import pacer
+            from agentic_chaos.in_agent.virtual import clock, pacer
 
+            clock.put_forward(float(os.environ[variables.CLOCK_AHEAD]))
             pacer.take_over(self.link, float(os.environ[variables.PATIENCE]))
         if "profile" in wanted and _is_main():
             from agentic_chaos.in_agent.profile import Profile

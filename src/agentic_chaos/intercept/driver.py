@@ -1,5 +1,7 @@
 """Carries out one exchange's steps through a port. Every door shares this logic."""
 
+import errno
+import os
 from contextvars import ContextVar
 from typing import Any
 
@@ -7,7 +9,7 @@ from agentic_chaos.intercept import orphans, pacing
 from agentic_chaos.intercept.bugs import SLIPS, OwnBug, blame, blame_if_ours
 from agentic_chaos.intercept.port import Port
 from agentic_chaos.protocols import steps
-from agentic_chaos.protocols.http import Head, Headers, Request, unframed, without_headers
+from agentic_chaos.protocols.http import Head, Headers, Request, without_headers
 from agentic_chaos.protocols.steps import Cause, Exchange, Handler, Interrupted, Step
 
 _LENGTHS = ("content-length", "transfer-encoding")
@@ -22,6 +24,14 @@ def has_body(method: str, status: int) -> bool:
 
 def without_length(headers: Headers) -> Headers:
     return without_headers(headers, _LENGTHS)
+
+
+def _connect_failure(why: str) -> OSError:
+    import socket
+
+    if why == "unresolved":
+        return socket.gaierror(socket.EAI_NONAME, "Name or service not known")
+    return OSError(errno.ECONNREFUSED, os.strerror(errno.ECONNREFUSED))
 
 
 def start(handler: Handler, request: Request, port: Port, editable: bool = True) -> "Driver | None":
@@ -133,7 +143,7 @@ class Driver:
             self.whole = step.response.body
             self._advance(None)
             await self._wind_up()
-            return Head(step.response.status, unframed(step.response.headers))
+            return Head(step.response.status, without_length(step.response.headers))
         if type(step) is steps.Begin:
             self._advance(None)
             return Head(step.head.status, without_length(step.head.headers))
@@ -202,6 +212,8 @@ class Driver:
                     raise port.timeout_error()
             elif type(step) is steps.Drop:
                 self._advance(None)
+                if step.before:
+                    raise port.connect_error(_connect_failure(step.before))
                 raise port.drop_error(self._answered)
             else:
                 return step

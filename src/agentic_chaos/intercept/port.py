@@ -77,6 +77,10 @@ class Port:
     def drop_error(self, mid_body: bool) -> Exception:
         return Dropped()
 
+    def connect_error(self, reason: OSError) -> Exception:
+        """What the client's library makes of a connection that could not be opened."""
+        return reason
+
     def cause(self, error: Exception) -> Cause:
         """What an error from `send`, `read` or `sleep` means for the call."""
         return "timeout" if isinstance(error, TimeoutError) else "error"

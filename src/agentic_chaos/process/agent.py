@@ -81,6 +81,8 @@ class Mode(NamedTuple):
     """Collect what `Launcher.warm` needs."""
     real_stall: float = 10.0
     """Under virtual time, how long to wait on whatever is still on the real clock."""
+    clock_ahead: float = 0.0
+    """Under virtual time, the seconds by which the date and time of day are put forward."""
 
     @property
     def isolated(self) -> bool:

@@ -150,6 +150,7 @@ class Run:
         environment[variables.LINK] = self._link.address
         if virtual:
             environment[variables.PATIENCE] = str(mode.real_stall)
+            environment[variables.CLOCK_AHEAD] = str(mode.clock_ahead)
         hooks = ["doors", *["virtual"] * virtual, *["profile"] * mode.profile, *cell.hooks]
         environment[variables.HOOKS] = " ".join(hooks)
         return environment

@@ -1,13 +1,13 @@
-"""Undoing Content-Encoding, within a limit on what a small body may swell to."""
+"""Content-Encoding, done and undone, within a limit on what a small body may swell to."""
 
 import sys
 import zlib
 from collections.abc import Callable
-from functools import cache, partial
+from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
-from agentic_chaos.protocols.http import Headers, Request, header, with_header
+from agentic_chaos.protocols.http import Headers, Request, Response, header, with_header
 
 # Five times a 50 MB image request.
 MAX_DECODED_BYTES = 256 << 20
@@ -53,6 +53,21 @@ def decode(body: bytes, headers: Headers) -> bytes | None:
     except Undecodable:
         return None
     return decoded if len(decoded) <= MAX_DECODED_BYTES else None
+
+
+def encode(response: Response, coding: str) -> Response:
+    """`response` as a service would send it in `coding`, or unchanged if we cannot do that."""
+    if coding not in _MODULES or not response.body or not _decodable(coding):
+        return response
+    headers = [*response.headers, ("Content-Encoding", coding)]
+    return Response(response.status, headers, _compress(response.body, coding))
+
+
+@lru_cache(32)  # Every trial gets the same replies.
+def _compress(body: bytes, coding: str) -> bytes:
+    if coding.endswith("gzip"):
+        return bytes(import_module("gzip").compress(body, 1, mtime=0))
+    return bytes(_module(coding).compress(body, **({"quality": 1} if coding == "br" else {})))
 
 
 def decodable_only(request: Request) -> Request:

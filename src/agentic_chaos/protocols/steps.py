@@ -36,7 +36,7 @@ class Relay(NamedTuple):
 
 
 class Respond(NamedTuple):
-    """Give the client this whole reply. The door adds the framing."""
+    """Give the client this whole reply, encoded as its headers say. The door adds its length."""
 
     response: Response
 
@@ -71,6 +71,9 @@ class Stall(NamedTuple):
 
 class Drop(NamedTuple):
     """Break the connection. The door sends the result in, ending the exchange, and then raises."""
+
+    before: Literal["refused", "unresolved"] | None = None
+    """If set, there never was one: the host refused it, or its name was not found."""
 
 
 class Hit(NamedTuple):

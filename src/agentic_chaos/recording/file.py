@@ -5,7 +5,7 @@ import time
 from base64 import b64decode, b64encode
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from typing import Annotated, Any, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 from urllib.parse import urlsplit
 
 from pydantic import Field, TypeAdapter
@@ -18,7 +18,7 @@ from agentic_chaos.protocols.identity import OPERATION_HEADERS
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.support.errors import UsageError, first_problem
 from agentic_chaos.support.files import StrPath, check_format, parse_json, read_text, write_whole
-from agentic_chaos.support.redact import Redactor
+from agentic_chaos.support.redact import MASK, Redactor
 
 FORMAT = 1
 KIND = "agentic-chaos recording"
@@ -27,21 +27,27 @@ KIND = "agentic-chaos recording"
 _KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS)
 _HEADER_FIELDS = (
     *("stdout", "seconds", "effects", "credentials", "options", "proxied", "commands"),
-    *("contained", "earlier_files"),
+    *("contained", "earlier_files", "stdin", "noise"),
 )
 _PORTS = {"http": 80, "https": 443}
 
 Seconds = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
+Failure = Literal["refused", "unresolved", "dropped", "timeout"]
+
 
 class Entry(NamedTuple):
     request: Request
     response: Response | None
-    """None if the call failed."""
+    """None if no reply began."""
     started: Seconds = 0.0
     ended: Seconds = 0.0
     after_doubt: bool = False
     """A read made to learn whether a write had landed."""
+    coding: str = ""
+    """The Content-Encoding that the reply came in."""
+    failure: Failure | None = None
+    """Why the reply did not come, or broke off."""
 
     @property
     def succeeded(self) -> bool:
@@ -79,6 +85,12 @@ class Recording(NamedTuple):
     """Its work that only a sandbox keeps a trial from doing again."""
     earlier_files: str | None = None
     """The name under which the sandbox keeps the files as they were before it."""
+    stand_ins: tuple[str, ...] = (MASK,)
+    """The texts that stand where it had secrets."""
+    stdin: str = ""
+    """Its piped input. Bytes that are not UTF-8 are lone surrogates."""
+    noise: tuple[tuple[int, int, tuple[int, ...]], ...] = ()
+    """What its own replays sent otherwise: an entry, a field of it, and places in that field."""
 
     def origins(self) -> frozenset[tuple[str, int]]:
         """The hosts and ports that it called."""
@@ -95,6 +107,7 @@ class Recording(NamedTuple):
             entries=tuple(redact_entry(each, redactor, classifier) for each in self.entries),
             extras=tuple(redact_entry(each, redactor, classifier) for each in self.extras),
             stdout=redactor.text(self.stdout),
+            stdin=redactor.text(self.stdin),
             effects=tuple(map(redactor.text, self.effects)),
             contained=tuple(map(redactor.text, self.contained)),
             commands=tuple(tuple(redactor.words(command)) for command in self.commands),

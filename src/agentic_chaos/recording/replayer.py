@@ -1,14 +1,15 @@
 """The gate of a trial. It answers from the recording, and never lets an unrecorded write out."""
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.delivery import Answer
 from agentic_chaos.chaos.taint import taint_of
 from agentic_chaos.chaos.watch import Watch, context_of
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.http import Request, Response, header
 from agentic_chaos.protocols.identity import Identity
 from agentic_chaos.protocols.json_data import json_response
 from agentic_chaos.protocols.scope import Scope
-from agentic_chaos.protocols.steps import Drop
+from agentic_chaos.protocols.steps import Drop, Stall
 from agentic_chaos.recording.file import Entry
 from agentic_chaos.recording.index import Index, Recorded
 from agentic_chaos.recording.live import Live, live_key
@@ -52,11 +53,11 @@ class Replayer(Watch):
 
     def stalling(self, attempt: Attempt) -> None:
         # A client may walk away from a stalled call, which then never ends.
-        self._take_stock(attempt, spoilt=True)
+        self._take_stock(attempt, spoilt=attempt.fault is not None)
         self._stalled.add(attempt)
         super().stalling(attempt)
 
-    def answer(self, attempt: Attempt, request: Request) -> Response | Drop | None:
+    def answer(self, attempt: Attempt, request: Request) -> Answer:
         call = attempt.call
         as_begun = attempt.index >= 0 and request is call.request
         call = call if as_begun else self._unscoped.classify(request)
@@ -147,14 +148,18 @@ class Replayer(Watch):
             if call.acts and attempt.landed:
                 (self._in_doubt.add if spoilt else self._in_doubt.discard)(self._host_of(call))
 
-    def _serve(self, attempt: Attempt, call: Call, recorded: Recorded) -> Response | Drop:
+    def _serve(self, attempt: Attempt, call: Call, recorded: Recorded) -> Answer:
         self._taken[attempt] = recorded.position
         self.consumed.add(recorded.position)
         if call.acts and recorded.entry.succeeded:
             self._landed.setdefault(self._host_of(call), set()).add(recorded.position)
         response, sent = recorded.entry.response, recorded.call.request
         if response is None:
-            return Drop()
+            return _ending(recorded.entry) or Drop()
+        attempt.stand_in_ending = _ending(recorded.entry)
+        coding, accepted = recorded.entry.coding, header(call.request.headers, "accept-encoding")
+        # Any client can undo gzip. The others need a library, which this one may lack.
+        attempt.stand_in_coding = coding if coding in f"gzip deflate {accepted}" else ""
         attempt.verbatim = (sent.url, recorded.call.body) == (call.request.url, call.body)
         return call.protocol.readdress(
             response if attempt.verbatim else _with_unused_ids(call, response)
@@ -207,6 +212,12 @@ class Replayer(Watch):
         attempt.fate = "not sent"
         self.halt(attempt, reason)
         return Drop()
+
+
+def _ending(entry: Entry) -> Stall | Drop | None:
+    if entry.failure == "timeout":  # The client gave up by then, and will again.
+        return Stall(2 * (entry.ended - entry.started) + 1)
+    return entry.failure and Drop(None if entry.failure == "dropped" else entry.failure)
 
 
 def _with_unused_ids(call: Call, response: Response) -> Response:

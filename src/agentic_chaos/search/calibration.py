@@ -1,6 +1,7 @@
 """Replays the recording with no fault, to learn what is noise and what a right run looks like."""
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.delivery import Answer
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.faults.connection import LatencyFault
 from agentic_chaos.process.ending import Ending
@@ -8,7 +9,6 @@ from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.identity import MODEL, Identity
 from agentic_chaos.protocols.providers.conversation import Usage
-from agentic_chaos.protocols.steps import Drop
 from agentic_chaos.recording.index import Recorded
 from agentic_chaos.recording.live import LiveCalls, live_key
 from agentic_chaos.recording.replayer import Replayer
@@ -69,7 +69,7 @@ class _Learner(Replayer):
 class _Recounter(Replayer):
     """Gives each reply other token counts."""
 
-    def answer(self, attempt: Attempt, request: Request) -> Response | Drop | None:
+    def answer(self, attempt: Attempt, request: Request) -> Answer:
         response, dialect = super().answer(attempt, request), attempt.call.dialect
         reply = read_reply(attempt.call, response) if isinstance(response, Response) else None
         if not (dialect and reply and reply.usage and isinstance(response, Response)):

@@ -11,7 +11,7 @@ from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.process.output import MAX_OUTPUT_BYTES
 from agentic_chaos.process.sandbox.hooked import Level, Sandbox
-from agentic_chaos.recording.file import Entry, Recording
+from agentic_chaos.recording.file import Entry, Failure, Recording
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import secret_variables
 from agentic_chaos.trials.effects import uncontained, work_of
@@ -97,9 +97,16 @@ def _worth_keeping(attempt: Attempt) -> bool:
 
 def _entry(attempt: Attempt) -> Entry:
     ended = attempt.started if attempt.ended is None else attempt.ended
-    broken = attempt.broke in ("error", "timeout")
-    response = None if broken else attempt.served
-    return Entry.of(attempt.call, response, started=attempt.started, ended=ended)
+    entry = Entry.of(attempt.call, attempt.served, started=attempt.started, ended=ended)
+    return entry._replace(coding=attempt.coding, failure=_failure(attempt))
+
+
+def _failure(attempt: Attempt) -> Failure | None:
+    if attempt.broke == "unreachable":
+        return "unresolved" if attempt.unresolved else "refused"
+    if attempt.broke == "timeout" or (attempt.broke == "closed" and attempt.head is None):
+        return "timeout"
+    return "dropped" if attempt.broke == "error" else None
 
 
 def _credentials(launcher: Launcher, attempts: Sequence[Attempt]) -> tuple[str, ...]:

@@ -30,6 +30,7 @@ class Settings(NamedTuple):
     allow_writes: Sequence[str] = ()
     allow_effects: bool = False
     reset: str | None = None
+    live: bool = False
     max_live_calls: int = 100
     offline: bool = False
     no_fork: bool = False
@@ -45,6 +46,8 @@ class Settings(NamedTuple):
         require_positive(settings.deadline, "--deadline")
         if settings.max_live_calls < 0:
             raise UsageError("--max-live-calls must be 0 or more.")
+        if settings.live and settings.offline:
+            raise UsageError("Give only one of --live and --offline.")
         settings.answer_check()
         settings.gave_up_pattern()
         return settings

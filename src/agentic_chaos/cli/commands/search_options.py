@@ -17,6 +17,9 @@ class TrialOptions(NamedTuple):
     ] = 120.0
     allow_effects: AllowEffects = False
     reset: Reset = None
+    live: Annotated[
+        bool, _flag("Search", "Ask the real model whatever the recording lacks.", "--live")
+    ] = False
     max_live_calls: Annotated[
         int, option("Safety", "Calls to the real model, for all trials together.", "N")
     ] = 100

@@ -19,10 +19,12 @@ class Clock:
     """
 
     skipped = 0.0
+    ahead = 0.0
+    """Moves only the date and time of day."""
 
     @classmethod
     def time(cls) -> float:
-        return real_time() + cls.skipped
+        return real_time() + cls.skipped + cls.ahead
 
     @classmethod
     def monotonic(cls) -> float:
@@ -34,7 +36,7 @@ class Clock:
 
     @classmethod
     def time_ns(cls) -> int:
-        return time_ns() + int(cls.skipped * 1e9)
+        return time_ns() + int((cls.skipped + cls.ahead) * 1e9)
 
     @classmethod
     def monotonic_ns(cls) -> int:
@@ -55,6 +57,20 @@ def patch_time() -> None:
             setattr(sys.modules[module], name, Clock.monotonic)
 
 
+def put_forward(seconds: float) -> None:
+    Clock.ahead = seconds
+    if not seconds:
+        return
+    # Given no time, these read the system's clock themselves.
+    localtime, gmtime, strftime, ctime = time.localtime, time.gmtime, time.strftime, time.ctime
+    vars(time).update(
+        localtime=lambda when=None: localtime(Clock.time() if when is None else when),
+        gmtime=lambda when=None: gmtime(Clock.time() if when is None else when),
+        strftime=lambda form, when=None: strftime(form, when or time.localtime()),
+        ctime=lambda when=None: ctime(Clock.time() if when is None else when),
+    )
+
+
 def patch_datetime(module: ModuleType) -> None:
     """Edits the built-in type itself. A subclass would fail checks for the exact type."""
     (methods,) = gc.get_referents(vars(module.datetime))
@@ -63,8 +79,8 @@ def patch_datetime(module: ModuleType) -> None:
         original = methods[name]
 
         def method(cls: type, /, *args: Any, **kwargs: Any) -> Any:
-            moment = original(cls, *args, **kwargs)
-            return moment + module.timedelta(seconds=Clock.skipped) if Clock.skipped else moment
+            moment, seconds = original(cls, *args, **kwargs), Clock.skipped + Clock.ahead
+            return moment + module.timedelta(seconds=seconds) if seconds else moment
 
         method.__name__ = name
         return classmethod(method)

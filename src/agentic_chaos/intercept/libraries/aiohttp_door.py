@@ -135,6 +135,11 @@ class _AiohttpPort(StreamReaderPort):
             return aiohttp.ClientPayloadError("Response payload is not completed")
         return aiohttp.ServerDisconnectedError()
 
+    def connect_error(self, reason: OSError) -> Exception:
+        refused = isinstance(reason, ConnectionError)
+        kind = aiohttp.ClientConnectorError if refused else aiohttp.ClientConnectorDNSError
+        return kind(self._request.connection_key, reason)
+
     def cause(self, error: Exception) -> Cause:
         if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
             return "unreachable"

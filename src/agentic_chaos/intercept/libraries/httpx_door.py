@@ -152,6 +152,11 @@ class _HttpxPort(Port):
         error: Exception = self._httpx.RemoteProtocolError(message, request=self._request)
         return error
 
+    def connect_error(self, reason: OSError) -> Exception:
+        error: Exception = self._httpx.ConnectError(str(reason), request=self._request)
+        error.__cause__ = reason
+        return error
+
     def cause(self, error: Exception) -> Cause:
         httpx = self._httpx
         unsent = httpx.ConnectError, httpx.ConnectTimeout, httpx.PoolTimeout, httpx.ProxyError

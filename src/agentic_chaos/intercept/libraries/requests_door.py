@@ -124,6 +124,10 @@ class _AdapterPort(SocketPort):
             if hasattr(self._raw, name):
                 getattr(self._raw, name)()
 
+    def connect_error(self, reason: OSError) -> Exception:
+        error: Exception = self._requests.ConnectionError(reason, request=self._request)
+        return error
+
     def cause(self, error: Exception) -> Cause:
         if isinstance(error, self._requests.ConnectTimeout):
             return "unreachable"

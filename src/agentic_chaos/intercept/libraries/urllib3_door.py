@@ -151,6 +151,15 @@ class _Urllib3Port(SocketPort):
         self._conn._has_connected_to_proxy = True
         return super().drop_error(mid_body)
 
+    def connect_error(self, reason: OSError) -> Exception:
+        errors = self._urllib3.exceptions
+        if isinstance(reason, ConnectionError) or self._is_version_1:
+            message = f"Failed to establish a new connection: {reason}"
+            error: Exception = errors.NewConnectionError(self._conn, message)
+        else:
+            error = errors.NameResolutionError(self._conn.host, self._conn, reason)
+        return error
+
     def cause(self, error: Exception) -> Cause:
         errors = self._urllib3.exceptions
         unsent = errors.ConnectTimeoutError, errors.ProxyError, errors.SSLError

@@ -148,6 +148,10 @@ class _HttpClientPort(SocketPort):
                 self._conn.sock = None
         self._socket.close()
 
+    def connect_error(self, reason: OSError) -> Exception:
+        self._failed_to_send = "unreachable"
+        return reason
+
     def cause(self, error: Exception) -> Cause:
         return self._failed_to_send or super().cause(error)
 

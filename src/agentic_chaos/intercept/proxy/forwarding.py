@@ -170,5 +170,8 @@ class Forwarding(StreamReaderPort):
         real = self.real = await self._upstream.send(method, url, headers, self._upload or body)
         return Head(real.status, real.headers)
 
+    def connect_error(self, reason: OSError) -> Exception:
+        return Unreachable(reason.strerror)
+
     def cause(self, error: Exception) -> Cause:
         return "unreachable" if isinstance(error, Unreachable) else "error"
