@@ -4,6 +4,7 @@ import os
 import shutil
 from typing import Literal, NamedTuple
 
+from agentic_chaos.process.input import Source
 from agentic_chaos.process.routing import check_url
 from agentic_chaos.support.errors import UsageError
 
@@ -15,7 +16,8 @@ class Agent(NamedTuple):
     """Model services to proxy."""
     routes: tuple[str, ...] = ()
     """Environment variables that hold the base URL of a tool to proxy."""
-    stdin: bytes = b""
+    stdin: Source = b""
+    """For a run that is isolated, unless its mode has other input."""
     env: tuple[tuple[str, str], ...] = ()
     """Variables to set where neither the environment nor `.env` does."""
 
@@ -83,6 +85,8 @@ class Mode(NamedTuple):
     """Under virtual time, how long to wait on whatever is still on the real clock."""
     clock_ahead: float = 0.0
     """Under virtual time, the seconds by which the date and time of day are put forward."""
+    stdin: bytes | None = None
+    """In place of the agent's own."""
 
     @property
     def isolated(self) -> bool:

@@ -51,6 +51,8 @@ class Ending(NamedTuple):
     """The number of the last signal that we received and passed on to the run."""
     profile: dict[str, Any] | None = None
     """What the run imported and built, for `Launcher.warm`. Only under `Mode.profile`."""
+    stdin: bytes = b""
+    """The input that it was given."""
 
     @property
     def modules(self) -> tuple[str, ...]:

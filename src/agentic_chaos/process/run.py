@@ -5,7 +5,6 @@ import threading
 import time
 from collections.abc import Callable
 from contextlib import ExitStack
-from typing import IO
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link.discovery import published
@@ -13,6 +12,7 @@ from agentic_chaos.process import processes
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.cell import Cell, Program, Stdio
 from agentic_chaos.process.ending import Crash, Ending
+from agentic_chaos.process.input import TOO_MUCH, Feed
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
@@ -48,6 +48,7 @@ class Run:
         self._doors = ExitStack()
         self._link: LinkServer | None = None
         self._captures: list[Capture] = []
+        self._feed: Feed | None = None
         self._forwarder: SignalForwarder | None = None
         self._live_pid: int | None = None
         self._started = time.monotonic()
@@ -110,7 +111,12 @@ class Run:
         shell = ["/bin/sh", "-c"] if processes.POSIX else ["cmd", "/c"]
         program = Program([*shell, command], os.getcwd(), dict(os.environ))
         said = Capture(None, lambda: None)
-        with _file_of(given) as stdin, open(os.devnull, "wb") as out, open(said.write_end) as err:
+        feed = Feed(given, lambda: None)
+        with (
+            open(feed.read_end) as stdin,
+            open(os.devnull, "w") as out,
+            open(said.write_end) as err,
+        ):
             process = self._cell.spawn_check(program, [each.fileno() for each in (stdin, out, err)])
         timer = threading.Timer(timeout, processes.kill_tree, [process.pid])
         timer.daemon = True
@@ -159,13 +165,16 @@ class Run:
         mode = self._mode
         if not mode.capture:
             return [None, None, None]
-        stdin = handed_over.enter_context(_file_of(self._agent.stdin)) if mode.isolated else None
+        if mode.isolated:
+            source = self._agent.stdin if mode.stdin is None else mode.stdin
+            self._feed = Feed(source, lambda: self.stop(TOO_MUCH))
+            handed_over.callback(os.close, self._feed.read_end)
         for descriptor in (1, 2):
             capture = Capture(descriptor if mode.echo else None, self._on_flood)
             handed_over.callback(os.close, capture.write_end)
             self._captures.append(capture)
         return [
-            stdin.fileno() if stdin else None,
+            self._feed.read_end if self._feed else None,
             *(capture.write_end for capture in self._captures),
         ]
 
@@ -208,6 +217,7 @@ class Run:
                 forked=forked,
                 interrupted=self._forwarder.last if self._forwarder else None,
                 profile=profile,
+                stdin=self._feed.finish() if self._feed else b"",
             )
             self._untrack()
             self._ended.set()
@@ -221,14 +231,3 @@ class Run:
         if reported or self._notices.python_seen:
             return reported
         return crashes.crash_in(stderr, exit_code)
-
-
-def _file_of(content: bytes) -> IO[bytes]:
-    if not content:
-        return open(os.devnull, "rb")
-    from tempfile import TemporaryFile
-
-    file = TemporaryFile()  # noqa: SIM115
-    file.write(content)
-    file.seek(0)
-    return file

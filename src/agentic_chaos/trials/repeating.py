@@ -60,6 +60,8 @@ class Experiment(NamedTuple):
     baseline: ChaosReport | None = None
     reports: bool = False
     """Whether each run makes one. Contracts need that too."""
+    stdin: bytes | None = None
+    """What the first clean run was given."""
 
     def plan_for(self, number: int) -> FaultPlan:
         """The plan that a single run would have, given this trial's seed as `--seed`."""
@@ -86,8 +88,10 @@ class Repeater:
         experiment = self.experiment
         plan = FaultPlan(seed=experiment.plan.seed, breaker=experiment.plan.breaker)
         mode = Mode(sandbox="real" if may_write else "trial", profile=self._fork)
+        mode = mode._replace(stdin=experiment.stdin)
         result = run_once(self._runner, plan, mode, experiment.fail_on, sealed=not may_write)
         self._clean = result.finished
+        self.experiment = experiment = experiment._replace(stdin=self._clean.ending.stdin)
         clean = self._summed_up(0, result, contracts=())
         if experiment.baseline is None and experiment.contracts and result.outcome == "unfaulted":
             self.experiment = experiment._replace(baseline=clean.report)
@@ -99,7 +103,8 @@ class Repeater:
 
     def run(self, number: int, on_idle: Callable[[], None] = lambda: None) -> RepeatResult:
         experiment = self.experiment
-        plan, mode = experiment.plan_for(number), Mode(sandbox="trial", fork=self._fork)
+        plan = experiment.plan_for(number)
+        mode = Mode(sandbox="trial", fork=self._fork, stdin=experiment.stdin)
         result = run_once(
             self._runner, plan, mode, experiment.fail_on, sealed=True, on_idle=on_idle
         )

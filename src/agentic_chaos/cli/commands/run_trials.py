@@ -1,9 +1,7 @@
 """`agentic-chaos run --trials`: a clean run, many faulted ones, and their statistics."""
 
-import select
 import signal
-import sys
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 from agentic_chaos.cli.commands import options
@@ -14,6 +12,7 @@ from agentic_chaos.cli.output.terminal import say
 from agentic_chaos.cli.output.trials import print_tally
 from agentic_chaos.contracts.results import ContractReport
 from agentic_chaos.process.agent import Agent
+from agentic_chaos.process.input import piped
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.support.checks import require_positive
 from agentic_chaos.support.errors import UsageError
@@ -23,8 +22,6 @@ from agentic_chaos.trials.tally import Tally
 
 if TYPE_CHECKING:
     from agentic_chaos.trials.cluster.coordinator import ClusterPool
-
-_INPUT_SECONDS = 0.2
 
 
 class TrialsOptions(NamedTuple):
@@ -70,7 +67,7 @@ def run_trials(
     tally = Tally(repeats.trials, repeats.min_pass_rate, breaker.max_cost_usd if breaker else None)
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Keep the results so far.
     try:
-        _gather(agent._replace(stdin=_piped_input()), experiment, repeats, tally)
+        _gather(agent._replace(stdin=piped()), experiment, repeats, tally)
     except KeyboardInterrupt:
         tally.interrupted = True
     found = tally.statistics()
@@ -84,14 +81,6 @@ def run_trials(
         )
     say(reason, tag=verdict, err=True)
     return verdict
-
-
-def _piped_input() -> bytes:
-    """Every run gets a copy. A pipe that stays silent is one that we only happened to inherit."""
-    with suppress(OSError, ValueError):
-        if sys.stdin and not sys.stdin.isatty() and select.select([0], [], [], _INPUT_SECONDS)[0]:
-            return sys.stdin.buffer.read()
-    return b""
 
 
 def _gather(agent: Agent, experiment: Experiment, repeats: TrialsOptions, tally: Tally) -> None:
@@ -118,11 +107,8 @@ def _gather(agent: Agent, experiment: Experiment, repeats: TrialsOptions, tally:
         if cluster:
             from agentic_chaos.trials.cluster.connecting import require_no_credentials
 
-            sent = [
-                *agent.command,
-                agent.stdin.decode(errors="replace"),
-                *experiment.settings.flags(),
-            ]
+            given = (repeater.experiment.stdin or b"").decode(errors="replace")
+            sent = [*agent.command, given, *experiment.settings.flags()]
             require_no_credentials(sent, launcher.redactor)
             remote = RemoteRepeater(
                 repeater.experiment, clean.summary.outcome == "unfaulted", earlier

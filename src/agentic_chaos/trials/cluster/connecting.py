@@ -41,11 +41,12 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
         ) from None
     from agentic_chaos.trials.cluster.coordinator import Cluster
 
-    words = [*agent.command, *agent.upstreams, agent.stdin.decode(errors="replace")]
+    words = [*agent.command, *agent.upstreams]
     require_no_credentials(words, Redactor(agent.environment()))
     hash_seed = agent.environment().get("PYTHONHASHSEED")
     shipped = agent._replace(
         cwd=os.path.abspath(agent.cwd or ""),
+        stdin=b"",  # It comes with the recording, or the experiment.
         env=(("PYTHONHASHSEED", hash_seed),) if hash_seed else (),
     )
     # Dask logs a traceback for every connection that breaks. We say what matters in one line.
