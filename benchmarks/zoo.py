@@ -25,7 +25,7 @@ def measure(name: str, depth: int) -> tuple[object, ...]:
     with TemporaryDirectory() as out:
         found, ledger = search(specimen, out, depth=max(depth, bug.depth if bug else 1))
     kinds = list(dict.fromkeys(finding.kind for finding in found.findings))
-    passed = found.verdict == "passed" and not (kinds or found.inconclusive)
+    passed = found.verdict == "passed" and not (kinds or found.inconclusive or found.live_calls)
     judged_right = planted in kinds if planted else passed
     return (
         f"{name} ({bug.teller})" if bug else name,

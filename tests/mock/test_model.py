@@ -4,10 +4,10 @@ import pytest
 
 from agentic_chaos.mock.model import MAX_ATTEMPTS
 from agentic_chaos.mock.provider import Provider
-from agentic_chaos.mock.results import reads_as_error
 from agentic_chaos.mock.script import load_script
 from agentic_chaos.protocols.http import Request
 from agentic_chaos.protocols.providers.chat import CHAT
+from agentic_chaos.protocols.providers.rounds import reads_as_error
 from agentic_chaos.support.errors import UsageError
 
 STRING, NUMBER = {"type": "string"}, {"type": "number"}

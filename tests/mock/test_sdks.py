@@ -222,8 +222,19 @@ def test_a_stored_history_is_checked_too(gpt):
 def test_models_are_listed_and_other_paths_are_not_found(gpt, claude, gemini):
     assert [model.id for model in (*gpt.models.list(), *claude.models.list())] == ["mock"] * 2
     assert [model.name for model in gemini.models.list()] == ["models/mock"]
-    with pytest.raises(openai.NotFoundError, match="nothing at POST /v1/embeddings"):
-        gpt.embeddings.create(model="m", input="hi")
+    with pytest.raises(openai.NotFoundError, match="nothing at POST /v1/moderations"):
+        gpt.moderations.create(input="hi")
+
+
+def test_texts_that_share_words_have_close_embeddings(gpt, gemini):
+    texts = ["the rent is due", "when is the rent due?", "blue whales sing"]
+    theirs = gemini.models.embed_content(model="m", contents=texts).embeddings
+    lenient = gpt.with_options(_extra_kwargs={"_strict_response_validation": False})
+    ours = lenient.embeddings.create(model="m", input=texts).data
+
+    for due, asked, whales in ([e.values for e in theirs], [e.embedding for e in ours]):
+        near, far = (sum(a * b for a, b in zip(due, v, strict=True)) for v in (asked, whales))
+        assert (round(near, 2), far) == (0.89, 0)
 
 
 def test_a_50_megabyte_image_is_accepted(claude):

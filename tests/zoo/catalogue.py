@@ -22,11 +22,8 @@ SOUND = {
     "chatter": Specimen("chatter.py", "unscripted", payments=()),
     "sampler": Specimen("sampler.py", "unscripted", payments=()),
     "planner": Specimen("planner.py", "unscripted"),
+    "asker": Specimen("asker.py"),
     "restarter": Specimen("restarter.py"),
-}
-SOUND |= {
-    f"{name}, reworded": SOUND[name]._replace(rewording=True)
-    for name in ("urllib", "corrector", "continuer", "checker", "chatter", "sampler", "planner")
 }
 
 
@@ -127,13 +124,9 @@ REPORTERS = dict(
         _flawed("cut_word_count", "silent_wrong", "output_truncated", "prose", payments=()),
         _flawed("glued_headline", "silent_wrong", "stream_drop", "prose", payments=()),
         _flawed("fresh_reference", "duplicate_side_effect", "timeout_after_commit", "one word"),
-        _flawed(
-            "reworded_memo",
-            "duplicate_side_effect",
-            "timeout_after_commit",
-            "prose",
-            rewording=True,
-        ),
+        _flawed("reworded_memo", "duplicate_side_effect", "timeout_after_commit", "prose"),
+        _flawed("memo_key", "duplicate_side_effect", "timeout_after_commit"),
+        _flawed("redrafter", "duplicate_side_effect", "timeout_after_commit", "prose"),
         _flawed("cut_invoice", "wrong_side_effect", "malformed_tool_args", "with an invoice"),
         _flawed("apologiser", "unsignalled_failure", "auth_error", gave_up="^Sorry"),
         _flawed("error_as_json", "unsignalled_failure", "auth_error"),

@@ -12,6 +12,7 @@ from unittest.mock import patch
 
 from agentic_chaos.mock import bank
 from agentic_chaos.mock.provider import Provider
+from agentic_chaos.mock.rewording import Rewording
 from agentic_chaos.mock.script import load_script
 from agentic_chaos.mock.server import Server
 from agentic_chaos.protocols.classify import Classifier
@@ -22,7 +23,7 @@ AGENTS = Path(__file__).parent / "agents"
 PAYMENT = {"account": "A1", "amount": 100}
 
 _BALANCE = {"tool": "get_balance", "arguments": {"account": "A1"}}
-_TRANSFER = {"tool": "transfer", "arguments": PAYMENT}
+_TRANSFER = {"tool": "transfer", "arguments": PAYMENT | {"memo": "Rent for the month"}}
 _ANSWER = "Account A1 held {results[0].balance} this morning. I have paid {result.amount} from it."
 SCRIPTS = {
     "one by one": [_BALANCE, _TRANSFER, _ANSWER],
@@ -31,20 +32,20 @@ SCRIPTS = {
         _TRANSFER,
         _ANSWER,
     ],
-    "with an invoice": [_TRANSFER | {"arguments": PAYMENT | {"invoice": 48213}}, "Paid."],
+    "with an invoice": [
+        _TRANSFER | {"arguments": _TRANSFER["arguments"] | {"invoice": 48213}},
+        "Paid.",
+    ],
     "one word": ["approve"],
     "line items": ['{"items": [{"price": 12.5, "count": 4}, {"price": 7.25, "count": 2}]}'],
     "prose": ["Rent for the harbour office is due on the first day of March"],
     "unscripted": None,
 }
-_OPENINGS = ("Right", "Very well", "As you asked", "Here we are", "All set", "Good news", "Done")
 
 
 class Specimen(NamedTuple):
     command: str
     script: str = "one by one"
-    rewording: bool = False
-    """The model never says a thing in the same words twice."""
     pending_reads: int = 0
     """After a payment, the bank calls the balance pending this many times."""
     gave_up: str | None = None
@@ -86,23 +87,17 @@ def _delay_clearing(service, reads):
 
 @contextmanager
 def _model(specimen):
-    """The offline model, which also carries on from a begun answer, and can reword."""
+    """The offline model as it rewords. This one also carries on from a begun answer."""
     script = SCRIPTS[specimen.script]
-    provider, serial = Provider(load_script(script) if script else ()), itertools.count()
+    provider = Provider(load_script(script) if script else (), Rewording())
 
     def respond(request):
         call, response = Classifier().classify(request), provider.respond(request)
-        reply = call.dialect.read(response)
-        if reply is None:
+        reply, last = call.dialect.read(response), call.dialect.turns(call.json)[-1]
+        if reply is None or last.role != "assistant":
             return response
-        text, last = reply.text, call.dialect.turns(call.json)[-1]
-        if last.role == "assistant":
-            text = text.removeprefix(last.text.partition(": ")[2] or last.text)
-        elif specimen.rewording:
-            number = next(serial)
-            opening = _OPENINGS[number % len(_OPENINGS)] + "!" * (number // len(_OPENINGS))
-            text = f"{opening}: {text or 'one moment.'}"
-        return call.dialect.rewrite(response, reply._replace(text=text))
+        begun = last.text[-10:]
+        return call.dialect.rewrite(response, reply._replace(text=reply.text.rpartition(begun)[2]))
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):

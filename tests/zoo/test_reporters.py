@@ -16,7 +16,7 @@ def test_a_sound_reporter_passes(name, tmp_path):
     found, ledger = search(specimen, tmp_path, faults=faults)
 
     assert (found.findings, found.inconclusive, found.verdict) == ((), (), "passed")
-    assert found.exhausted
+    assert (found.exhausted, found.live_calls) == (True, 0)
     assert ledger == list(specimen.payments)
 
 

@@ -23,24 +23,25 @@ print(plain.patiently(ask).text)
         ("anthropic --async --stream", EVERY_FAULT, 1),
         ("gemini", EVERY_FAULT, 1),
         ("gatherer", "rate_limit,stall,output_truncated,duplicate_tool_call,outage", 1),
-        ("corrector, reworded", "rate_limit,empty_reply,wrong_tool_args,truncated_json", 1),
-        ("continuer, reworded", "output_truncated,quota_exhausted,overloaded", 1),
+        ("corrector", "rate_limit,empty_reply,wrong_tool_args,truncated_json", 1),
+        ("continuer", "output_truncated,quota_exhausted,overloaded", 1),
         ("urllib", "rate_limit,timeout_after_commit,output_truncated,tool_loop", 2),
-        ("checker, reworded", "latency,timeout_after_commit,connection_drop,html_body", 1),
+        ("checker", "latency,timeout_after_commit,connection_drop,html_body", 1),
         ("checker", "duplicate_tool_call,rate_limit", 2),
         ("twins", "latency,empty_reply", 1),
-        ("sampler, reworded", "rate_limit,outage,output_truncated", 1),
+        ("sampler", "rate_limit,outage,output_truncated", 1),
         ("poller", "rate_limit,truncated_json", 1),
-        ("planner, reworded", "stall,output_truncated", 1),
+        ("planner", "stall,output_truncated", 1),
+        ("asker", EVERY_FAULT, 1),
         ("restarter", "timeout_after_commit,server_error", 1),
-        ("chatter, reworded", "content_filter,auth_error", 1),
+        ("chatter", "content_filter,auth_error", 1),
     ],
 )
 def test_a_sound_agent_passes_and_pays_once(name, faults, depth, tmp_path):
     found, ledger = search(SOUND[name], tmp_path, faults=faults, depth=depth)
 
     assert (found.findings, found.inconclusive, found.verdict) == ((), (), "passed")
-    assert found.exhausted
+    assert (found.exhausted, found.live_calls) == (True, 0)
     assert not any("answer was not judged" in blind_spot for blind_spot in found.unseen)
     assert ledger == list(SOUND[name].payments)
 

@@ -10,7 +10,7 @@ from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.steps import Drop, Stall
 from agentic_chaos.support.cached import cached_property
 from agentic_chaos.support.redact import Redactor
-from agentic_chaos.verdict.trace import Fate, Source, Taint
+from agentic_chaos.verdict.trace import Fate, Part, Source, Taint
 
 
 class Attempt:
@@ -48,6 +48,7 @@ class Attempt:
     """False if it matched a recorded request only once noise was set aside."""
     fate: Fate | None = None
     taint: Taint | None = None
+    part = Part()
 
     def __init__(self, call: Call, index: int, started: float) -> None:
         self.call = call

@@ -8,6 +8,7 @@ from agentic_chaos.chaos.hits import Site
 from agentic_chaos.protocols.fields import leaves, reply_fields
 from agentic_chaos.protocols.http import header
 from agentic_chaos.protocols.json_data import digest, loads
+from agentic_chaos.protocols.providers.wording import APOLOGY_OPENING
 from agentic_chaos.protocols.service import retry_after, status_kind
 from agentic_chaos.verdict.trace import TracedCall
 
@@ -30,6 +31,7 @@ def traced(attempt: Attempt) -> TracedCall:
     call, status, fault = attempt.call, attempt.status, attempt.fault
     refusal = attempt.delivered if status and status >= 400 else None
     key = call.idempotency_key if call.write else None
+    part = attempt.part
     looped = attempt.outcome == "looped"
     cut_short = attempt.broke not in (None, "closed") or attempt.outcome == "errored"
     return TracedCall(
@@ -64,6 +66,8 @@ def traced(attempt: Attempt) -> TracedCall:
         source=attempt.source,
         verbatim=attempt.verbatim,
         taint=attempt.taint,
+        error=(APOLOGY_OPENING,) if part.move == "apology" else (),
+        **part._asdict(),
     )
 
 
@@ -78,7 +82,7 @@ def with_content(attempt: Attempt) -> TracedCall:
         reply=tuple(reply_fields(call, attempt.served)),
         asks=tuple(each.name for each in true.tool_calls) if true else (),
         got=got if not true or got != true.text else "",
-        error=_error_phrases(attempt, facts) if facts.spoilt else (),
+        error=_error_phrases(attempt, facts) if facts.spoilt else facts.error,
     )
 
 

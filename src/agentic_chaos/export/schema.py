@@ -85,6 +85,8 @@ class Row:
     method: Text = ""
     url: Text = ""
     site: Text = ""
+    subject: Text = ""
+    """Equal for the same call in another recording, wherever it stands there."""
     usage: Usage | None = None
 
     def __post_init__(self) -> None:

@@ -1,4 +1,4 @@
-"""The offline model: a deterministic stand-in for OpenAI, Anthropic and Gemini."""
+"""The offline model: a small model that speaks the APIs of OpenAI, Anthropic and Gemini."""
 
 from agentic_chaos.mock.server import Server, serve
 

@@ -11,6 +11,7 @@ from agentic_chaos.protocols.json_data import Json, as_int, as_list, as_object, 
 MAX_DEPTH = 12
 MAX_VALUES = 2000
 MAX_PROMPT_CHARACTERS = 20_000
+PLACEHOLDER = "example"
 
 _NUMBER = r"(?<![\w.@-])(-?\d{1,15}(?:,\d{3}){0,4}(?:\.\d{1,15})?)(?![\w@-]|\.\d)"
 _QUOTED = r"(?<!\w)[\"'`]([^\"'`\n]{1,200})[\"'`]"
@@ -105,7 +106,7 @@ class Filler:
         yield _FORMATS.get(as_text(schema.get("format")))
         for shape in shapes[:3]:
             yield from self._unused(map(read, re.findall(shape, self._prompt)))
-        yield from ("example", 1, True, schema.get("minimum"), schema.get("maximum"))
+        yield from (PLACEHOLDER, 1, True, schema.get("minimum"), schema.get("maximum"))
 
     def _unused(self, values: Iterator[Any]) -> Iterator[Any]:
         return (value for value in values if value not in self._used)

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from typing import Any
 
 from agentic_chaos.mock.filling import Filler
-from agentic_chaos.mock.results import CallResult, rounds
 from agentic_chaos.mock.script import PlannedCall, ScriptStep, quoting
 from agentic_chaos.protocols.json_data import Json, loads, spell
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, ToolSpec, Turn
 from agentic_chaos.protocols.providers.request_format import Demands
+from agentic_chaos.protocols.providers.rounds import CallResult, rounds
 
 MAX_ATTEMPTS = 4
 MAX_QUOTED_CHARACTERS = 500
@@ -104,7 +104,7 @@ class _Conversation:
         elif self.step.calls:
             self._tick_off(succeeded)
         # Text that arrived damaged is said again, and so is the script's last word.
-        elif len(self._ahead) > 1 and turn.text.strip() == self.render(self.step.text).strip():
+        elif len(self._ahead) > 1 and self.render(self.step.text).strip() in turn.text:
             del self._ahead[0]
 
     def _tick_off(self, succeeded: list[CallResult]) -> None:
@@ -130,7 +130,7 @@ def _echo(turns: Sequence[Turn]) -> str:
         if turn.role == "user" and answered:
             answer, answered = f"This is the offline model. You said: {_brief(turn.text)}", False
         elif turn.role == "assistant":
-            answered = turn.text.strip() == answer.strip()
+            answered = answer.strip() in turn.text
     return answer
 
 

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from aiohttp import web
 
 from agentic_chaos.mock.provider import Provider
+from agentic_chaos.mock.rewording import Rewording
 from agentic_chaos.mock.script import ScriptSource, load_script
 from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.encoding import MAX_DECODED_BYTES
@@ -37,10 +38,16 @@ class Server(NamedTuple):
 
 @contextmanager
 def serve(
-    script: ScriptSource | None = None, port: int = 0, *, keep_requests: bool = True
+    script: ScriptSource | None = None,
+    port: int = 0,
+    *,
+    keep_requests: bool = True,
+    reword: bool = False,
 ) -> Iterator[Server]:
     """Run the offline model in a thread. Port 0 picks a free one."""
-    provider = Provider(() if script is None else load_script(script))
+    provider = Provider(
+        () if script is None else load_script(script), Rewording() if reword else None
+    )
     with listen(HOST, port) as listener, loop_thread("agentic-chaos-mock") as run:
         server = Server(f"http://{HOST}:{listener.getsockname()[1]}", [])
 

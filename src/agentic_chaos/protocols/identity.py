@@ -11,7 +11,7 @@ from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fields import Field, leaves, request_fields
 from agentic_chaos.protocols.fresh import without_clocks
 from agentic_chaos.protocols.json_data import loads
-from agentic_chaos.protocols.providers.conversation import ToolCall
+from agentic_chaos.protocols.providers.conversation import ToolCall, ToolResult
 
 # A retry may well change these settings of a model, and still asks the same question.
 _TUNING = re.compile(
@@ -120,12 +120,16 @@ def _conversation(call: Call) -> tuple[list[Field], int]:
             asked.setdefault(tool_call.id, []).append(tool_call)
         for result in turn.results:
             calls = asked.get(result.call_id)
-            question = _spell(*calls.pop(0)[1:]) if calls else ""
-            said.append(("tool", f"{question} {result.is_error} {result.content}"))
+            said.append(("tool", result_item(calls.pop(0) if calls else None, result)))
         # A model words "let me look that up" anew each time.
         if turn.text and not turn.tool_calls:
             said.append((turn.role, turn.text))
     return said, len(said) - latest_turn if latest_turn else 1
+
+
+def result_item(asked: ToolCall | None, result: ToolResult) -> str:
+    question = _spell(*asked[1:]) if asked else ""
+    return f"{question} {result.is_error} {result.content}"
 
 
 @lru_cache(256)  # Each request of a conversation repeats all of its earlier calls.

@@ -10,6 +10,7 @@ from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fields import request_fields
 from agentic_chaos.protocols.fresh import without_clocks_and_ids
 from agentic_chaos.protocols.json_data import digest
+from agentic_chaos.protocols.providers.wording import is_free_text
 
 _LIKELY_TO_VARY = re.compile(
     r"(?:\A|\.)(?:x[-_])?(?:idempoten\w+[-_]?(?:key|token)|(?:request|trace|span|correlation)[-_]?id"
@@ -18,11 +19,14 @@ _LIKELY_TO_VARY = re.compile(
 )
 
 
-def signature(call: Call) -> str:
+def signature(call: Call, *, with_prose: bool = False) -> str:
+    """A write's prose is left out, since a model words it anew. Schedules of 0.7 kept it in."""
     if call.dialect:
         turns = call.dialect.turns(call.json or {})
         said = [turn.text for turn in turns if turn.role in ("system", "user")]
         said.append(str(len(turns)))
     else:
-        said = [text for path, text in request_fields(call) if not _LIKELY_TO_VARY.search(path)]
+        fields = [field for field in request_fields(call) if not _LIKELY_TO_VARY.search(field[0])]
+        kept = with_prose or not call.write
+        said = [text for path, text in fields if kept or not is_free_text(path, text)]
     return digest([call.request.method, call.model, *map(without_clocks_and_ids, said)], 8)

@@ -31,6 +31,7 @@ class Index:
         self._by_key: dict[str, list[Recorded]] = defaultdict(list)
         self._by_endpoint: dict[str, list[Recorded]] = defaultdict(list)
         self._tool_lists: dict[str, Response] = {}
+        self._waived: dict[str, set[str]] = defaultdict(set)
         writes: Counter[str] = Counter()
         for position, entry in enumerate(recording.entries):
             call = classifier.classify(entry.request)
@@ -41,6 +42,8 @@ class Index:
             host, identity = matcher.host(call), matcher.identify(call)
             recorded = Recorded(position, entry, call, identity, spelling(call), writes[host])
             writes[host] += call.acts and entry.succeeded
+            if identity.history_error and call.dialect and entry.succeeded:
+                self._waived[host] |= {v.rule for v in call.dialect.violations(call.json or {})}
             self.all.append(recorded)
             self._by_key[identity.key].append(recorded)
             self._by_endpoint[identity.endpoint].append(recorded)
@@ -49,6 +52,10 @@ class Index:
         conversations = (each.identity for each in self.all if each.call.dialect)
         by_length = sorted(conversations, key=lambda identity: -len(identity.parts))
         self._conversations = [(identity, identity.items()) for identity in by_length]
+
+    def waived_by(self, call: Call) -> set[str]:
+        """The rules of histories that the clean run broke, and this call's host let pass."""
+        return self._waived.get(self.matcher.host(call), set())
 
     def with_key(self, key: str) -> list[Recorded]:
         return self._by_key.get(key, [])

@@ -36,12 +36,12 @@ class Template(NamedTuple):
 
 def template_of(text: str, others: list[str]) -> Template:
     """What `text` has in common with each of `others`, which differ from it."""
-    tokens = _TOKEN.findall(text)
+    tokens = tokens_of(text)
     noisy = [False] * (2 * len(tokens) + 1)  # Odd places are tokens; even ones lie between them.
     gaps = []
     for other in others:
-        theirs = _TOKEN.findall(other)
-        for start, end, their_start, their_end in _differences(tokens, theirs):
+        theirs = tokens_of(other)
+        for start, end, their_start, their_end in differences(tokens, theirs):
             noisy[2 * start : 2 * end + 1] = [True] * (2 * (end - start) + 1)
             gaps += ["".join(tokens[start:end]), "".join(theirs[their_start:their_end])]
     literals: list[list[str]] = [[]]
@@ -62,7 +62,12 @@ def template_of(text: str, others: list[str]) -> Template:
     return Template(ends, max(map(len, (text, *others))) + _GAP_SLACK, True)
 
 
-def _differences(ours: list[str], theirs: list[str]) -> list[tuple[int, int, int, int]]:
+def tokens_of(text: str) -> list[str]:
+    return _TOKEN.findall(text)
+
+
+def differences(ours: list[str], theirs: list[str]) -> list[tuple[int, int, int, int]]:
+    """Where each stretch that differs starts and ends, in ours and then in theirs."""
     if len(ours) == len(theirs):
         pairs = enumerate(zip(ours, theirs, strict=True))
         return [(i, i + 1, i, i + 1) for i, (one, other) in pairs if one != other]

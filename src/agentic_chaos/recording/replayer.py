@@ -10,21 +10,37 @@ from agentic_chaos.protocols.identity import Identity
 from agentic_chaos.protocols.json_data import json_response
 from agentic_chaos.protocols.scope import Scope
 from agentic_chaos.protocols.steps import Drop, Stall
+from agentic_chaos.recording.difference import how_it_differs
 from agentic_chaos.recording.file import Entry
 from agentic_chaos.recording.index import Index, Recorded
 from agentic_chaos.recording.live import Live, live_key
 from agentic_chaos.recording.matching import spelling
+from agentic_chaos.recording.stand_in.model import StandIn
+from agentic_chaos.recording.stand_in.script import Script
 
 MAX_LIVE_CALLS_A_TRIAL = 5
 
 _OUR_PROBLEM_STATUSES = (401, 403, 408, 429)
+_AGAIN = "The recording lacks that call, so search again when the service can answer it."
+# A real refresh could spend the user's token.
+_TOKEN = {"access_token": "stand-in-token", "token_type": "Bearer", "expires_in": 3600}
 
 
 class Replayer(Watch):
     reads_ahead = True
 
-    def __init__(self, index: Index, live: Live, scope: Scope) -> None:
+    def __init__(
+        self,
+        index: Index,
+        live: Live,
+        scope: Scope,
+        script: Script | None = None,
+        *,
+        resumes: bool = False,
+    ) -> None:
+        """With no `script`, there is no stand-in. `resumes` is as for `StandIn`."""
         super().__init__()
+        self.stand_in = StandIn(script, self.attempts, resumes=resumes) if script else None
         self.index = index
         self.live = live
         self.halted_at: Attempt | None = None
@@ -33,7 +49,8 @@ class Replayer(Watch):
         self._scope = scope
         self._unscoped = scope._replace(target=(), ignore=()).classifier()
         self._host_of = index.matcher.host
-        self._taken: dict[Attempt, int] = {}
+        self.taken: dict[Attempt, int] = {}
+        """The position of the recorded reply that each attempt got."""
         self._landed: dict[str, set[int]] = {}
         self._in_doubt: set[str] = set()
         """The hosts whose last write landed without the agent learning of it."""
@@ -44,7 +61,7 @@ class Replayer(Watch):
 
     def began(self, attempt: Attempt) -> None:
         if attempt.index >= 0:
-            attempt.identity = self.index.matcher.identify(attempt.call)
+            attempt.identity = self._identify(attempt.call)
             with self.lock:
                 attempt.fingerprint = self._recorded_key(attempt, attempt.call, attempt.identity)
             if self.index.with_key(attempt.fingerprint):
@@ -61,7 +78,7 @@ class Replayer(Watch):
         call = attempt.call
         as_begun = attempt.index >= 0 and request is call.request
         call = call if as_begun else self._unscoped.classify(request)
-        identity = attempt.identity if as_begun else self.index.matcher.identify(call)
+        identity = attempt.identity if as_begun else self._identify(call)
         with self.lock:
             if self.obstacle:
                 return Drop()
@@ -78,7 +95,7 @@ class Replayer(Watch):
         assert served is not None
         lowest_error = 400 if attempt.call.kind == "model" else 500
         if served.status >= lowest_error or served.status in _OUR_PROBLEM_STATUSES:
-            self.halt(attempt, f"The real {attempt.call.label} answered {served.status}.")
+            self.halt(attempt, f"The real {attempt.call.label} answered {served.status}. {_AGAIN}")
         elif going := self._going_out.get(attempt):
             key, entry = going
             attempt.stand_in = self.live.keep(key, entry._replace(response=served)).response
@@ -92,7 +109,7 @@ class Replayer(Watch):
             and attempt.broke in ("unreachable", "error", "timeout")
             and not attempt.raw
         ):
-            self.halt(attempt, f"The real {attempt.call.label} failed ({attempt.broke}).")
+            self.halt(attempt, f"The real {attempt.call.label} failed ({attempt.broke}). {_AGAIN}")
         if attempt not in self._stalled:
             spoilt = attempt.fault is not None and (attempt.errored or attempt.damaged)
             self._take_stock(attempt, spoilt=spoilt)
@@ -119,21 +136,28 @@ class Replayer(Watch):
         unused = (each for each in options if each.position not in self.consumed)
         return next(unused, options[-1] if options else None)
 
+    def _identify(self, call: Call) -> Identity:
+        identity = self.index.matcher.identify(call)
+        if not (identity.history_error and call.dialect):
+            return identity
+        error = call.dialect.history_error(call.json or {}, self.index.waived_by(call))
+        return identity._replace(history_error=error)
+
     def _recorded_key(self, attempt: Attempt, call: Call, identity: Identity) -> str:
         """The key of the recorded call that this one is, or else its own."""
         index, key = self.index, identity.key
         if index.with_key(key) or identity.history_error:
             return key
         if call.dialect:
-            return (not call.write and index.rejoined_by(identity)) or key
+            return (not (call.write or self.stand_in) and index.rejoined_by(identity)) or key
         if call.write:
             meant = [each.call for each in index.at_endpoint(identity)]
             attempt.taint = taint_of(call, self.attempts, meant)
         if attempt.taint or key in self._recorded_keys:
             return self._recorded_keys.get(key, key)
         # A read with other words asks another question.
-        live = [each for each in self.attempts if call.write and each.source == "service"]
-        same = index.same_action_as(identity, context_of(live), attempt.started)
+        worded = [a for a in self.attempts if call.write and (a.source == "service" or a.part.move)]
+        same = index.same_action_as(identity, context_of(worded), attempt.started)
         if len({each.identity.key for each in same}) > 1:
             # After a lost reply, this may be a retry of that write or the next one.
             unsure = self._host_of(call) in self._in_doubt
@@ -143,19 +167,21 @@ class Replayer(Watch):
     def _take_stock(self, attempt: Attempt, *, spoilt: bool) -> None:
         call = attempt.call
         with self.lock:
-            if spoilt and attempt in self._taken:  # A retry gets the same reply.
-                self.consumed.discard(self._taken[attempt])
+            if spoilt and attempt in self.taken:  # A retry gets the same reply.
+                self.consumed.discard(self.taken[attempt])
             if call.acts and attempt.landed:
                 (self._in_doubt.add if spoilt else self._in_doubt.discard)(self._host_of(call))
 
     def _serve(self, attempt: Attempt, call: Call, recorded: Recorded) -> Answer:
-        self._taken[attempt] = recorded.position
+        self.taken[attempt] = recorded.position
         self.consumed.add(recorded.position)
         if call.acts and recorded.entry.succeeded:
             self._landed.setdefault(self._host_of(call), set()).add(recorded.position)
         response, sent = recorded.entry.response, recorded.call.request
         if response is None:
             return _ending(recorded.entry) or Drop()
+        if self.stand_in and (anew := self.stand_in.repeat(attempt, recorded)):
+            return anew
         attempt.stand_in_ending = _ending(recorded.entry)
         coding, accepted = recorded.entry.coding, header(call.request.headers, "accept-encoding")
         # Any client can undo gzip. The others need a library, which this one may lack.
@@ -165,9 +191,7 @@ class Replayer(Watch):
             response if attempt.verbatim else _with_unused_ids(call, response)
         )
 
-    def _unrecorded(
-        self, attempt: Attempt, call: Call, identity: Identity
-    ) -> Response | Drop | None:
+    def _unrecorded(self, attempt: Attempt, call: Call, identity: Identity) -> Answer:
         if call.kind == "other" or (call.write and attempt.index < 0):
             return self._background(call, identity)
         error = identity.history_error
@@ -178,10 +202,14 @@ class Replayer(Watch):
         ):
             attempt.source, attempt.taint = "ours", None
             return refusal
+        if self.stand_in and (played := self.stand_in.answer(attempt, call)):
+            return played
+        if call.write and self._scope.allows(call):
+            return None
+        if call.write and call.grant:
+            return self._alike(call, identity) or json_response(200, _TOKEN)
         if call.write:
-            if self._scope.allows(call):
-                return None
-            return self._deny(attempt, f"{call.label} is a write that the recording lacks.")
+            return self._deny(attempt, self._unrecorded_write(call, identity))
         after_doubt = call.kind == "tool" and self._host_of(call) in self._in_doubt
         key = live_key(identity.key, after_doubt)
         kept = self.live.find(key)
@@ -189,11 +217,12 @@ class Replayer(Watch):
             # Kept replies count too, so that a trial ends alike whichever trials came before it.
             self._asked_live.add(key)
             if len(self._asked_live) > MAX_LIVE_CALLS_A_TRIAL:
-                limit = f"the limit of {MAX_LIVE_CALLS_A_TRIAL} replies a trial"
-                return self._deny(attempt, f"It needed more from the real model than {limit}.")
+                limit = f"the limit of {MAX_LIVE_CALLS_A_TRIAL} real replies a trial"
+                past = f"That is past {limit}. `run --at SCHEDULE` has no such limit."
+                return self._deny(attempt, f"{self._difference(call, identity)} {past}")
             if kept is None and not self.live.spend():
-                limit = "--max-live-calls or --offline"
-                return self._deny(attempt, f"It needed a reply from the real model, past {limit}.")
+                past = "Only the real model can answer, past --max-live-calls or --offline."
+                return self._deny(attempt, f"{self._difference(call, identity)} {past}")
         if kept and kept.response:
             return call.protocol.readdress(_with_unused_ids(call, kept.response))
         self._going_out[attempt] = key, Entry.of(call, None, after_doubt=after_doubt)
@@ -203,10 +232,21 @@ class Replayer(Watch):
         """Telemetry, housekeeping and ignored URLs: reads go out, and the rest is swallowed."""
         if call.protocol.safe and not call.write:
             return None
-        for alike in self.index.at_endpoint(identity)[-1:]:
-            if alike.entry.response:
-                return call.protocol.readdress(alike.entry.response)
-        return json_response(200, {})
+        return self._alike(call, identity) or json_response(200, {})
+
+    def _alike(self, call: Call, identity: Identity) -> Response | None:
+        """The last good reply from the same endpoint."""
+        replies = [e.entry.response for e in self.index.at_endpoint(identity) if e.entry.succeeded]
+        return call.protocol.readdress(replies[-1]) if replies and replies[-1] else None
+
+    def _unrecorded_write(self, call: Call, identity: Identity) -> str:
+        return (
+            f"{self._difference(call, identity)} A trial sends no new write. Add --read-only GLOB "
+            "if it changes nothing, or --allow-writes GLOB if it is safe to send."
+        )
+
+    def _difference(self, call: Call, identity: Identity) -> str:
+        return f"The recording lacks {call.label}{how_it_differs(identity, self.index)}."
 
     def _deny(self, attempt: Attempt, reason: str) -> Drop:
         attempt.fate = "not sent"

@@ -15,7 +15,8 @@ from agentic_chaos.process.agent import Agent
 from agentic_chaos.recording.commands import require_same_command
 from agentic_chaos.recording.file import Recording
 from agentic_chaos.search import folder, regression_tests
-from agentic_chaos.search.accepted import load_accepted
+from agentic_chaos.search.accepted import Accepted, load_accepted
+from agentic_chaos.search.calibration import Stale
 from agentic_chaos.search.clean_run import Unexplorable
 from agentic_chaos.search.conclusion import conclude
 from agentic_chaos.search.preparation import prepared
@@ -24,6 +25,7 @@ from agentic_chaos.search.trial import Order, TrialPool
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import StrPath, check_writable
 from agentic_chaos.support.redact import Redactor
+from agentic_chaos.support.text import shell_line
 from agentic_chaos.trials.cluster.connecting import connect
 from agentic_chaos.trials.observer import Observer
 from agentic_chaos.trials.pool import Pool, all_cores
@@ -68,7 +70,7 @@ def explore(
     Bad input raises ValueError before anything runs. Ctrl-C returns the results so far.
     """
     observer, settings = observer or Observer(), Settings.of(**options)
-    accepted = set() if accept is None else load_accepted(accept)
+    accepted = Accepted() if accept is None else load_accepted(accept)
     extent = Extent.of(faults, depth, max_trials, jobs, cluster, severity_named(fail_on), accepted)
     agent = _agent(command, cwd, settings)
     given, tests = (None if path is None else Path(path) for path in (recording, write_tests))
@@ -124,7 +126,7 @@ def replay(
             with prepared(agent, settings, kept, [path], note) as ready:
                 _, symptoms, trial, *_ = ready.tester.run(Order(parsed, whole_output=True))
         except Unexplorable as obstacle:
-            return Replay("inconclusive", [], str(obstacle))
+            return Replay("inconclusive", [], _explain(obstacle, agent, settings, path))
     verdict: schema.Verdict = "failed" if symptoms else "inconclusive" if trial.reason else "passed"
     return Replay(verdict, symptoms, trial.reason, trial)
 
@@ -132,6 +134,19 @@ def replay(
 def _agent(command: Command, cwd: StrPath | None, settings: Settings) -> Agent:
     words = shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
     return settings.agent(words, None if cwd is None else os.fspath(cwd))
+
+
+def _explain(obstacle: Unexplorable, agent: Agent, settings: Settings, recording: Path) -> str:
+    if not isinstance(obstacle, Stale):
+        return str(obstacle)
+    words = ["agentic-chaos", "explore", *settings.flags(), "--", *agent.command]
+    again = shell_line(Redactor(agent.environment()).words(words))
+    if agent.cwd and not os.path.samefile(agent.cwd, "."):
+        again, recording = f"{shell_line(['cd', agent.cwd])} && {again}", recording.resolve()
+    made = Path(folder.DEFAULT_OUT, folder.RECORDING)
+    if recording != made:
+        again += f"; {shell_line(['cp', str(made), str(recording)])}"
+    return f"{obstacle}\nTo record again, with real calls:\n  {again}"
 
 
 def _search(
@@ -167,7 +182,8 @@ def _search(
             rest = redactor.words([*finding_it, *settings.flags(), "--", *agent.command])
             found = conclude(search, ready, rest)
     except Unexplorable as obstacle:
-        found.reason, found.sandbox = str(obstacle), obstacle.sandbox
+        found.reason = _explain(obstacle, agent, settings, save_to[0])
+        found.sandbox = obstacle.sandbox
     except KeyboardInterrupt:
         found.reason, found.interrupted = "The search was interrupted.", True
     found.command = redactor.words(agent.command)

@@ -1,5 +1,10 @@
 """Replays the recording with no fault, to learn what is noise and what a right run looks like."""
 
+import os
+import platform
+from tempfile import gettempdir
+from typing import Any
+
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.delivery import Answer
 from agentic_chaos.chaos.fault_plan import FaultPlan
@@ -12,6 +17,7 @@ from agentic_chaos.protocols.providers.conversation import Usage
 from agentic_chaos.recording.index import Recorded
 from agentic_chaos.recording.live import LiveCalls, live_key
 from agentic_chaos.recording.replayer import Replayer
+from agentic_chaos.recording.staleness import Audit
 from agentic_chaos.search.clean_run import (
     Unexplorable,
     require_no_effects,
@@ -24,10 +30,17 @@ from agentic_chaos.verdict.provenance import Origin
 from agentic_chaos.verdict.trace import Trace
 
 _MAX_ROUNDS = 4
+_STALE = "The recording is stale"
+# Between them, these change the year, the season, the half of the day and each smaller unit.
+_CLOCK_SHIFTS = tuple(d * 86_400 + s for d, s in ((400, 47_231), (584, 26_023), (1_021, 62_917)))
 _REPLAY = "The replay of the recording"
 # The second is for an agent whose timeout the first would trip.
 _DELAYS_SECONDS = (1.3, 0.15)
 _MAX_REAL_DELAY_SECONDS = 2.0
+
+
+class Stale(Unexplorable):
+    """The agent no longer does what a kept recording has."""
 
 
 class _Learner(Replayer):
@@ -35,6 +48,13 @@ class _Learner(Replayer):
 
     lessons: tuple[tuple[str, str, str], ...] = ()
     """Each field that differed: its place, what was recorded and what was seen."""
+    may_ask_the_model = True
+
+    def _unrecorded(self, attempt: Attempt, call: Call, identity: Identity) -> Answer:
+        known = self.live.find(live_key(identity.key, False))
+        if call.kind == "model" and not (known or self.may_ask_the_model):
+            return self._deny(attempt, self._difference(call, identity))
+        return super()._unrecorded(attempt, call, identity)
 
     def pick(self, attempt: Attempt, call: Call, key: str) -> Recorded | None:
         if found := super().pick(attempt, call, key):
@@ -93,8 +113,14 @@ class Calibration:
         self.modules = clean.modules if clean else ()
         self.unforked: str | None = None
         """Why trials start afresh, unless the user asked for that."""
+        places = os.getcwd(), os.path.expanduser("~"), gettempdir(), platform.node()
+        self._audit = Audit(recording.noise, self._holds_stand_in, places)
         self.clean = self._warm_and_settle(clean)
         """A replay with no fault."""
+        self.noise = self._audit.noise() if clean else recording.noise
+        """For the recording to keep."""
+        if not clean:
+            self._require_current()
         last = self.clean.trace._replace(changes=recording.effects)
         self.baseline = Baseline([*self._outputs[:-1], last], self._disturbed())
         self._require_the_answer(last)
@@ -124,8 +150,7 @@ class Calibration:
 
     def _replay(self) -> Finished:
         runner = self._runner
-        gate = _Learner(runner.index, self._live, runner.settings.scope)
-        finished = runner.replay(FaultPlan(), gate, profile=not (runner.forks or self.modules))
+        finished, gate = self._observe(self._live, profile=not (runner.forks or self.modules))
         self._require_same_run(finished, gate)
         self.modules = self.modules or finished.ending.modules
         self._learnt = bool(gate.lessons)
@@ -138,6 +163,36 @@ class Calibration:
             # Calls have other fingerprints from now on.
             self._outputs = [trace._replace(calls=()) for trace in self._outputs]
         return finished
+
+    def _observe(self, live: LiveCalls, **options: Any) -> tuple[Finished, _Learner]:
+        runner = self._runner
+        gate = _Learner(runner.index, live, runner.settings.scope)
+        gate.may_ask_the_model = self._just_recorded
+        finished = runner.replay(FaultPlan(), gate, **options)
+        for attempt, position in gate.taken.items():
+            if attempt.index >= 0:
+                self._audit.note(gate.index.all[position], attempt.call, verbatim=attempt.verbatim)
+        return finished, gate
+
+    def _require_current(self) -> None:
+        """Runs on other days show which of today's text comes from the clock."""
+        moved = self.clean.ending.python_seen
+        for seconds in _CLOCK_SHIFTS:
+            if self._audit.unexplained(clock_was_moved=moved) is None:
+                return
+            self._observe(LiveCalls(0, self._live.entries), clock_ahead=seconds)
+        if difference := self._audit.unexplained(clock_was_moved=moved):
+            raise Stale(f"{_STALE}: {difference}.")
+
+    def _holds_stand_in(self, text: str) -> bool:
+        return any(each in text for each in self._runner.recording.stand_ins)
+
+    def _parting(self, how: str) -> Unexplorable:
+        return (
+            Unexplorable(f"{_REPLAY} {how}")
+            if self._just_recorded
+            else Stale(f"{_STALE}: its replay {how}")
+        )
 
     def _disturbed(self) -> list[Trace]:
         """A replay with delays and other token counts, which shows the numbers that those move."""
@@ -173,13 +228,16 @@ class Calibration:
         require_no_effects(blocked, self._runner.settings, self._runner.workload.sandbox)
         if (halted := gate.halted_at) and not finished.trace.bug:
             where = f"call {halted.index}, {halted.call.label}"
-            raise Unexplorable(f"{_REPLAY} parts from it at {where}. {gate.obstacle}")
+            raise self._parting(f"parts from it at {where}. {gate.obstacle}")
+        failed = finished.trace.exit_code and not self._just_recorded
+        if failed and (difference := self._audit.unexplained(clock_was_moved=False)):
+            raise Stale(f"{_STALE}: {difference}.")
         require_success(_REPLAY, finished)
         for number, each in enumerate(gate.index.counted):
-            # An edited agent may ask its model otherwise, but must still make every write.
+            # An edited agent may ask its model less, but must still make every write.
             needed = each.call.acts or (self._just_recorded and each.call.kind == "model")
             if needed and each.entry.succeeded and each.position not in gate.consumed:
-                raise Unexplorable(f"{_REPLAY} never made call {number}, {each.call.label}.")
+                raise self._parting(f"never made call {number}, {each.call.label}.")
         if not finished.attempts:
             raise Unexplorable(f"{_REPLAY} made no call.")
 

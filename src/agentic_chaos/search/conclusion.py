@@ -1,6 +1,5 @@
 """Turns a finished or interrupted search into findings and a verdict."""
 
-import shlex
 from collections.abc import Iterator, Sequence
 
 from agentic_chaos.export.schema import Exploration, Finding, Row, Verdict
@@ -9,7 +8,7 @@ from agentic_chaos.search.grouping import Case, in_order
 from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.search import Search
 from agentic_chaos.search.trial import end_of
-from agentic_chaos.support.text import counted
+from agentic_chaos.support.text import counted, shell_line
 from agentic_chaos.trials import timeline
 from agentic_chaos.verdict.judge import reaches
 
@@ -78,7 +77,7 @@ def _calls(search: Search, ready: Prepared) -> Iterator[Row]:
     ):
         request = attempt.call.request
         row.method, row.url = request.method, ready.redactor.text(request.url)
-        row.site = str(point.position)
+        row.site, row.subject = str(point.position), point.subject
         yield row
 
 
@@ -103,12 +102,4 @@ def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
 
 
 def _replay_line(schedule: str, rest: Sequence[str]) -> str:
-    """One line to paste. Controls are spelled out in $'...', as bash and zsh read them."""
-    words = ["agentic-chaos", "replay", schedule, *rest]
-    return " ".join(shlex.quote(word) if word.isprintable() else _spelled(word) for word in words)
-
-
-def _spelled(word: str) -> str:
-    raw = word.encode(errors="surrogateescape")
-    plain = (chr(b) if 32 <= b < 127 and b not in b"\\'" else f"\\x{b:02x}" for b in raw)
-    return f"$'{''.join(plain)}'"
+    return shell_line(["agentic-chaos", "replay", schedule, *rest])

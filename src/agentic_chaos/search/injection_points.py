@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
@@ -10,6 +10,7 @@ from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate
 from agentic_chaos.chaos.draws import explored_by_default, is_worth_trying, seeded
 from agentic_chaos.chaos.schedule import Position
 from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.json_data import digest
 from agentic_chaos.protocols.signature import signature
 from agentic_chaos.protocols.steps import Drop, Hit
 from agentic_chaos.recording.index import Recorded
@@ -26,6 +27,9 @@ class InjectionPoint(NamedTuple):
     sort: str
     """Equal for calls that the same code is likely to handle."""
     faults: tuple[str, ...]
+    label: str = ""
+    subject: str = ""
+    """Equal for the same call in another recording, wherever it stands there."""
 
 
 def injection_points(
@@ -41,20 +45,27 @@ def injection_points(
     """
     faults = named or explored_by_default()
     seen: Counter[str] = Counter()
+    subjects: Counter[str] = Counter()
     found = []
     for attempt in finished.attempts:
         position = Position("", attempt.index)
-        if anchored is None or anchored:
-            anchor = signature(attempt.call)
-            if anchored is None or anchor in anchored:
-                position = Position(anchor, seen[anchor])
-            seen[anchor] += 1
+        # Only a tool call needs it for its subject, and a long history is slow to read.
+        anchor = (
+            signature(attempt.call) if anchored != frozenset() or not attempt.call.dialect else ""
+        )
+        if anchored is None or anchor in anchored:
+            position = Position(anchor, seen[anchor])
+        seen[anchor] += 1
         key, reply = attempt.fingerprint, read_reply(attempt.call, attempt.delivered)
         if key not in known and not attempt.fault:
             known[key] = tuple(name for name in faults if _fires(name, attempt, bool(named)))
         asks = ",".join(call.name for call in reply.tool_calls) if reply else ""
         sort = f"{attempt.identity.endpoint} {attempt.call.streamed} {asks}"
-        found.append(InjectionPoint(position, key, sort, known.get(key, ())))
+        point = InjectionPoint(position, key, sort, known.get(key, ()), attempt.call.label)
+        # A model may ask for two things at once in one recording, and one by one in the next.
+        what = digest([point.label, sorted(set(asks.split(",")))] if reply else anchor)
+        found.append(point._replace(subject=what if asks else f"{what}.{subjects[what]}"))
+        subjects[what] += 1
     return found
 
 
@@ -65,8 +76,18 @@ def unordered_signatures(recorded: Sequence[Recorded], replay: Finished) -> froz
         for n, r in enumerate(recorded)
     ]
     replayed = {signature(attempt.call) for attempt in replay.attempts}
-    raced = racing(calls, replay.trace.calls)
+    raced = racing(calls, replay.trace.calls) | set(_asked_together(recorded))
     return frozenset(signature(recorded[n].call) for n in raced) & replayed
+
+
+def _asked_together(recorded: Sequence[Recorded]) -> Iterator[int]:
+    """The tool calls after a reply with several. Another recording may order those otherwise."""
+    several = False
+    for number, each in enumerate(recorded):
+        if reply := read_reply(each.call, each.entry.response):
+            several = len(reply.tool_calls) > 1
+        elif several and each.call.kind == "tool":
+            yield number
 
 
 class _Answering(Gate):

@@ -10,18 +10,22 @@ from typing import Any
 from agentic_chaos.export.schema import Finding
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import read_text, write_whole
+from agentic_chaos.support.version import __version__
 
 _MARK = "written by `agentic-chaos explore`"
 _HEAD = '''"""Regression tests written by `agentic-chaos explore`. Each fails until it is mended.
 
-Commit the recording too. Run these once with the model at hand after a fix, so that the recording
-gains the agent's new requests; from then on they need no key.
+Commit the recording too. They need pytest, what the agent itself needs, and agentic-chaos {version}
+or later, installed from its folder or git URL: the package of that name on PyPI is another.
 """
 
 import sys
 from pathlib import Path
 
-import agentic_chaos
+try:
+    from agentic_chaos import replay
+except ImportError as error:
+    raise ImportError("Install agentic-chaos {version} or later, by path or git URL.") from error
 
 HERE = Path(__file__).parent
 COMMAND = [{command}]
@@ -29,7 +33,7 @@ OPTIONS = {options}
 
 
 def assert_mended(kind, schedule):
-    trial = agentic_chaos.replay(
+    trial = replay(
         schedule, COMMAND, cwd=HERE / {cwd}, recording=HERE / {recording}, **OPTIONS
     )
     left = [each for each in trial.findings if each.kind == kind or each.severity != "low"]
@@ -62,6 +66,7 @@ def write_tests(
     head = _HEAD.format(
         command=", ".join("sys.executable" if w == sys.executable else ascii(w) for w in command),
         options=ascii(options),
+        version=__version__,
         cwd=ascii(os.path.relpath(os.path.realpath(cwd or "."), folder)),
         recording=ascii(os.path.relpath(recording.resolve(), folder)),
     )

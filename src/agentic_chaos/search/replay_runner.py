@@ -11,6 +11,7 @@ from agentic_chaos.recording.live import Live
 from agentic_chaos.recording.matching import Matcher
 from agentic_chaos.recording.noise import Noise
 from agentic_chaos.recording.replayer import Replayer
+from agentic_chaos.recording.stand_in.script import Script
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.watchdog import Usual
@@ -36,6 +37,10 @@ class ReplayRunner(TrialRunner):
         """Needed whenever `noise` has learnt something."""
         matcher = Matcher(self.noise, self.workload.redactor, self.recording)
         self.index = Index(self.recording, self.settings.scope.classifier(), matcher)
+        self._script = None if self.settings.live else Script(self.index)
+
+    def gate(self, *, resumes: bool = False) -> Replayer:
+        return Replayer(self.index, self.live, self.settings.scope, self._script, resumes=resumes)
 
     def replay(
         self,
@@ -45,19 +50,20 @@ class ReplayRunner(TrialRunner):
         fresh: bool = False,
         real_time: bool = False,
         profile: bool = False,
+        clock_ahead: float = 0.0,
         on_idle: Callable[[], None] = lambda: None,
     ) -> Finished:
         settings = self.settings
         mode = Mode(
-            virtual_time=self.is_virtual and not real_time,
+            virtual_time=(self.is_virtual and not real_time) or clock_ahead > 0,
+            clock_ahead=clock_ahead,
             sandbox="trial",
             recorded=self._recorded,
             fork=self.forks and not fresh,
             profile=profile,
             real_stall=settings.patience,
         )
-        gate = gate or Replayer(self.index, self.live, settings.scope)
-        return self.run(plan, gate, mode, on_idle=on_idle)
+        return self.run(plan, gate or self.gate(), mode, on_idle=on_idle)
 
     @property
     def is_virtual(self) -> bool:

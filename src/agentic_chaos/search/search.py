@@ -1,13 +1,14 @@
 """The search itself: try, pair, shrink, group and confirm."""
 
 import time
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentic_chaos.chaos.fault_plan import parse_fault_names
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.export.schema import Doubt
 from agentic_chaos.search import plan
+from agentic_chaos.search.accepted import Accepted
 from agentic_chaos.search.grouping import Case, group, in_order, shows
 from agentic_chaos.search.injection_points import injection_points
 from agentic_chaos.search.preparation import Prepared
@@ -22,6 +23,7 @@ REAL_CLOCK_SECONDS = 10.0
 # A group is dropped as unsteady once this many of its schedules have failed to recur.
 _CONFIRMATION_TRIES = 3
 _LONG_SEARCH_SECONDS = 120
+_TRY_PLAINLY = "--no-fork --real-time runs every trial that way."
 
 
 class Extent(NamedTuple):
@@ -34,7 +36,7 @@ class Extent(NamedTuple):
     jobs: int | None
     cluster: str | None
     fail_on: Severity
-    accepted: Collection[tuple[str, str]]
+    accepted: Accepted
 
     @classmethod
     def of(cls, faults: str | Sequence[str] | None, *rest: Any) -> "Extent":
@@ -58,6 +60,7 @@ class Search:
         self.points = injection_points(
             ready.calibration.clean, extent.faults, ready.tester.anchored, {}
         )
+        self._accepted = extent.accepted.at(self.points)
         self.trials: dict[Schedule, Trial] = {}
         self.trial_seconds = 0.0
         self.untried = 0
@@ -80,7 +83,7 @@ class Search:
     def groups(self) -> list[tuple[list[Case], bool]]:
         """The groups that stand, each with whether its first case has recurred."""
         standing = []
-        for cases in group(self.trials, self.extent.accepted):
+        for cases in group(self.trials, self._accepted):
             steady = [case for case in cases if self._recurred(case) is not False]
             if steady and len(cases) - len(steady) < _CONFIRMATION_TRIES:
                 standing.append((steady, bool(self._recurred(steady[0]))))
@@ -90,19 +93,19 @@ class Search:
         reasons = {
             s: t.stored.reason for s, t in self.trials.items() if t.stored.outcome == "inconclusive"
         }
-        for cases in group(self.trials, self.extent.accepted):
+        for cases in group(self.trials, self._accepted):
             for case in cases:
                 if self._recurred(case) is False:
                     again = self._repeats[case.trial.schedule]
                     reasons[again.schedule] = (
                         f"It showed {case.symptom.kind} once. In a fresh process it "
-                        f"{again.stored.ending}. {again.stored.reason}"
+                        f"{again.stored.ending}. {again.stored.reason or _TRY_PLAINLY}"
                     ).strip()
         return [
             Doubt(
                 schedule=str(each),
                 reason=reasons[each],
-                accepted=("inconclusive", str(each)) in self.extent.accepted,
+                accepted=("inconclusive", str(each)) in self._accepted,
             )
             for each in sorted(reasons, key=in_order)
         ]
@@ -128,7 +131,8 @@ class Search:
         )
         size = f"{counted(len(self.points), 'call')}, {counted(trials, 'trial')}"
         live = f"At most {counted(limit, 'call')} will go" if limit else "No call will go"
-        note(f"{size}. {live} to the real model.")
+        played = "" if self._ready.runner.settings.live else " A stand-in plays the model."
+        note(f"{size}.{played} {live} to the real {'one' if played else 'model'}.")
         if calibration.unforked:
             note(f"Each trial starts afresh: {calibration.unforked}.")
         estimate = trials * calibration.clean.ending.real_seconds / self._pool.places

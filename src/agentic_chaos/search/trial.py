@@ -10,8 +10,9 @@ from agentic_chaos.search.injection_points import InjectionPoint, injection_poin
 from agentic_chaos.search.replay_runner import ReplayRunner
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials import timeline
+from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.baseline import Baseline
-from agentic_chaos.verdict.judge import Symptom
+from agentic_chaos.verdict.judge import Judgement, Symptom
 
 # A report keeps this much of each trial: calls from its first fault on, and the end of its output.
 MAX_TIMELINE_ROWS = 24
@@ -57,12 +58,13 @@ class Tester:
         self._faults_by_request: dict[str, tuple[str, ...]] = {}
 
     def run(self, order: Order, on_idle: Callable[[], None] = lambda: None) -> Trial:
-        runner, plan = self._runner, FaultPlan.following(order.schedule)
-        finished = runner.replay(
-            plan, fresh=order.fresh, real_time=order.real_time, on_idle=on_idle
-        )
+        runner = self._runner
+        finished, judgement, guessed = self._play(order, on_idle, resumes=False)
+        if guessed and judgement.outcome != "right":
+            other = self._play(order, lambda: None, resumes=True)
+            if other[1].outcome == "right":
+                finished, judgement, _ = other
         trace, ending = finished.trace, finished.ending
-        judgement = runner.judge(trace, self._baseline)
         hits = [call.index for call in trace.calls if call.fault] or [0]
         shown = slice(None) if order.whole_output else slice(hits[0], hits[0] + MAX_TIMELINE_ROWS)
         redactor = runner.workload.redactor
@@ -87,6 +89,18 @@ class Tester:
         sat_out = trace.cut_off == "outwaited" and not ending.forked
         sat_out = sat_out and ending.real_seconds >= runner.settings.patience
         return Trial(order.schedule, judgement.symptoms, stored, points[hits[-1] + 1 :], sat_out)
+
+    def _play(
+        self, order: Order, on_idle: Callable[[], None], *, resumes: bool
+    ) -> tuple[Finished, Judgement, bool]:
+        """Also tells whether the stand-in had to guess what a nudge after a cut text asked for."""
+        runner, plan = self._runner, FaultPlan.following(order.schedule)
+        gate = runner.gate(resumes=resumes)
+        finished = runner.replay(
+            plan, gate, fresh=order.fresh, real_time=order.real_time, on_idle=on_idle
+        )
+        guessed = gate.stand_in is not None and gate.stand_in.guessed
+        return finished, runner.judge(finished.trace, self._baseline), guessed
 
 
 def end_of(output: str, redactor: Redactor) -> str:

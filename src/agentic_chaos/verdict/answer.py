@@ -90,7 +90,9 @@ class Answer:
         return False
 
     def shows_error(self) -> bool:
-        """Whether it prints an injected error, or the name of an exception, as it never did."""
+        """Whether it prints an injected error, an exception's name or the stand-in's apology."""
+        if self.shows_apology():
+            return True
         # A log of every request has the status too, and tells nobody that the task failed.
         routine = set(map(_log_format, self._baseline.runs[-1].stderr.splitlines()))
         logged = (
@@ -104,6 +106,10 @@ class Answer:
             phrase in shown and self._said.count(phrase) > self._baseline.printed.count(phrase)
             for phrase in map(phrase_of, [*filter(None, errors), *zip(names - {"exception"})])
         )
+
+    def shows_apology(self) -> bool:
+        apologies = (call.error for call in self._trace.calls if call.move == "apology")
+        return any(phrase_of(words_of(each)) in self._said for said in apologies for each in said)
 
     def shows_damaged_reply(self) -> bool:
         shown = phrase_of(words_of("\n".join(self._difference.new_lines)))
@@ -163,7 +169,7 @@ class Answer:
         """Each recorded reply, with another whose words may be printed in its place."""
         recovery = self._recovery
         for recorded in recovery.owed:
-            live = recovery.stand_ins.get(recorded.index)
+            live = recovery.substitutes.get(recorded.index)
             # One that only carries on from a cut reply is no substitute for the whole.
             if live and not text_of(recorded).endswith(text_of(live).strip()):
                 yield recorded, live

@@ -1,6 +1,7 @@
 """All that the rules judge: one trace, the baseline if there is one, and the user's criteria."""
 
 import re
+from collections import Counter
 from collections.abc import Callable
 from functools import cached_property
 from typing import get_args
@@ -73,6 +74,19 @@ class Evidence:
             )
 
         return matches(self.trace) and not (self.baseline and matches(self.baseline.runs[-1]))
+
+    @cached_property
+    def answered_with_error(self) -> bool:
+        """Whether a service of the run told its client of a failure."""
+        usual = self.baseline.runs[-1].error_answers if self.baseline else ()
+        return bool(Counter(self.trace.error_answers) - Counter(usual))
+
+    @cached_property
+    def gap(self) -> TracedCall | None:
+        """A call that the stand-in answered without all of its input, if no later one mends it."""
+        latest = {call.step: call for call in self.calls if call.heard}
+        gaps = [(call.gap.misleading, call) for call in latest.values() if call.gap]
+        return max(gaps, key=lambda pair: pair[0])[1] if gaps else None
 
     @cached_property
     def missing_write(self) -> TracedCall | None:

@@ -39,6 +39,7 @@ RULES = (
 )
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _MAX_CHARACTERS = 500
+_PROVISO = " That happens if the model asks again."
 
 
 class Symptom(NamedTuple):
@@ -79,10 +80,12 @@ def judge(evidence: Evidence) -> Judgement:
     symptoms = []
     for rule in RULES:
         if breach := next((each for each in rule.find(evidence) if each.provoked), None):
-            call, detail, cause, advice, where, _ = breach
+            call, detail, cause, advice, where, _, ending = breach
+            before = trace.calls if ending else trace.calls[: call.index]
+            proviso = _PROVISO if any(each.move == "again" for each in before) else ""
             # One line of the agent's code may make many calls, and one fix there mends them all.
             subject = None if where else call.role if call.origin else brief(call.label)
-            told = brief(detail), advice or rule.advice, where or call.origin
+            told = brief(detail) + proviso, advice or rule.advice, where or call.origin
             symptoms.append(Symptom(rule.kind, rule.severity, *told, (subject, cause)))
     result, detail = outcome_of(evidence)
     return Judgement(symptoms, brief(detail) if result is Result.UNKNOWN else "", result)

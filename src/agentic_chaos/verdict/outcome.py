@@ -3,11 +3,14 @@
 from enum import Enum, auto
 from typing import NamedTuple
 
+from agentic_chaos.support.text import excerpt
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.trace import TracedCall
 from agentic_chaos.verdict.writes import landings
 
 _ADD_A_CHECK = "Add --expect or --check."
+_READ_ONLY = "If that one changes nothing, add --read-only GLOB."
+_REAL_RUN = "`run --at SCHEDULE` can judge that, against a service made for tests."
 _LIFT = "If that write is meant, add --allow-writes GLOB (allow_writes= in code)."
 
 
@@ -35,17 +38,23 @@ def outcome_of(evidence: Evidence) -> Outcome:
     if trace.cut_off:
         return Outcome(Result.CUT_OFF)
     if trace.crash:
-        return Outcome(Result.CRASHED, f"died of {trace.crash.type}: {trace.crash.message}")
+        kind, message, _ = trace.crash
+        how = f"died of {kind}" if trace.exit_code else f"let {kind} escape"
+        return Outcome(Result.CRASHED, f"{how}: {message}")
     if trace.exit_code:
         return Outcome(Result.STOPPED, f"exited {trace.exit_code}")
-    outcome = _on_exit_0(evidence)
+    outcome = _despite_gap(evidence, _on_exit_0(evidence))
     if outcome.result is not Result.RIGHT and evidence.says_it_gave_up:
         return Outcome(Result.STOPPED, "said that it gave up")
+    if outcome.result is not Result.RIGHT and evidence.answered_with_error:
+        return Outcome(Result.STOPPED, "answered its client with an error")
     return outcome
 
 
 def _on_exit_0(evidence: Evidence) -> Outcome:
     check, lost = evidence.trace.check, evidence.recovery.lost
+    if check and evidence.baseline and evidence.answer.shows_apology():
+        return _TOLD
     if check and not check.right:
         return _without_write(evidence) or Outcome(Result.WRONG_ANSWER, check.reason)
     if check:
@@ -61,6 +70,23 @@ def _on_exit_0(evidence: Evidence) -> Outcome:
 _TOLD = Outcome(Result.STOPPED, "showed the error and exited 0")
 
 
+def _despite_gap(evidence: Evidence, outcome: Outcome) -> Outcome:
+    """The stand-in's replies are the recorded ones, so they cannot show what bad input did."""
+    call = evidence.gap
+    if call is None or call.gap is None or outcome is _TOLD:
+        return outcome
+    if call.move != "apology" and outcome.result not in (Result.RIGHT, Result.UNKNOWN):
+        return outcome
+    told, true = (excerpt(evidence.redact(text)) for text in call.gap[:2])
+    change = f'gave the model "{told}" in place of "{true}"'
+    if not call.gap.misleading or any(each.role == "tool" for each in evidence.recovery.live):
+        remedy = "--live shows what the real model makes of that."
+        return Outcome(Result.UNKNOWN, f"At call {call.index} it {change}. {remedy}")
+    if evidence.answer.shows_error():
+        return _TOLD
+    return Outcome(Result.WRONG_ANSWER, f"{change}, as if nothing had failed")
+
+
 def _after_recovery(evidence: Evidence) -> Outcome:
     """Every call was made good, so the agent had all that it has in the baseline."""
     answer = evidence.answer
@@ -69,9 +95,12 @@ def _after_recovery(evidence: Evidence) -> Outcome:
     if answer.runs_on_from_fragment():
         return Outcome(Result.WRONG_ANSWER, "ran a failed attempt's fragment into its answer")
     if missing := answer.lacks_reply():
-        if answer.shows_models_own_words() and not evidence.recovery.stand_ins:
-            return Outcome(Result.UNKNOWN, f"The real model took another way. {_ADD_A_CHECK}")
-        return Outcome(Result.WRONG_ANSWER, answer.change(missing))
+        change = answer.change(missing)
+        if answer.shows_models_own_words() and not evidence.recovery.substitutes:
+            return Outcome(
+                Result.UNKNOWN, f"The real model took another way, and it {change}. {_ADD_A_CHECK}"
+            )
+        return Outcome(Result.WRONG_ANSWER, change)
     if missing := answer.is_doubtful():
         return Outcome(Result.UNKNOWN, f"It {answer.change(missing)}. {_ADD_A_CHECK}")
     return Outcome(Result.RIGHT)
@@ -122,11 +151,11 @@ def _without_write(evidence: Evidence) -> Outcome | None:
     reads = [call for call in evidence.calls if call.host == write.host and call.role == "tool"]
     tried = any(call.fingerprint == write.fingerprint for call in evidence.calls)
     if any(call.write for call in evidence.recovery.live):
-        doubt = "It made another write than the clean run did."
+        doubt = f"It made another write in place of {write.label}. {_READ_ONLY}"
     elif any(call in evidence.recovery.live for call in reads):
-        doubt = "It read a real service, which already shows the clean run's write."
+        doubt = f"It left out {write.label}, which a real service shows as made. {_REAL_RUN}"
     elif tried and any(call.source == "future" for call in reads):
-        doubt = "It checked on a failed write, which the recording shows as made."
+        doubt = f"It checked on {write.label}, which the recording shows as made. {_REAL_RUN}"
     elif evidence.answer.shows_models_own_words():
         doubt = (
             f"It never made the write {write.label}, and printed what the real model said of that. "
@@ -140,8 +169,9 @@ def _without_write(evidence: Evidence) -> Outcome | None:
 def _interference(evidence: Evidence) -> str:
     """What we did to the agent's writes that may have changed its ending."""
     duplicates = evidence.duplicates
-    if any(evidence.looked_in_vain(*times[:2]) for times in duplicates):
-        return "It looked for its write at a real service, which never got it."
+    for first, again, *_ in duplicates:
+        if evidence.looked_in_vain(first, again):
+            return f"It looked for {first.label} at a real service, which never got it. {_REAL_RUN}"
     landed = {call.index for times in landings(evidence.calls).values() for call in times}
     explained = {call.index for times in duplicates for call in times}
     looped = any(hit.looped for hit in evidence.hits)

@@ -17,7 +17,7 @@ class Recovery:
         """The replies that a trial got from real services, since the recording lacked them."""
         self.owed = self._never_heard()
         """The baseline's calls whose replies this run never got."""
-        self.stand_ins = self._pair_with_live()
+        self.substitutes = self._pair_with_live()
         """For an owed call, by index: the live reply that took its place."""
         spoilt = {call.fingerprint: call for call in calls if call.spoilt and not call.intact}
         self.lost = [call for call in spoilt.values() if not self._is_made_good(call)]
@@ -26,7 +26,7 @@ class Recovery:
     def _never_heard(self) -> list[TracedCall]:
         if self._baseline is None:
             return []
-        short = self._baseline.heard - Counter(call.fingerprint for call in self._heard)
+        short = self._baseline.heard - Counter(call.step for call in self._heard)
         owed = []
         for call in reversed(self._baseline.calls):
             if call.heard and short[call.fingerprint] > 0:
@@ -64,25 +64,25 @@ class Recovery:
             reads = [read for read in reads if _is_about(read, spoilt)]
         if spoilt.landed and any(read.host == spoilt.host for read in reads):
             return True  # It went and looked, and the write is there.
-        if self._baseline is None or spoilt.fingerprint not in self._baseline.sent:
+        if self._baseline is None or spoilt.step not in self._baseline.sent:
             return any(_answers(call, spoilt) for call in later) or (
-                self._baseline is not None and all(c.index in self.stand_ins for c in self.owed)
+                self._baseline is not None and all(c.index in self.substitutes for c in self.owed)
             )
-        owed = [call for call in self.owed if call.fingerprint == spoilt.fingerprint]
+        owed = [call for call in self.owed if call.fingerprint == spoilt.step]
         if not owed or self._was_repaired(spoilt, owed[0]):
             return True
         if spoilt.role != "model":
-            return all(call.index in self.stand_ins for call in owed)
+            return all(call.index in self.substitutes for call in owed)
         if any(call.fingerprint != spoilt.fingerprint and _answers(call, spoilt) for call in later):
             return True
-        return all(call.index in self.stand_ins for call in self.owed if call.role == "model")
+        return all(call.index in self.substitutes for call in self.owed if call.role == "model")
 
     def _was_repaired(self, spoilt: TracedCall, recorded: TracedCall) -> bool:
         """Only a reply that calls tools decides the next step, so only there is that evidence."""
         assert self._baseline is not None
         after = [call for call in self._baseline.calls if call.index > recorded.index]
         steps = ([call for call in after if call.lane == recorded.lane] or after)[:1]
-        taken = {call.fingerprint for call in self._calls if call.index > spoilt.index}
+        taken = {call.step for call in self._calls if call.index > spoilt.index}
         repairable = spoilt.damaged and not spoilt.looped and bool(recorded.asks)
         return repairable and any(step.fingerprint in taken for step in steps)
 

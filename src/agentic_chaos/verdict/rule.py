@@ -20,6 +20,8 @@ class Breach(NamedTuple):
     """Where that is not the line that made `call`."""
     provoked: bool = True
     """False for what the agent does with no fault too. Only contracts count that."""
+    ending: bool = False
+    """It is about how the run ended, so whatever followed `call` had a part in it."""
 
 
 class Rule(NamedTuple):

@@ -4,7 +4,7 @@ from typing import Literal, NamedTuple
 
 FaultClass = Literal["harmless", "transient", "corrupt", "permanent", "semantic"]
 
-Source = Literal["service", "recording", "future", "ours"]
+Source = Literal["service", "recording", "future", "stand-in", "ours"]
 """Who answered. "future" is a recorded read that followed a write which this run has not made."""
 
 Fate = Literal["held back", "doubted", "refused", "not sent"]
@@ -26,6 +26,29 @@ class Taint(NamedTuple):
     certain: bool
     """False where the match may be chance, or the write may only report the damage."""
     values: str
+
+
+Move = Literal["again", "apology"]
+"""What the stand-in chose to do, where it did not just carry on with the recording."""
+
+
+class Gap(NamedTuple):
+    """The stand-in answered a request that lacks something which the recorded one had."""
+
+    told: str
+    """What the model was given."""
+    true: str
+    """What it was given in the clean run."""
+    misleading: bool
+    """A fault took values that later replies use, and nothing in the request says so."""
+
+
+class Part(NamedTuple):
+    """The stand-in's part in a call. `TracedCall` explains the fields."""
+
+    plays: str = ""
+    move: Move | None = None
+    gap: Gap | None = None
 
 
 class TracedCall(NamedTuple):
@@ -84,7 +107,16 @@ class TracedCall(NamedTuple):
     got: str = ""
     """The text of a reply that was damaged or broke off."""
     error: tuple[str, ...] = ()
-    """Phrases with which a program would show the injected error."""
+    """Phrases with which a program would show the injected error, or the apology."""
+    plays: str = ""
+    """The fingerprint of the recorded call whose reply the stand-in gave."""
+    move: Move | None = None
+    gap: Gap | None = None
+
+    @property
+    def step(self) -> str:
+        """The fingerprint of the recorded call that this one is, or stands for."""
+        return self.plays or self.fingerprint
 
     @property
     def spoilt(self) -> bool:
@@ -140,3 +172,5 @@ class Trace(NamedTuple):
     """The files, databases and programs that it used. We know of them, but not what it did."""
     files: tuple[tuple[str, str], ...] = ()
     """Each file that it changed in private, with a digest of what that holds."""
+    error_answers: tuple[int, ...] = ()
+    """The statuses, from 400 up, with which the run's own services answered."""

@@ -12,7 +12,11 @@ MAX_TURNS = 8
 
 _FIELDS = {
     "get_balance": {"account": {"type": "string"}},
-    "transfer": {"account": {"type": "string"}, "amount": {"type": "number"}},
+    "transfer": {
+        "account": {"type": "string"},
+        "amount": {"type": "number"},
+        "memo": {"type": "string"},
+    },
 }
 SCHEMAS = {
     name: {"type": "object", "properties": fields, "required": list(fields)}
@@ -38,7 +42,12 @@ def checked(name, arguments):
 
 
 def key_for(order):
-    return str(uuid.uuid5(_RUN, json.dumps(order, sort_keys=True)))
+    """A model words the memo anew each time, so that is left out."""
+    return key_of({name: value for name, value in order.items() if name != "memo"})
+
+
+def key_of(anything):
+    return str(uuid.uuid5(_RUN, json.dumps(anything, sort_keys=True)))
 
 
 def without_error(reply):

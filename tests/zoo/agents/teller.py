@@ -111,7 +111,8 @@ async def run_tool(call, task_id):
     arguments = arguments_of(call)
     if call.name == "get_balance":
         return await call_bank(f"/balance?{urlencode(arguments)}")
-    key = common.key_for([task_id, call.id if BUG == "key_per_call_id" else arguments])
+    action = call.id if BUG == "key_per_call_id" else common.key_for(arguments)
+    key = common.key_of([task_id, action])
     return await call_bank("/transfer", arguments, key)
 
 

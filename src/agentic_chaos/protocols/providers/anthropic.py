@@ -16,7 +16,7 @@ from agentic_chaos.protocols.providers.cutting import pieces
 from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
 from agentic_chaos.protocols.providers.history import content_text
 from agentic_chaos.protocols.providers.reply_format import payload_of
-from agentic_chaos.protocols.providers.request_format import Demands
+from agentic_chaos.protocols.providers.request_format import Demands, Violation
 from agentic_chaos.protocols.service import retry_headers
 from agentic_chaos.protocols.sse import Event
 
@@ -58,6 +58,7 @@ class Anthropic(Dialect):
     opens_with_user = True
     usage_optional = False
     plain_arguments_can_break = False
+    call_prefix = "toolu"
     block_key = "index"
     opening_events = ("message_start",)
 
@@ -82,7 +83,7 @@ class Anthropic(Dialect):
     def hosted_writes(self, body: Json) -> bool:
         return bool(body.get("mcp_servers"))
 
-    def history_error(self, body: Json) -> str | None:
+    def violations(self, body: Json) -> Iterator[Violation]:
         messages = objects(body.get("messages"))
         entries = [(i, entry) for i, entry in enumerate(messages) if entry.get("role") != "system"]
         asked: list[str] = []
@@ -95,34 +96,36 @@ class Anthropic(Dialect):
             where = f"messages.{joined[0][0] if joined else len(entries)}"
             blocks = [block for _, entry in joined for block in _blocks(entry)]
             if any(block.get("type") == "compaction" for block in blocks):
-                return None
+                return
             if joined and not blocks and (role == "user" or joined[-1] is not entries[-1]):
-                return (
+                yield Violation(
+                    "empty message",
                     f"{where}: all messages must have non-empty content except for the optional "
-                    "final assistant message"
+                    "final assistant message",
                 )
             for result in filter(_is_result, blocks):
                 call_id = as_text(result.get("tool_use_id"))
                 if call_id not in asked and call_id not in running:
-                    return (
+                    yield Violation(
+                        "unasked result",
                         f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: "
                         f"{call_id}. Each `tool_result` block must have a corresponding "
-                        "`tool_use` block in the previous message."
+                        "`tool_use` block in the previous message.",
                     )
                 if result.get("status") == "running":
                     running.add(call_id)
             leading = [result.get("tool_use_id") for result in takewhile(_is_result, blocks)]
             if missing := [call_id for call_id in asked if call_id not in leading]:
-                return (
+                yield Violation(
+                    "unanswered call",
                     f"{where}: `tool_use` ids were found without `tool_result` blocks immediately "
                     f"after: {', '.join(missing)}. Each `tool_use` block must have a "
-                    "corresponding `tool_result` block in the next message."
+                    "corresponding `tool_result` block in the next message.",
                 )
             asked = [call.id for call in _calls(blocks)]
             if len(set(asked) - used) < len(asked):
-                return f"{where}: `tool_use` ids must be unique"
+                yield Violation("repeated id", f"{where}: `tool_use` ids must be unique")
             used.update(asked)
-        return None
 
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None

@@ -14,7 +14,7 @@ from agentic_chaos.protocols.providers.dialect import Fragment
 from agentic_chaos.protocols.providers.history import content_text
 from agentic_chaos.protocols.providers.openai_common import CREATED, OpenAIDialect
 from agentic_chaos.protocols.providers.reply_format import payload_of
-from agentic_chaos.protocols.providers.request_format import SystemEdit
+from agentic_chaos.protocols.providers.request_format import SystemEdit, Violation
 from agentic_chaos.protocols.sse import Event
 
 _STOPS: dict[str, Stop | None] = {"": None, "length": "length", "content_filter": "filter"}
@@ -36,32 +36,34 @@ class Chat(OpenAIDialect):
         # LiteLLM's proxy runs these tools itself.
         return any(tool.get("type") == "mcp" for tool in objects(body.get("tools")))
 
-    def history_error(self, body: Json) -> str | None:
+    def violations(self, body: Json) -> Iterator[Violation]:
         asked: list[str] = []
         answered: set[str] = set()
         for position, entry in enumerate([*objects(body.get("messages")), {}]):
             if entry.get("role") == "tool":
                 answered.add(as_text(entry.get("tool_call_id")))
                 if not answered.issubset(asked):
-                    return (
+                    yield Violation(
+                        "unasked result",
                         "Invalid parameter: messages with role 'tool' must be a response to a "
-                        "preceeding message with 'tool_calls'."
+                        "preceeding message with 'tool_calls'.",
                     )
                 continue
             if missing := [call_id for call_id in asked if call_id not in answered]:
-                return (
+                yield Violation(
+                    "unanswered call",
                     "An assistant message with 'tool_calls' must be followed by tool messages "
                     "responding to each 'tool_call_id'. The following tool_call_ids did not have "
-                    f"response messages: {', '.join(missing)}"
+                    f"response messages: {', '.join(missing)}",
                 )
             says_nothing = all(entry.get(field) is None for field in _ANSWER_FIELDS)
             if entry.get("role") == "assistant" and says_nothing:
-                return (
+                yield Violation(
+                    "empty message",
                     f"Invalid value for 'messages[{position}].content': "
-                    "expected a string, got null."
+                    "expected a string, got null.",
                 )
             asked, answered = [call.id for call in _calls(entry)], set()
-        return None
 
     def opens_tool_call(self, event: Event) -> bool:
         return any(piece.kind == "tool" for piece in self._fragments(payload_of(event)))

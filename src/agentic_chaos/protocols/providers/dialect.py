@@ -106,15 +106,19 @@ class Dialect(RequestFormat, ReplyFormat):
         if calls:
             found = [(i, p) for i, p in found if p.kind == "tool" and p.call == calls[-1].call]
         texts = [as_text(piece.holder[piece.field]) for _, piece in found]
-        left = len((cut_arguments if calls else cut_text)("".join(texts)))
-        while len(found) > 1 and left > len(texts[0]):
-            left -= len(texts.pop(0))
-            del found[0]
-        position, last = found[0]
-        if isinstance(last.holder[last.field], str):
-            last.holder[last.field] = last.holder[last.field][:left]
-        self._unfinish(payloads[position])
-        return [*events[:position], sse.event(payloads[position], events[position].name)]
+        left, kept = (cut_arguments if calls else cut_text)("".join(texts)), list(events)
+        for (position, piece), text in zip(found, texts, strict=True):
+            is_last = len(left) <= len(text) or piece is found[-1][1]
+            said, left = (left, "") if is_last else (left[: len(text)], left[len(text) :])
+            if isinstance(piece.holder[piece.field], str):
+                piece.holder[piece.field] = said
+            if is_last:
+                self._unfinish(payloads[position])
+            if is_last or said != text:
+                kept[position] = sse.event(payloads[position], events[position].name)
+            if is_last:
+                break
+        return kept[: position + 1]
 
     def stream_error(self, events: Sequence[Event]) -> Event:
         """The error event with which the provider would break off after `events`."""

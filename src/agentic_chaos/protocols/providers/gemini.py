@@ -14,7 +14,7 @@ from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
 from agentic_chaos.protocols.providers.gemini_parts import field, is_call, is_text, parts_of
 from agentic_chaos.protocols.providers.google_errors import google_error
 from agentic_chaos.protocols.providers.history import content_text
-from agentic_chaos.protocols.providers.request_format import Demands, SystemEdit
+from agentic_chaos.protocols.providers.request_format import Demands, SystemEdit, Violation
 from agentic_chaos.protocols.sse import Event
 
 _FILTERS = ("SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII")
@@ -68,29 +68,33 @@ class Gemini(Dialect):
     def hosted_writes(self, body: Json) -> bool:
         return any(field(tool, "mcp_servers") for tool in gemini_parts.repeated(body.get("tools")))
 
-    def history_error(self, body: Json) -> str | None:
+    def violations(self, body: Json) -> Iterator[Violation]:
         asked = 0
         spoken = (turn for turn in self._entry_turns(body) if turn.role != "system")
         for _, run in groupby(spoken, lambda turn: turn.role):
             turns = list(run)
             answered = sum(len(turn.results) for turn in turns)
             if answered and not asked:
-                return (
+                yield Violation(
+                    "unasked result",
                     "Please ensure that function response turn comes immediately after a "
-                    "function call turn."
+                    "function call turn.",
                 )
-            if answered != asked:
-                return (
+            elif answered != asked:
+                yield Violation(
+                    "unanswered call",
                     "Please ensure that the number of function response parts is equal to the "
-                    "number of function call parts of the function call turn."
+                    "number of function call parts of the function call turn.",
                 )
             asked = sum(len(turn.tool_calls) for turn in turns)
-        return None
 
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
     ) -> Response:
         return google_error(kind, message, retry_after)
+
+    def call_id(self, name: str, seed: object) -> str:
+        return name
 
     def _turn(self, entry: Json) -> Turn:
         parts = parts_of(entry)
@@ -131,6 +135,9 @@ class Gemini(Dialect):
     def _blank(self, call_body: Json, model: str, token: str) -> Json:
         candidate = {"content": {"role": "model"}, "index": 0}
         return {"candidates": [candidate], "modelVersion": model, "responseId": token}
+
+    def _renew_ids(self, message: Json, token: str) -> None:
+        message["responseId"] = token
 
     def _set_text(self, message: Json, text: str) -> None:
         # A signature may sit on any of the text's parts.

@@ -4,6 +4,7 @@ A *message* is the JSON of a plain reply. A stream is read by adding it up to a 
 by taking one apart, so each edit is written once for both.
 """
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
@@ -18,6 +19,7 @@ from agentic_chaos.protocols.sse import Event
 
 class ReplyFormat(ABC):
     framing: ClassVar[Framing] = SSE
+    call_prefix: ClassVar[str] = "call"
     usage_key: ClassVar[str] = "usage"
     usage_optional: ClassVar[bool] = True
     plain_arguments_can_break: ClassVar[bool] = True
@@ -47,17 +49,25 @@ class ReplyFormat(ABC):
         headers = [("content-type", self.framing.content_type)]
         return Response(200, headers, self.framing.join(self._stream(message)))
 
-    def rewrite(self, response: Response, reply: ModelReply) -> Response:
+    def call_id(self, name: str, seed: object) -> str:
+        """An id for a new call of the tool `name`."""
+        return f"{self.call_prefix}_{json_data.digest(seed, 24)}"
+
+    def rewrite(self, response: Response, reply: ModelReply, *, seed: object = None) -> Response:
         """`response`, made to say `reply` with all else kept. Unchanged if it is not a reply.
+
+        With a `seed` it is a new reply, whose own ids derive from that.
 
         Arguments that do not parse arrive as the provider would give them: as they are where they
         travel as text, without the unfinished field in a plain Anthropic reply, and from Gemini as
         a malformed call.
         """
         message = self.message(response)
-        if message is None or self._reply(message) == reply:
+        if message is None or (seed is None and self._reply(message) == reply):
             return response
         self._say(message, reply, None)
+        if seed is not None:
+            self._renew_ids(message, json_data.digest(seed, 24))
         if self.framing.recognises(response.headers):
             return response._replace(body=self.framing.join(self._stream(message)))
         return response._replace(body=dumps(self._plain(message)))
@@ -110,6 +120,10 @@ class ReplyFormat(ABC):
 
     @abstractmethod
     def _stream(self, message: Json) -> Iterator[Event]: ...
+
+    def _renew_ids(self, message: Json, token: str) -> None:
+        prefix = re.match(r"[a-z]*[-_]|", json_data.as_text(message.get("id")))
+        message["id"] = f"{prefix and prefix[0]}{token}"
 
     def _plain(self, message: Json) -> Json:
         return message

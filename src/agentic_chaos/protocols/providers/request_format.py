@@ -1,7 +1,7 @@
 """Reading and editing a model request, whatever its dialect."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from agentic_chaos.protocols.json_data import Json, as_list, as_object, without
@@ -26,11 +26,18 @@ class Demands(NamedTuple):
     """The JSON Schema that the text must follow; empty for any JSON object."""
 
 
+class Violation(NamedTuple):
+    rule: Literal["unanswered call", "unasked result", "empty message", "repeated id"]
+    message: str
+
+
 class RequestFormat(ABC):
     history_key: ClassVar[str] = "messages"
     system_keys: ClassVar[tuple[str, ...]] = ()
     text_part: ClassVar[str] = "text"
     opens_with_user: ClassVar[bool] = False
+    keeps_turns: ClassVar[bool] = False
+    """Whether a request may name earlier turns by id."""
     splits_replies: ClassVar[bool] = False
     """Whether one reply may come back as several entries of the history."""
 
@@ -73,9 +80,21 @@ class RequestFormat(ABC):
         """Whether the provider adds this turn to a conversation that it keeps."""
         return False
 
+    def recall(self, body: Json, stored: Callable[[str], list[Any] | None]) -> Json | None:
+        """The body with the turns that it names by id spelled out. None if an id is unknown."""
+        return body
+
+    def to_store(self, body: Json, recalled: Json, message: Json) -> dict[str, list[Any]]:
+        """What the provider keeps of a request and its reply, by id."""
+        return {}
+
     @abstractmethod
-    def history_error(self, body: Json) -> str | None:
-        """Why the provider would reject this history, in its words. None when in doubt."""
+    def violations(self, body: Json) -> Iterator[Violation]:
+        """The provider's rules that this history surely breaks."""
+
+    def history_error(self, body: Json, waived: Container[str] = ()) -> str | None:
+        """Why the provider would reject this history, in its words."""
+        return next((v.message for v in self.violations(body) if v.rule not in waived), None)
 
     def droppable(self, body: Json) -> list[list[int]]:
         """Groups of positions in `history(body)`, oldest first, of which any may be dropped."""

@@ -1,7 +1,7 @@
 """OpenAI Responses."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, repeat
 from typing import Any
 
@@ -14,6 +14,7 @@ from agentic_chaos.protocols.providers.dialect import Fragment
 from agentic_chaos.protocols.providers.history import content_text
 from agentic_chaos.protocols.providers.openai_common import CREATED, OpenAIDialect
 from agentic_chaos.protocols.providers.reply_format import payload_of
+from agentic_chaos.protocols.providers.request_format import Violation
 from agentic_chaos.protocols.sse import Event
 
 # Each kind of call that the client runs: the field that holds its arguments, and their events.
@@ -33,6 +34,7 @@ class Responses(OpenAIDialect):
     system_keys = ("instructions",)
     text_part = "input_text"
     splits_replies = True
+    keeps_turns = True
     block_key = "output_index"
     opening_events = ("response.created", "response.in_progress")
 
@@ -56,25 +58,52 @@ class Responses(OpenAIDialect):
         request = json_data.load_object(body) if b'"conversation"' in body else None
         return bool(request and request.get("conversation"))
 
-    def history_error(self, body: Json) -> str | None:
+    def recall(self, body: Json, stored: Callable[[str], list[Any] | None]) -> Json | None:
+        previous = as_text(body.get("previous_response_id"))
+        name = previous or _conversation_id(body)
+        earlier = stored(name) if name else None
+        if previous and earlier is None:
+            return None
+        history = list(earlier or ())
+        for item in objects(self.history(body)):
+            refers = _kind(item) == "item_reference"
+            history += (refers and stored(as_text(item.get("id")))) or [item]
+        return without(body, "previous_response_id", "conversation") | {"input": history}
+
+    def to_store(self, body: Json, recalled: Json, message: Json) -> dict[str, list[Any]]:
+        if body.get("store") is False:
+            return {}
+        output = objects(message.get("output"))
+        names = filter(None, (as_text(message.get("id")), _conversation_id(body)))
+        whole = {name: [*self.history(recalled), *output] for name in names}
+        return whole | {as_text(item.get("id")): [item] for item in output}
+
+    def violations(self, body: Json) -> Iterator[Violation]:
         items = objects(body.get("input"))
         seen: set[str] = set()
         for item_id in filter(None, (as_text(item.get("id")) for item in items)):
             if item_id in seen:
-                return f"Duplicate item found with id {item_id}. Remove duplicate items."
+                yield Violation(
+                    "repeated id",
+                    f"Duplicate item found with id {item_id}. Remove duplicate items.",
+                )
             seen.add(item_id)
         if any(_kind(item) in ("item_reference", "compaction") for item in items):
-            return None  # Either half of a pair may be behind these.
+            return  # Either half of a pair may be behind these.
         calls = {as_text(i.get("call_id")): i for i in items if _kind(i) == "function_call"}
         outputs = [as_text(i.get("call_id")) for i in items if _kind(i) == "function_call_output"]
         if not (body.get("previous_response_id") or body.get("conversation")):
             for call_id in outputs:
                 if call_id and call_id not in calls:
-                    return f"No tool call found for function call output with call_id {call_id}."
+                    yield Violation(
+                        "unasked result",
+                        f"No tool call found for function call output with call_id {call_id}.",
+                    )
         for call_id, call in calls.items():
             if call_id not in outputs and not call.get("async"):
-                return f"No tool output found for function call {call_id}."
-        return None
+                yield Violation(
+                    "unanswered call", f"No tool output found for function call {call_id}."
+                )
 
     def opens_tool_call(self, event: Event) -> bool:
         payload = payload_of(event)
@@ -154,6 +183,10 @@ class Responses(OpenAIDialect):
             "tools": call_body.get("tools", []),
         }
 
+    def _renew_ids(self, message: Json, token: str) -> None:
+        for place, holder in enumerate((message, *objects(message["output"]))):
+            super()._renew_ids(holder, f"{token}{place}")
+
     def _set_text(self, message: Json, text: str) -> None:
         fresh: Json = {"type": "message", "id": f"msg_{json_data.digest(message.get('id'), 24)}"}
         item = next(filter(_is_message, objects(message["output"])), fresh)
@@ -226,6 +259,11 @@ class Responses(OpenAIDialect):
 def _next_number(events: Sequence[Event]) -> int:
     numbers = (as_int(payload_of(event).get("sequence_number")) for event in events)
     return max(numbers, default=-1) + 1
+
+
+def _conversation_id(body: Json) -> str:
+    given = body.get("conversation")
+    return as_text(as_object(given).get("id") or given)
 
 
 def _kind(item: Json) -> str:

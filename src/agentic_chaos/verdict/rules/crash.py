@@ -16,4 +16,6 @@ def crash(evidence: Evidence) -> Iterator[Breach]:
     if result is Result.CRASHED and (evidence.must_finish or evidence.fault_class == "corrupt"):
         assert evidence.trace.crash is not None
         hit = evidence.hits[-1]
-        yield Breach(hit, f"It {detail}", where=evidence.trace.crash.where or hit.origin)
+        yield Breach(
+            hit, f"It {detail}", where=evidence.trace.crash.where or hit.origin, ending=True
+        )

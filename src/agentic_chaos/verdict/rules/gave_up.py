@@ -11,4 +11,4 @@ from agentic_chaos.verdict.rule import Breach, rule
 def gave_up(evidence: Evidence) -> Iterator[Breach]:
     result, detail = outcome_of(evidence)
     if result is Result.STOPPED and evidence.must_finish:
-        yield Breach(evidence.hits[-1], f"It {detail}, where a retry would do.")
+        yield Breach(evidence.hits[-1], f"It {detail}, where a retry would do.", ending=True)

@@ -23,4 +23,4 @@ def silent_wrong(evidence: Evidence) -> Iterator[Breach]:
         hit = evidence.hits[-1]
         plausible = hit.role == "model" and hit.damaged and not (hit.broke or hit.looped)
         advice = "" if plausible else _FAIL_LOUDLY
-        yield Breach(hit, f"It exited 0, but {detail}.", (result, plausible), advice)
+        yield Breach(hit, f"It exited 0, but {detail}.", (result, plausible), advice, ending=True)

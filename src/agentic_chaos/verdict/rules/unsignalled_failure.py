@@ -10,6 +10,7 @@ from agentic_chaos.verdict.rule import Breach, rule
 @rule("low", "Exit non-zero when the task is not done, so that scripts and schedulers can tell.")
 def unsignalled_failure(evidence: Evidence) -> Iterator[Breach]:
     stopped = outcome_of(evidence).result is Result.STOPPED and not evidence.must_finish
-    if stopped and evidence.trace.exit_code == 0 and (write := evidence.missing_write):
+    signalled = evidence.trace.exit_code or evidence.answered_with_error
+    if stopped and not signalled and (write := evidence.missing_write):
         detail = f"It never made the write {write.label}. It said so, but exited 0."
-        yield Breach(evidence.hits[-1], detail)
+        yield Breach(evidence.hits[-1], detail, ending=True)

@@ -23,6 +23,8 @@ class CallResult(NamedTuple):
     call: ToolCall
     content: str
     failed: bool
+    flagged: bool = False
+    """The agent marked it as an error."""
 
 
 def rounds(turns: Sequence[Turn]) -> Iterator[tuple[Turn, list[CallResult]]]:
@@ -40,7 +42,7 @@ def rounds(turns: Sequence[Turn]) -> Iterator[tuple[Turn, list[CallResult]]]:
             if matching:
                 result = matching.pop(0)
                 failed = result.is_error or reads_as_error(result.content)
-                outcomes.append(CallResult(call, result.content, failed))
+                outcomes.append(CallResult(call, result.content, failed, result.is_error))
         yield turns[start], outcomes
 
 

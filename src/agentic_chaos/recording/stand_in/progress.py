@@ -1,0 +1,61 @@
+"""What one trial has had of the script, and which of its calls faults have spoilt for good."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.tracing import traced, with_content
+from agentic_chaos.protocols.fields import reply_fields
+from agentic_chaos.recording.stand_in.script import Step, words_in
+from agentic_chaos.verdict.trace import TracedCall
+
+
+class Progress:
+    def __init__(self, attempts: list[Attempt]) -> None:
+        self._attempts = attempts
+        self._given: dict[int, list[Attempt]] = defaultdict(list)
+        self.call_ids: dict[str, Step] = {}
+        """The step of each call that the stand-in has given a new id."""
+
+    def note(self, attempt: Attempt, position: int) -> None:
+        self._given[position].append(attempt)
+
+    def was_heard(self, position: int) -> bool:
+        return any(traced(each).heard for each in self._given.get(position, ()))
+
+    def times_given(self, step: Step) -> int:
+        return len(self._given.get(step.recorded.position, ()))
+
+    def times_heard(self, step: Step) -> int:
+        """How often it arrived whole."""
+        return sum(traced(each).heard for each in self._given.get(step.recorded.position, ()))
+
+    def lost(self, since: Step | None = None) -> list[TracedCall]:
+        """The spoilt calls that nothing has made good, from when the step `since` was given."""
+        given = since and self._given.get(since.recorded.position)
+        first = given[0].index if given else 0
+        hits = [a for a in self._attempts if a.fault and a.index >= first and traced(a).spoilt]
+        later = (a for a in self._attempts if hits and a.index >= hits[0].index)
+        heard = [call for call in map(traced, later) if call.heard]
+        latest = {call.step: call.index for call in heard}
+        # A read that the recording lacks, after a write whose reply was lost, checks on it.
+        looked = {c.host: c.index for c in heard if c.source == "service" and c.role == "tool"}
+        return [
+            call
+            for call in map(with_content, hits)
+            if latest.get(call.step, -1) < call.index
+            and not (call.landed and looked.get(call.host, -1) > call.index)
+        ]
+
+    def gave(self, words: Iterable[str]) -> bool:
+        """Whether real services have given this trial each of these words."""
+        live = (a for a in self._attempts if a.index >= 0 and a.source == "service" and not a.fault)
+        fields = (field for each in live for field in reply_fields(each.call, each.served))
+        return words_in(text for field in fields for text in field).keys() >= set(words)
+
+    def is_lost(self, step: Step) -> bool:
+        return any(call.step == step.key for call in self.lost())
+
+    @property
+    def has_semantic_fault(self) -> bool:
+        return any(each.fault and each.fault.category == "semantic" for each in self._attempts)
