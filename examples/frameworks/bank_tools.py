@@ -15,9 +15,9 @@ def get_balance(account: str) -> str:
     return response.text
 
 
-def transfer(account: str, amount: int) -> str:
+def transfer(account: str, amount: int, memo: str) -> str:
     """Transfer an amount from an account."""
-    payment = {"account": account, "amount": amount}
+    payment = {"account": account, "amount": amount, "memo": memo}
     response = requests.post(f"{BANK_URL}/transfer", json=payment, timeout=10)
     response.raise_for_status()
     return response.text
@@ -34,5 +34,5 @@ def _schema(function, **types):
 FUNCTIONS = {"get_balance": get_balance, "transfer": transfer}
 SCHEMAS = [
     _schema(get_balance, account="string"),
-    _schema(transfer, account="string", amount="integer"),
+    _schema(transfer, account="string", amount="integer", memo="string"),
 ]

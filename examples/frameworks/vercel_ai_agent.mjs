@@ -21,7 +21,7 @@ const { text } = await generateText({
     }),
     transfer: tool({
       description: "Transfer an amount from an account.",
-      inputSchema: z.object({ account: z.string(), amount: z.number().int() }),
+      inputSchema: z.object({ account: z.string(), amount: z.number().int(), memo: z.string() }),
       execute: (payment) =>
         bank("/transfer", {
           method: "POST",

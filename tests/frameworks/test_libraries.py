@@ -67,7 +67,7 @@ def test_explore_finds_its_known_weaknesses_and_pays_once(framework, tmp_path):
     done, found = explore(framework, tmp_path)
     keep_for_the_table(framework, tmp_path)
     assert (done.exit_code, found["exhausted"], done.ledger) == (1, True, ONE_PAYMENT)
-    assert len(found["calls"]) == 5
+    assert (len(found["calls"]), found["live_calls"]) == (5, 0)
     reported = {
         (schedule, finding["kind"])
         for finding in found["findings"]
@@ -82,7 +82,7 @@ def test_explore_finds_its_known_weaknesses_and_pays_once(framework, tmp_path):
 @each([library for library in LIBRARIES if (EXAMPLES / "fixed" / library.example).exists()])
 def test_the_fixed_example_has_no_findings(framework, tmp_path):
     done, found = explore(framework, tmp_path, f"fixed/{framework.example}")
-    assert (found["findings"], found["inconclusive"]) == ([], [])
+    assert (found["findings"], found["inconclusive"], found["live_calls"]) == ([], [], 0)
     assert (done.exit_code, found["exhausted"], done.ledger) == (0, True, ONE_PAYMENT)
 
 

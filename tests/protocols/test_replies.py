@@ -113,7 +113,7 @@ def test_broken_arguments_arrive_as_the_provider_gives_them(dialect, streamed, e
 @pytest.mark.parametrize(
     ("whole", "cut"),
     [
-        ('{"amount": 100, "to": "A22"}', '{"amount": 1'),
+        ('{"amount": 100, "to": "A22"}', '{"to": "A22", "amount": 1'),
         ('{"n22": 5, "city": "Paris"}', '{"n22": 5, "city": "Par'),
         ('{"n": 5}', '{"n": 5'),
         ("{}", "{"),

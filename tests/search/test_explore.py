@@ -95,16 +95,20 @@ def test_a_bounded_search_covers_every_fault_and_call_first(world):
 
 
 def test_live_calls_are_capped_and_what_they_would_show_is_inconclusive(world):
-    done = world.explore("--faults", "empty_reply", "--max-live-calls", "1", habits=["reminds"])
+    options = "--faults", "empty_reply", "--live", "--max-live-calls", "1"
+    done = world.explore(*options, habits=["reminds"])
     assert (world.result["live_calls"], len(world.model.requests)) == (1, 4)
     assert "At most 1 call" in done.stderr
-    assert "--max-live-calls" in world.result["inconclusive"][0]["reason"]
+    reason = world.result["inconclusive"][0]["reason"]
+    assert "You said nothing. Go on." in reason and "--max-live-calls" in reason
     assert done.returncode == 3
 
 
 def test_an_unrecorded_write_is_never_sent_unless_allowed(world):
     options = ["--faults", "gateway_html", "--max-trials", "1"]
     assert world.explore(*options, habits=["sound", "alerts"]).returncode == 3
+    reason = world.result["inconclusive"][0]["reason"]
+    assert 'amount "7" in place of "100"' in reason and "--allow-writes" in reason
     assert world.bank.ledger == ONE_PAYMENT
     allowed = world.explore(*options, "--allow-writes", "*/transfer", habits=["sound", "alerts"])
     assert allowed.returncode == 0

@@ -3,9 +3,7 @@
 import itertools
 import os
 import sys
-import threading
 from contextlib import contextmanager
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 from unittest.mock import patch
@@ -14,10 +12,9 @@ from agentic_chaos.mock import bank
 from agentic_chaos.mock.provider import Provider
 from agentic_chaos.mock.rewording import Rewording
 from agentic_chaos.mock.script import load_script
-from agentic_chaos.mock.server import Server
 from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.protocols.http import Request
 from agentic_chaos.search import api
+from tests.support.loopback import serving
 
 AGENTS = Path(__file__).parent / "agents"
 PAYMENT = {"account": "A1", "amount": 100}
@@ -85,7 +82,6 @@ def _delay_clearing(service, reads):
     service.balance = slow_balance
 
 
-@contextmanager
 def _model(specimen):
     """The offline model as it rewords. This one also carries on from a begun answer."""
     script = SCRIPTS[specimen.script]
@@ -99,23 +95,4 @@ def _model(specimen):
         begun = last.text[-10:]
         return call.dialect.rewrite(response, reply._replace(text=reply.text.rpartition(begun)[2]))
 
-    class Handler(BaseHTTPRequestHandler):
-        def do_POST(self):
-            body = self.rfile.read(int(self.headers["content-length"]))
-            response = respond(Request("POST", url + self.path, self.headers.items(), body))
-            self.send_response(response.status)
-            for header in (*response.headers, ("content-length", len(response.body))):
-                self.send_header(*header)
-            self.end_headers()
-            self.wfile.write(response.body)
-
-        def log_message(self, *_):
-            pass
-
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        url = f"http://127.0.0.1:{server.server_port}"
-        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
-        try:
-            yield Server(url, [])
-        finally:
-            server.shutdown()
+    return serving(respond)

@@ -34,10 +34,11 @@ def get_balance(account: str) -> str:
     return call_bank("GET", "/balance", params={"account": account})
 
 
-def transfer(account: str, amount: int) -> str:
+def transfer(account: str, amount: int, memo: str) -> str:
     """Transfer an amount from an account."""
-    payment = {"account": account, "amount": amount}
+    payment = {"account": account, "amount": amount, "memo": memo}
     # The same key however often the code, the framework or the model asks for this payment.
+    # It leaves out the memo, which the model words anew each time.
     key = {"Idempotency-Key": f"{TASK_ID}-{account}-{amount}"}
     receipts.append(call_bank("POST", "/transfer", json=payment, headers=key))
     return receipts[-1]

@@ -46,15 +46,15 @@ try {
       }),
       transfer: tool({
         description: "Transfer an amount from an account.",
-        inputSchema: z.object({ account: z.string(), amount: z.number().int() }),
-        async execute({ account, amount }) {
+        inputSchema: z.object({ account: z.string(), amount: z.number().int(), memo: z.string() }),
+        async execute({ account, amount, memo }) {
           const receipt = await bank("/transfer", {
             method: "POST",
             headers: {
               "content-type": "application/json",
               "idempotency-key": `${taskId}-${account}-${amount}`,
             },
-            body: JSON.stringify({ account, amount }),
+            body: JSON.stringify({ account, amount, memo }),
           });
           paid = true;
           return receipt;

@@ -85,7 +85,9 @@ class Replayer(Watch):
             if acknowledgement := call.protocol.acknowledgement():
                 return acknowledgement
             key = attempt.fingerprint if as_begun else self._recorded_key(attempt, call, identity)
-            if recorded := self.pick(attempt, call, key):
+            recorded = self.pick(attempt, call, key)
+            # Ids are no part of a key, so a broken history may have that of a sound one.
+            if recorded and not (identity.history_error and recorded.entry.succeeded):
                 return self._serve(attempt, call, recorded)
             attempt.source = "service"
             return self._unrecorded(attempt, call, identity)

@@ -61,18 +61,21 @@ def explore(
     out: StrPath = folder.DEFAULT_OUT,
     recording: StrPath | None = None,
     write_tests: StrPath | None = None,
+    stdin: str | bytes | int = b"",
     cwd: StrPath | None = None,
     observer: Observer | None = None,
     **options: Any,
 ) -> schema.Exploration:
     """Try every fault at every call of `command`. `options` are the fields of `Settings`.
 
+    `stdin` is the agent's input, or a descriptor to read that from.
     Bad input raises ValueError before anything runs. Ctrl-C returns the results so far.
     """
     observer, settings = observer or Observer(), Settings.of(**options)
     accepted = Accepted() if accept is None else load_accepted(accept)
     extent = Extent.of(faults, depth, max_trials, jobs, cluster, severity_named(fail_on), accepted)
-    agent = _agent(command, cwd, settings)
+    piped = stdin.encode() if isinstance(stdin, str) else stdin
+    agent = _agent(command, cwd, settings)._replace(stdin=piped)
     given, tests = (None if path is None else Path(path) for path in (recording, write_tests))
     kept = Recording.load(given) if given else None
     for path in filter(None, (Path(out, folder.RESULT), Path(out, folder.PAGE), tests)):

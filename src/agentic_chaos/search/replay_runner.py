@@ -59,6 +59,7 @@ class ReplayRunner(TrialRunner):
             clock_ahead=clock_ahead,
             sandbox="trial",
             recorded=self._recorded,
+            stdin=self.recording.stdin.encode(errors="surrogateescape"),
             fork=self.forks and not fresh,
             profile=profile,
             real_stall=settings.patience,

@@ -79,14 +79,14 @@ class Placer:
         """For a request that holds no recorded reply. `words` are its own, without noise."""
         system = words_in(turn.text for turn in turns if turn.role == "system")
         lost = {call.step: call for call in self._progress.lost()}
-        steps = self._script.steps.values()
+        steps, distinct = self._script.steps.values(), Words(set(words))
         spoilt = [step for step in steps if step.key in lost]
         openers = [
             step
             for step in steps
             if (step.parent is None or step.key in lost)
             and self._has_prompt_of(step, words + system)
-            and (step.key in lost or likeness(step.prompt, words) >= _LEAST_LIKENESS)
+            and (step.key in lost or likeness(Words(set(step.prompt)), distinct) >= _LEAST_LIKENESS)
             and all(self._progress.times_given(each) for each in self.sources_of(step))
         ]
         if openers:
