@@ -207,7 +207,9 @@ class StandIn:
         return _Choice(step, reply, "again")
 
     def _apologise(self, step: Step, asked: _Asked) -> _Choice:
-        return _Choice(step, replies.apology(step, asked.call), "apology")
+        return _Choice(
+            step, replies.apology(self._script.last_after(step).reply, asked.call), "apology"
+        )
 
     def _say(self, attempt: Attempt, call: Call, choice: _Choice) -> Response:
         step, reply, move, gap = choice

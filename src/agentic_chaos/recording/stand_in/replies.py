@@ -38,11 +38,9 @@ def in_other_words(reply: ModelReply, pieces: list[str], serial: int) -> ModelRe
     return with_strings(reply, change)
 
 
-def apology(step: Step, call: Call) -> ModelReply:
-    """In the form of the conversation's last answer, so that the agent can read it."""
-    while step.followers and (step.reply.tool_calls or _is_result(step.followers[0])):
-        step = step.followers[0]
-    final, asked = step.reply, call.body.decode(errors="replace")
+def apology(final: ModelReply, call: Call) -> ModelReply:
+    """In the form of the conversation's `final` answer, so that the agent can read it."""
+    asked = call.body.decode(errors="replace")
     must_call = call.dialect and call.dialect.demands(call.json or {}).tool_choice == "required"
     if final.tool_calls and not must_call:
         return ModelReply(APOLOGY)
@@ -66,11 +64,6 @@ def response_to(call: Call, step: Step, reply: ModelReply, seed: object) -> Resp
         return dialect.rewrite(recorded.entry.response, reply, seed=seed)
     reply = reply._replace(tool_calls=calls, usage=usage)
     return dialect.write(reply, call.json or {}, model=call.model, streamed=call.streamed)
-
-
-def _is_result(step: Step) -> bool:
-    """Whether it follows an action that the model asked for in text, which labels show."""
-    return bool(step.parent and _LABEL.search(step.parent.reply.text))
 
 
 def _callable_in(call: Call) -> set[str]:

@@ -91,6 +91,11 @@ class Script:
         replies = (reply_fields(each.call, each.entry.response) for each in self.index.counted)
         return set(words_in(text for fields in replies for field in fields for text in field))
 
+    def last_after(self, step: Step) -> Step:
+        """The last step of its conversation, whether that grows by turns or in one prompt."""
+        alike = (each for each in reversed(self.steps.values()) if each.system == step.system)
+        return next(each for each in alike if each.opening.startswith(step.opening))
+
     def said_from(self, step: Step) -> set[str]:
         """The words of this reply and of all later ones."""
         later = (each for at, each in self.steps.items() if at >= step.recorded.position)
