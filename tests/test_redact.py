@@ -1,6 +1,12 @@
+import json
+import random
+import uuid
+
 import pytest
 
-from agentic_chaos.support.redact import Redactor
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.support.redact import Redactor, redactor
+from agentic_chaos.support.redact.replacer import Replacer
 
 SECRET = "canary-0123456789"
 
@@ -13,6 +19,17 @@ SECRET = "canary-0123456789"
         "curl -H 'Authorization: Bearer {}' url",
         "X-Api-Key: {}\r\n",
         'Content-Disposition: form-data; name="api_key"\r\n\r\n{}\r\n--b--',
+        "/weather?q=Oslo&appid={}&units=metric",
+        "/callback?code={}",
+        "/vision?subscription-key={}",
+        "/object?X-Goog-Signature={}",
+        "agent.py --openai-api-key {} --verbose",
+        "AccountName=shop;AccountKey={};EndpointSuffix=core.windows.net",
+        "grant_type=x&client_assertion={}",
+        '{{"auth": {{"client_token": "{}"}}}}',
+        '{{"arguments": "{{\\"jwt\\": \\"{}\\"}}"}}',
+        "<Credentials><SecretAccessKey>{}</SecretAccessKey></Credentials>",
+        "{{'apiSecret': '{}'}}",
     ],
 )
 def test_a_credential_is_known_by_where_it_stands(text):
@@ -27,7 +44,85 @@ def test_a_secret_assigned_in_a_shell_command_is_masked_wherever_it_appears(line
     assert redactor.text(f"key {SECRET}.") == "key [redacted]."
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-16-le", "utf-16-be", "latin-1"])
-def test_a_body_loses_its_secret_in_any_usual_encoding(encoding):
-    body = Redactor({"A_TOKEN": SECRET}).body(f"é {SECRET} é".encode(encoding))
-    assert body.decode(encoding) == "é [redacted] é"
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"key": "PROJ-1234", "value": "a long enough value", "code": "rate_limit_exceeded"}',
+        '{"Key": "reports/2026/q3-final.pdf", "nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"}',
+        '{"token": "USDC"}, {"token": "internationalization", "logprob": -0.1}',
+        '{"password": {"type": "string"}, "max_tokens": 100, "authorization": "required"}',
+        'connect(password=password, token=self.access_token, api_key=os.environ["KEY"])',
+        "/country?code=NO --max-tokens 4096 --model claude-3-5-sonnet-20241022",
+        "The key: be brief. A secret is safe with me.",
+    ],
+)
+def test_ordinary_data_is_left_alone(text):
+    assert Redactor({}).text(text) == text
+
+
+@pytest.mark.parametrize(
+    "token",
+    [
+        "ghp_" + "a1B2" * 9,
+        "AKIA" + "Q2W3" * 4,
+        "AIza" + "Sy0_x" * 7,
+        "sk-ant-api03-" + "x9Y" * 31 + "AA",
+        "sk_live_" + "4eC3" * 6,
+        "eyJhbGciOiJIUzI1NiJ9.eyJzdWIiOiJtZSJ9.c2lnbmF0dXJl",
+    ],
+)
+def test_a_token_is_known_by_its_format(token):
+    assert Redactor({}).text(f"It was {token}, then.") == "It was [redacted], then."
+
+
+@pytest.mark.parametrize(
+    "url", ["https://hooks.slack.com/services/T01/B02/{}", "https://discord.com/api/webhooks/17/{}"]
+)
+def test_a_webhook_loses_its_last_part(url):
+    assert Redactor({}).text(url.format("a1B2c3D4" * 3)) == url.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "is_secret"),
+    [
+        *((name, SECRET, True) for name in ("DB_PASS", "GITHUB_PAT", "PGPASSWORD", "MYSQL_PWD")),
+        *((name, SECRET, False) for name in ("KEYBOARD", "TOKENIZER", "COMPASS", "PWD", "PATH")),
+        ("TOKEN_URL", "https://login.example/oauth/token", False),
+        ("KEY_FILE", "/run/keys/service.json", False),
+    ],
+)
+def test_a_variable_is_secret_by_the_words_of_its_name(name, value, is_secret):
+    assert Redactor({name: value}).text(value) == ("[redacted]" if is_secret else value)
+
+
+def get(url):
+    return Request("GET", url, [], b"")
+
+
+def test_an_opaque_value_is_secret_unless_a_reply_gave_it():
+    own, given, known = str(uuid.uuid4()), str(uuid.uuid4()), Redactor({})
+    known.learn_reply(get("http://h/orders"), [], json.dumps([given]).encode())
+    known.learn_request(get(f"http://h/{own}/orders/{given}/Meta-Llama-3-1-405B-Instruct"), b"")
+    assert [secret.value for secret in known.known] == [own]
+
+
+def test_fresh_ids_crowd_out_no_secret(monkeypatch):
+    monkeypatch.setattr(redactor, "MAX_KNOWN_SECRETS", 5)
+    known = Redactor({})
+    for _ in range(20):
+        known.learn_request(get(f"http://h/{uuid.uuid4()}"), b"")
+    known.learn_request(get(f"http://h/?api_key={SECRET}"), b"")
+    assert (len(known.known), known.text(SECRET)) == (6, "[redacted]")
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_many_values_are_replaced_as_a_plain_scan_would(seed):
+    draw = random.Random(seed)
+    values = {"".join(draw.choices("ab", k=draw.randint(6, 9))) for _ in range(12)}
+    text, expected, replacer = "".join(draw.choices("ab", k=300)), "", Replacer()
+    for value in values:
+        replacer.add(value, value.upper())
+    while len(expected) < len(text):
+        here = [value.upper() for value in values if text.startswith(value, len(expected))]
+        expected += max(here, key=len, default=text[len(expected)])
+    assert replacer.replace(text) == expected != text

@@ -73,7 +73,7 @@ def test_a_regression_test_fails_until_the_fix_and_then_needs_no_key(world, monk
     shutil.rmtree(".agentic-chaos")
     assert f"{count} passed" in run_tests()
     asked = len(world.model.requests)
-    assert asked > 3
+    assert asked == 3
     monkeypatch.delenv("OPENAI_API_KEY")
     assert f"{count} passed" in run_tests()
     assert (len(world.model.requests), len(world.bank.ledger)) == (asked, 1)
@@ -111,7 +111,7 @@ def test_a_result_of_format_1_is_accepted(world):
         ("", "is empty"),
         (SAMPLE[:-40], "cut short"),
         ("".join(SAMPLE.splitlines(keepends=True)[:-1]), "cut short"),
-        (SAMPLE.replace('"format": 1', '"format": 2'), "Upgrade"),
+        (SAMPLE.replace('"format": 1', '"format": 3'), "Upgrade"),
         (SAMPLE.replace('"status": 200', '"status": "ok"'), "damaged"),
         ((FORMATS / "explore-1.json").read_text(), "is not one"),
     ],

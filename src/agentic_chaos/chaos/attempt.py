@@ -3,7 +3,6 @@
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.encoding import decode
-from agentic_chaos.protocols.fields import leaves
 from agentic_chaos.protocols.http import Head, Response, header, unframed
 from agentic_chaos.protocols.identity import Identity, identify
 from agentic_chaos.protocols.providers.conversation import ModelReply
@@ -117,12 +116,10 @@ class Attempt:
 
     def register_secrets(self, redactor: Redactor) -> None:
         """Let `redactor` know the credentials that this attempt carried."""
-        redactor.learn_headers(self.call.request.headers)
-        redactor.learn_carried(self.call.request.url)
-        if self.call.kind == "tool":
-            redactor.learn_fields(leaves(self.call.json or {}))
-        if self.head:
-            redactor.learn_headers(self.head.headers)
+        request = self.call.request
+        redactor.learn_request(request, self.call.body)
+        if served := self.served:
+            redactor.learn_reply(request, served.headers, whole_body(self.call, served))
 
     @cached_property
     def _decoded(self) -> Response:
@@ -131,6 +128,17 @@ class Attempt:
         if body is None:  # Keep its Content-Encoding, since it stays encoded.
             return Response(*self.head, self.raw)
         return Response(self.head.status, unframed(self.head.headers), body)
+
+
+def whole_body(call: Call, response: Response) -> bytes:
+    """The body, and then in one piece what a model's stream spreads over its events."""
+    reply = streamed_reply(call, response)
+    said = [reply.text, *(each.arguments for each in reply.tool_calls)] if reply else []
+    return b"\n".join([response.body, *(text.encode(errors="replace") for text in said)])
+
+
+def streamed_reply(call: Call, response: Response) -> ModelReply | None:
+    return read_reply(call, response) if call.framing.recognises(response.headers) else None
 
 
 def read_reply(call: Call, response: Response | None) -> ModelReply | None:

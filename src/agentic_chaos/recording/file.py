@@ -10,24 +10,19 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, TypeAdapter
 
-from agentic_chaos.chaos.attempt import read_reply
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response, unframed
-from agentic_chaos.protocols.identity import OPERATION_HEADERS
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.support.errors import UsageError, first_problem
 from agentic_chaos.support.files import StrPath, check_format, parse_json, read_text, write_whole
-from agentic_chaos.support.redact import MASK, Redactor
+from agentic_chaos.support.redact import MASK
 
-FORMAT = 1
+FORMAT = 2
 KIND = "agentic-chaos recording"
 
-# The only request headers that matching and classifying read. The rest are not worth the risk.
-_KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS)
 _HEADER_FIELDS = (
     *("stdout", "seconds", "effects", "credentials", "options", "proxied", "commands"),
-    *("contained", "earlier_files", "stdin", "noise"),
+    *("contained", "earlier_files", "stdin", "noise", "stand_ins", "variables", "places"),
 )
 _PORTS = {"http": 80, "https": 443}
 
@@ -74,7 +69,7 @@ class Recording(NamedTuple):
     extras: tuple[Entry, ...] = ()
     """What trials asked that the clean run had not."""
     stored: bool = False
-    """It has been redacted."""
+    """Its secrets have been taken out."""
     options: tuple[str, ...] = ()
     """The flags that it was made with, without their values."""
     proxied: tuple[str, ...] | None = None
@@ -86,7 +81,11 @@ class Recording(NamedTuple):
     earlier_files: str | None = None
     """The name under which the sandbox keeps the files as they were before it."""
     stand_ins: tuple[str, ...] = (MASK,)
-    """The texts that stand where it had secrets."""
+    """The texts that stand where it had secrets. Format 1 has one for them all."""
+    variables: tuple[tuple[str, str], ...] = ()
+    """The variables that held its secrets, each with its value in stand-ins."""
+    places: tuple[tuple[str, str], ...] = ()
+    """The passwords that the agent sent: the name of a field or header, and the stand-in."""
     stdin: str = ""
     """Its piped input. Bytes that are not UTF-8 are lone surrogates."""
     noise: tuple[tuple[int, int, tuple[int, ...]], ...] = ()
@@ -96,27 +95,14 @@ class Recording(NamedTuple):
         """The hosts and ports that it called."""
         found = set()
         for each in (*self.entries, *self.extras):
-            with suppress(ValueError, KeyError):  # It was redacted, or is not on a network.
+            with suppress(ValueError, KeyError):  # It was masked, or is not on a network.
                 url = urlsplit(each.request.url)
                 found.add((url.hostname or "", url.port or _PORTS[url.scheme]))
         return frozenset(found)
 
-    def redacted(self, redactor: Redactor) -> "Recording":
-        classifier = Classifier()
-        return self._replace(
-            entries=tuple(redact_entry(each, redactor, classifier) for each in self.entries),
-            extras=tuple(redact_entry(each, redactor, classifier) for each in self.extras),
-            stdout=redactor.text(self.stdout),
-            stdin=redactor.text(self.stdin),
-            effects=tuple(map(redactor.text, self.effects)),
-            contained=tuple(map(redactor.text, self.contained)),
-            commands=tuple(tuple(redactor.words(command)) for command in self.commands),
-            stored=True,
-        )
-
-    def save(self, path: StrPath, redactor: Redactor) -> None:
-        lines = (json.dumps(line) + "\n" for line in self.redacted(redactor)._lines())
-        write_whole(path, lines, private=True)
+    def save(self, path: StrPath) -> None:
+        assert self.stored, "it still holds its secrets"
+        write_whole(path, (json.dumps(line) + "\n" for line in self._lines()), private=True)
 
     @classmethod
     def load(cls, path: StrPath) -> "Recording":
@@ -156,31 +142,6 @@ class Recording(NamedTuple):
             request, response = entry.request._asdict(), entry.response and entry.response._asdict()
             line = entry._asdict() | {"request": request, "response": response}
             yield _with_bodies(line, _write_body)
-
-
-def redact_entry(entry: Entry, redactor: Redactor, classifier: Classifier) -> Entry:
-    request, response = entry.request, entry.response
-    if response is not None:
-        response = _redact_stream(classifier.classify(request), response, redactor)
-        response = Response(
-            response.status, redactor.headers(response.headers), redactor.body(response.body)
-        )
-    request = request._replace(
-        url=redactor.text(request.url),
-        headers=[pair for pair in request.headers if pair[0].lower() in _KEPT_HEADERS],
-        body=redactor.body(request.body),
-    )
-    return entry._replace(request=request, response=response)
-
-
-def _redact_stream(call: Call, response: Response, redactor: Redactor) -> Response:
-    """A stream can spell a secret out over several events."""
-    reply = read_reply(call, response) if call.framing.recognises(response.headers) else None
-    if reply is None or call.dialect is None:
-        return response
-    calls = tuple(c._replace(arguments=redactor.text(c.arguments)) for c in reply.tool_calls)
-    clean = reply._replace(text=redactor.text(reply.text), tool_calls=calls)
-    return response if clean == reply else call.dialect.rewrite(response, clean)
 
 
 def _write_body(body: bytes) -> str | Json:

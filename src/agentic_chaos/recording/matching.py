@@ -7,9 +7,8 @@ from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fresh import without_clocks_and_ids
 from agentic_chaos.protocols.http import header
 from agentic_chaos.protocols.identity import MODEL, OPERATION_HEADERS, Identifier, Identity
-from agentic_chaos.recording.file import Recording
 from agentic_chaos.recording.noise import Noise
-from agentic_chaos.support.redact import MASK, Redactor
+from agentic_chaos.recording.secrets import Secrets
 
 _LOOPBACK_PORT = re.compile(r"\A(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?\Z")
 # A prompt's clock may stand still through calibration, and move on during the search.
@@ -18,22 +17,24 @@ _MAX_CACHED = 50_000
 
 
 class Matcher(Identifier):
-    """Sets aside secrets, local ports, and the noise that calibration has found.
+    """Reads secrets as their stand-ins, and sets aside local ports and known noise."""
 
-    A stored recording has lost whatever stood in a field named like a credential.
-    """
-
-    def __init__(self, noise: Noise, redactor: Redactor, recording: Recording) -> None:
+    def __init__(self, noise: Noise, secrets: Secrets) -> None:
         super().__init__(_MAX_CACHED)
-        self._recording = recording
-        kept = {name.lower() for each in recording.entries for name, _ in each.request.headers}
+        self.secrets = secrets
+        kept = {name.lower() for each in secrets.saved.entries for name, _ in each.request.headers}
         self._data_headers = kept.intersection(OPERATION_HEADERS)
         self._noise = noise
-        self._redactor = redactor
+        self._bindings = secrets.bindings
         self._known: dict[bytes, Identity] = {}
 
     def identify(self, call: Call) -> Identity:
         """Trials send the same bytes over and over, so nearly every answer is known."""
+        self.secrets.recognise(call)
+        if self._bindings != (bindings := self.secrets.bindings):
+            self._bindings = bindings
+            self._known.clear()
+            self._part.cache_clear()
         spelled = spelling(call)
         if (identity := self._known.get(spelled)) is None:
             if len(self._known) >= _MAX_CACHED:
@@ -42,7 +43,8 @@ class Matcher(Identifier):
         return identity
 
     def endpoint(self, call: Call) -> str:
-        return self._redactor.text(super().endpoint(call))
+        server, slash, path = super().endpoint(call).partition("/")
+        return server + slash + self.secrets.hidden(path)
 
     def host(self, call: Call) -> str:
         """Local servers get a new port from run to run."""
@@ -53,8 +55,7 @@ class Matcher(Identifier):
         return header in self._data_headers
 
     def normalise(self, endpoint: str, path: str, text: str) -> str:
-        lost = self._recording.stored and self._redactor.names_secret(path)
-        text = MASK if lost else self._redactor.text(text)
+        text = self.secrets.hidden(text, path.rpartition(".")[2])
         if endpoint == MODEL:  # Ids tell one tool call from another, but only decorate a prompt.
             text = without_clocks_and_ids(text)
             text = _MINUTE.sub("<time>", text) if path in ("system", "user") else text
@@ -62,7 +63,7 @@ class Matcher(Identifier):
 
     def with_noise(self) -> "Matcher":
         """Sees fields as they are before calibration's lessons apply."""
-        return Matcher(Noise(), self._redactor, self._recording)
+        return Matcher(Noise(), self.secrets)
 
 
 def spelling(call: Call) -> bytes:

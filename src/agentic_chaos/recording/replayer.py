@@ -48,6 +48,7 @@ class Replayer(Watch):
         """The positions of the recorded replies that the agent has had."""
         self._scope = scope
         self._unscoped = scope._replace(target=(), ignore=()).classifier()
+        self._secrets = index.matcher.secrets
         self._host_of = index.matcher.host
         self.taken: dict[Attempt, int] = {}
         """The position of the recorded reply that each attempt got."""
@@ -88,9 +89,16 @@ class Replayer(Watch):
             recorded = self.pick(attempt, call, key)
             # Ids are no part of a key, so a broken history may have that of a sound one.
             if recorded and not (identity.history_error and recorded.entry.succeeded):
-                return self._serve(attempt, call, recorded)
-            attempt.source = "service"
-            return self._unrecorded(attempt, call, identity)
+                answer = self._serve(attempt, call, recorded)
+            else:
+                attempt.source = "service"
+                answer = self._unrecorded(attempt, call, identity)
+        if answer is None:
+            return self._secrets.reveal(call)
+        # The index has the values that were known when it was made.
+        if isinstance(answer, Response) and (self._secrets.has_news or not recorded):
+            return self._secrets.restore(request, answer)
+        return answer
 
     def heard(self, attempt: Attempt) -> None:
         served = attempt.served

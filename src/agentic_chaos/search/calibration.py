@@ -114,7 +114,7 @@ class Calibration:
         self.unforked: str | None = None
         """Why trials start afresh, unless the user asked for that."""
         places = os.getcwd(), os.path.expanduser("~"), gettempdir(), platform.node()
-        self._audit = Audit(recording.noise, self._holds_stand_in, places)
+        self._audit = Audit(recording.noise, runner.secrets.holds_stand_in, places)
         self.clean = self._warm_and_settle(clean)
         """A replay with no fault."""
         self.noise = self._audit.noise() if clean else recording.noise
@@ -153,13 +153,15 @@ class Calibration:
         finished, gate = self._observe(self._live, profile=not (runner.forks or self.modules))
         self._require_same_run(finished, gate)
         self.modules = self.modules or finished.ending.modules
-        self._learnt = bool(gate.lessons)
+        self._learnt = bool(gate.lessons) or runner.secrets.has_news
         self._outputs.append(finished.trace)
-        if gate.lessons:
+        if self._learnt:
             for lesson in dict.fromkeys(gate.lessons):
                 runner.noise.learn(*lesson)
             runner.reindex()
             self._rekey_live_replies()
+            if self._just_recorded:
+                self._outputs[0] = Trace((), stdout=runner.recording.stdout)
             # Calls have other fingerprints from now on.
             self._outputs = [trace._replace(calls=()) for trace in self._outputs]
         return finished
@@ -183,9 +185,6 @@ class Calibration:
             self._observe(LiveCalls(0, self._live.entries), clock_ahead=seconds)
         if difference := self._audit.unexplained(clock_was_moved=moved):
             raise Stale(f"{_STALE}: {difference}.")
-
-    def _holds_stand_in(self, text: str) -> bool:
-        return any(each in text for each in self._runner.recording.stand_ins)
 
     def _parting(self, how: str) -> Unexplorable:
         return (

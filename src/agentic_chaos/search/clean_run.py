@@ -13,7 +13,7 @@ from agentic_chaos.process.output import MAX_OUTPUT_BYTES
 from agentic_chaos.process.sandbox.hooked import Level, Sandbox
 from agentic_chaos.recording.file import Entry, Failure, Recording
 from agentic_chaos.support.errors import UsageError
-from agentic_chaos.support.redact import secret_variables
+from agentic_chaos.support.redact.names import is_secret_variable
 from agentic_chaos.trials.effects import uncontained, work_of
 from agentic_chaos.trials.real_run import NO_CALL_HINT
 from agentic_chaos.trials.runner import Finished, TrialRunner
@@ -35,7 +35,8 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]
     clean = TrialRunner(launcher, settings).run(FaultPlan(), watch, mode)
     require_success("The clean run", clean)
     if not clean.attempts:
-        raise Unexplorable(f"The clean run made no call that we could see. {NO_CALL_HINT}")
+        unseen = f"The clean run made no call that we could see. {NO_CALL_HINT}"
+        raise Unexplorable(unseen + _remarks(clean))
     if large := next((each for each in clean.attempts if each.oversized), None):
         raise Unexplorable(
             f"The reply to {launcher.redactor.text(large.call.label)} is over the limit of "
@@ -52,6 +53,7 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]
         options=tuple(flag_of(name) for name in settings.chosen()),
         proxied=launcher.proxied,
         commands=(launcher.agent.command,),
+        stdin=clean.ending.stdin.decode(errors="surrogateescape"),
         contained=(*clean.ending.contained, *files[:_MAX_FILES_NAMED]),
     ), clean
 
@@ -64,11 +66,11 @@ def require_success(what: str, finished: Finished) -> None:
     if trace.cut_off == "flooded":
         raise Unexplorable(f"{what} printed more than the limit of {MAX_OUTPUT_BYTES >> 20} MiB.")
     if stopped:
-        raise Unexplorable(f"{what} was cut off: {stopped}.")
+        raise Unexplorable(f"{what} was cut off: {stopped}.{_remarks(finished)}")
     if trace.exit_code:
         tail = redact(trace.stderr or trace.stdout).strip().splitlines()[-12:]
         said = "".join(f"\n  {line[:300]}" for line in tail)
-        said += "".join(f"\n{redact(remark)}" for remark in finished.ending.remarks)
+        said += _remarks(finished)
         raise Unexplorable(f"{what} exited {trace.exit_code} with no fault injected.{said}")
     if trace.check and not trace.check.right:
         raise Unexplorable(redact(f"{what} is wrong with no fault injected: {trace.check.reason}."))
@@ -87,6 +89,10 @@ def require_same_reach(kept: Recording, launcher: Launcher) -> None:
             f"The recording was made with a proxy at {', '.join(missing)}, without which its "
             "calls could be sent for real. Give --upstream and --route as that search had them."
         )
+
+
+def _remarks(finished: Finished) -> str:
+    return finished.session.redactor.text("".join(f"\n{each}" for each in finished.ending.remarks))
 
 
 def _worth_keeping(attempt: Attempt) -> bool:
@@ -114,6 +120,7 @@ def _credentials(launcher: Launcher, attempts: Sequence[Attempt]) -> tuple[str, 
     carried = {text for each in requests for text in (each.url, *dict(each.headers).values())}
     return tuple(
         name
-        for name, value in secret_variables(launcher.agent.environment())
-        if any(text.endswith(value) or f"={value}&" in text for text in carried)
+        for name, value in launcher.agent.environment().items()
+        if is_secret_variable(name, value)
+        and any(text.endswith(value) or f"={value}&" in text for text in carried)
     )

@@ -6,11 +6,13 @@ from pathlib import Path
 from typing import NamedTuple
 
 from agentic_chaos.process.agent import Agent
+from agentic_chaos.process.input import at_hand
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.recording.commands import is_of_command
 from agentic_chaos.recording.file import Recording
 from agentic_chaos.recording.live import LiveCalls
-from agentic_chaos.search.calibration import Calibration
+from agentic_chaos.recording.secrets import secrets_of
+from agentic_chaos.search.calibration import Calibration, Stale
 from agentic_chaos.search.clean_run import (
     Unexplorable,
     record,
@@ -20,7 +22,7 @@ from agentic_chaos.search.clean_run import (
 from agentic_chaos.search.injection_points import unordered_signatures
 from agentic_chaos.search.replay_runner import ReplayRunner
 from agentic_chaos.search.trial import Tester
-from agentic_chaos.support.redact import MASK, Redactor
+from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials.settings import Settings, flag_of
 
 # These decide how calls are numbered and how trials are judged.
@@ -33,6 +35,8 @@ _DECISIVE = (
     "read_only",
     "write",
     "idempotency_key",
+    "serve",
+    "live",
 )
 _WITHOUT_EARLIER_FILES = (
     "The files as they were before the clean run are not at hand, so trials start from today's."
@@ -49,13 +53,6 @@ class Prepared(NamedTuple):
     """The clean run's traffic that faults cannot reach."""
 
 
-def with_stand_in_keys(agent: Agent, recording: Recording) -> tuple[Agent, list[str]]:
-    """SDKs need a key to start, though a replay never sends it. Also names those missing."""
-    environment = agent.environment()
-    missing = [name for name in recording.credentials if name not in environment]
-    return agent._replace(env=(*agent.env, *((name, MASK) for name in missing))), missing
-
-
 @contextmanager
 def prepared(
     agent: Agent,
@@ -69,15 +66,18 @@ def prepared(
     # Sets must iterate alike in every run, or prompts built from them would differ.
     agent = agent._replace(env=(("PYTHONHASHSEED", "0"), *agent.env))
     if kept:
-        agent, missing = with_stand_in_keys(agent, kept)
-        if missing and live.limit:
-            note(f"{', '.join(missing)} is not set, so no call goes to the real model.")
+        secrets = secrets_of(kept, agent)
+        agent = secrets.agent
+        if secrets.missing and live.limit:
+            note(f"{', '.join(secrets.missing)} is not set, so no call goes to the real model.")
             live.limit = 0
     with Launcher(agent, note) as launcher, _explained(launcher):
         redactor, sandbox = launcher.redactor, launcher.sandbox
         note(str(sandbox))
         if kept:
             require_same_reach(kept, launcher)
+            if (given := at_hand(agent.stdin)) and not secrets.is_the_input(given):
+                raise Stale("The recording is stale: it was made with other input.")
             lacking = (flag_of(name) for name in _DECISIVE if name not in settings.chosen())
             if left_off := ", ".join(flag for flag in lacking if flag in kept.options):
                 note(
@@ -89,30 +89,34 @@ def prepared(
             note("Recording one clean run. Its calls are real.")
             recording, clean = record(launcher, settings)
             recording = recording._replace(earlier_files=sandbox.keep_earlier_files(save_to))
+            # From here on, it is the recording as saved.
+            secrets = secrets_of(recording, agent, redactor)
+            recording = secrets.saved
             for path in save_to:
-                recording.save(path, redactor)
-        commands = recording.commands
+                recording.save(path)
+        commands, noise = [], recording.noise
         try:
             unseen = () if sandbox.sees_programs else recording.contained
             effects = [*recording.effects, *unseen, *launcher.unseen()]
             require_no_effects(effects, settings, sandbox)
             if recording.earlier_files and not sandbox.start_from(recording.earlier_files):
                 note(_WITHOUT_EARLIER_FILES)
-            runner = ReplayRunner(launcher, settings, recording, live)
+            runner = ReplayRunner(launcher, settings, secrets, live)
             calibration = Calibration(runner, live, clean and clean.ending)
+            noise = calibration.noise
             if not is_of_command(recording, redactor.words(agent.command)):
-                commands += (agent.command,)  # It has replayed, so its findings must too.
+                commands.append(agent.command)  # It has replayed, so its findings must too.
             anchored = unordered_signatures(runner.index.counted, calibration.clean)
             tester = Tester(runner, calibration.baseline, anchored)
             uncovered = clean.uncovered if clean else []
             yield Prepared(runner, tester, calibration, live, redactor, uncovered)
         finally:
-            known = set(map(id, recording.extras))
-            added = [entry for entry in list(live.entries.values()) if id(entry) not in known]
-            grown = recording._replace(extras=(*recording.extras, *added), commands=commands)
+            added = secrets.unsaved(live.entries)
+            grew = save_to and (added or commands)
+            grown = secrets.concealer.grown(redactor, added, commands) if grew else recording
             for path in save_to:
-                if added or commands != recording.commands or not path.exists():
-                    grown.save(path, redactor)
+                if grew or noise != recording.noise or not path.exists():
+                    grown._replace(noise=noise).save(path)
 
 
 @contextmanager
@@ -120,6 +124,6 @@ def _explained(launcher: Launcher) -> Iterator[None]:
     try:
         yield
     except Unexplorable as error:
-        redacted = Unexplorable(launcher.redactor.text(str(error)))
+        redacted = type(error)(launcher.redactor.text(str(error)))
         redacted.sandbox = launcher.sandbox.level
         raise redacted from None

@@ -1,4 +1,4 @@
-"""A search on a cluster. Each worker calibrates for itself, from the redacted recording."""
+"""A search on a cluster. Each worker calibrates for itself, from the recording as saved."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -6,14 +6,11 @@ from contextlib import AbstractContextManager, contextmanager
 from typing import NamedTuple
 
 from agentic_chaos.process.agent import Agent
-from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.recording.file import Entry, Recording, redact_entry
-from agentic_chaos.recording.live import LiveCalls
+from agentic_chaos.recording.file import Entry, Recording
 from agentic_chaos.search.clean_run import Unexplorable
-from agentic_chaos.search.preparation import Prepared, prepared, with_stand_in_keys
+from agentic_chaos.search.preparation import Prepared, prepared
 from agentic_chaos.search.trial import TrialPool
 from agentic_chaos.support.errors import UsageError
-from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import counted
 from agentic_chaos.trials.cluster.connecting import require_no_credentials
 from agentic_chaos.trials.cluster.coordinator import Cluster, Services
@@ -27,13 +24,23 @@ def cluster_pool(
     redactor, live, settings = ready.redactor, ready.live, ready.runner.settings
     # The clean run may have shown what else is a credential.
     require_no_credentials([*cluster.agent.command, *settings.flags()], redactor)
-    recording = ready.runner.recording._replace(extras=tuple(live.entries.values())).redacted(
-        redactor
-    )
+    secrets = ready.runner.secrets
+    recording = secrets.concealer.grown(redactor, secrets.unsaved(live.entries))
+    recording = recording._replace(noise=ready.calibration.noise)
+
+    def shared(entry: Entry | None) -> Entry | None:
+        return entry and secrets.concealer.entry(entry, redactor)[0]
+
+    def keep(key: str, entry: Entry, stand_ins: list[str]) -> Entry | None:
+        """The reply that another trial fetched first, if one did."""
+        secrets.concealer.adopt((each, each) for each in stand_ins)
+        first = live.keep(key, entry)
+        return None if first is entry else shared(first)
+
     services: Services = {
-        "find": lambda key: _redacted(live.find(key), redactor),
+        "find": lambda key: shared(live.find(key)),
         "spend": live.spend,
-        "keep": lambda key, entry: _redacted(live.keep(key, entry), redactor),
+        "keep": keep,
         "lack": cluster.note,
     }
     remote = _RemoteTester(
@@ -51,7 +58,6 @@ class _RemoteTester(NamedTuple):
 
     @contextmanager
     def open(self, agent: Agent, ask: Ask) -> Iterator[Work]:
-        missing = with_stand_in_keys(agent, self.recording)[1] if self.goes_live else []
         settings = self.settings._replace(offline=True)  # Until the coordinator keeps count.
         try:
             with prepared(agent, settings, self.recording, [], lambda note: None) as ready:
@@ -62,17 +68,19 @@ class _RemoteTester(NamedTuple):
                         f"coordinator's makes {self.endpoints[odd]}. Is it set up alike?"
                     )
                 ready.tester.anchored = self.anchored
-                ready.runner.live = _RemoteLive(ask, ready.live, ready.redactor, missing)
+                missing = ready.runner.secrets.missing if self.goes_live else []
+                ready.runner.live = _RemoteLive(ask, ready, missing)
                 yield ready.tester.run
         except Unexplorable as obstacle:
             raise UsageError(str(obstacle)) from None
 
 
 class _RemoteLive:
-    def __init__(self, ask: Ask, known: LiveCalls, redactor: Redactor, missing: list[str]) -> None:
+    def __init__(self, ask: Ask, ready: Prepared, missing: list[str]) -> None:
         self._ask = ask
-        self._known = known
-        self._redactor = redactor
+        self._known = ready.live
+        self._redactor = ready.redactor
+        self._concealer = ready.runner.secrets.concealer
         self._missing = missing
         self._complained = False
 
@@ -88,16 +96,10 @@ class _RemoteLive:
         return not self._missing and bool(self._ask("spend"))
 
     def keep(self, key: str, entry: Entry) -> Entry:
-        self._redactor.learn_headers(entry.request.headers)
-        self._redactor.learn_carried(entry.request.url)
-        first = self._ask("keep", key, _redacted(entry, self._redactor))
+        first = self._ask("keep", key, *self._concealer.entry(entry, self._redactor))
         return self._known.keep(key, first or entry)
 
 
 def _endpoints(ready: Prepared) -> Counter[str]:
     """Schedules count calls, so they mean the same only where the agent makes the same calls."""
     return Counter(attempt.identity.endpoint for attempt in ready.calibration.clean.attempts)
-
-
-def _redacted(entry: Entry | None, redactor: Redactor) -> Entry | None:
-    return None if entry is None else redact_entry(entry, redactor, Classifier())

@@ -5,12 +5,12 @@ from collections.abc import Callable
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.process.agent import Mode
-from agentic_chaos.recording.file import Recording
 from agentic_chaos.recording.index import Index
 from agentic_chaos.recording.live import Live
 from agentic_chaos.recording.matching import Matcher
 from agentic_chaos.recording.noise import Noise
 from agentic_chaos.recording.replayer import Replayer
+from agentic_chaos.recording.secrets import Secrets
 from agentic_chaos.recording.stand_in.script import Script
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings
@@ -20,12 +20,12 @@ from agentic_chaos.trials.workload import Workload
 
 class ReplayRunner(TrialRunner):
     def __init__(
-        self, workload: Workload, settings: Settings, recording: Recording, live: Live
+        self, workload: Workload, settings: Settings, secrets: Secrets, live: Live
     ) -> None:
         super().__init__(workload, settings, replayed=True)
+        self.secrets, recording = secrets, secrets.restored()
         bodies = (each.request.body for each in recording.entries)
         self._classifier.known_bodies = {body: body for body in bodies}
-        self.recording = recording
         self._recorded = recording.origins()
         self.live = live
         self.noise = Noise()
@@ -34,8 +34,9 @@ class ReplayRunner(TrialRunner):
         self.usual = Usual(recording.seconds, Counter(r.call.kind for r in self.index.counted))
 
     def reindex(self) -> None:
-        """Needed whenever `noise` has learnt something."""
-        matcher = Matcher(self.noise, self.workload.redactor, self.recording)
+        """Needed whenever `noise` or `secrets` has learnt something."""
+        self.recording = self.secrets.restored()
+        matcher = Matcher(self.noise, self.secrets)
         self.index = Index(self.recording, self.settings.scope.classifier(), matcher)
         self._script = None if self.settings.live else Script(self.index)
 

@@ -1,0 +1,115 @@
+"""Finds secrets by where they stand in a text: JSON, XML, a URL, a form, a command or a log."""
+
+import html
+import json
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import NamedTuple
+from urllib.parse import quote, unquote, unquote_plus
+
+from agentic_chaos.support.redact.names import ENDINGS, Setting, in_place
+from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
+
+_MAX_NAME = 64
+# The end of a name, and what leads from there to its value.
+_LEAD = re.compile(
+    rf"(?:{ENDINGS})(?P<lead>(?:\\*[\"'])?\s?[:=]\s{{0,8}}(?P<quote>\\{{0,7}}[\"'])"
+    r"|\"\r\n\r\n|[=> ]|: ?)(?:(?:bearer|basic|token) )?"
+)
+_NAME = re.compile(r"[\w-]*", re.ASCII)
+_BARE = re.compile(r"[^&\s\"'#\\;<>]+")
+_STRING = re.compile(r'(?:[^"\\\n]|\\.)*')
+_TO_THE_END = {">": re.compile(r"[^<]*(?=</)"), '"\r\n\r\n': re.compile(r"[^\r]*")}
+_USER = re.compile(r"://([^\s/:@\"']{0,256})(?::([^\s/@\"']{0,512}))?@")
+
+
+class Place(NamedTuple):
+    start: int
+    end: int
+    secret: Secret
+    spell: Callable[[str], str] = str
+    """Writes another value as this place needs it."""
+
+
+def places(text: str, *, store: bool = False) -> Iterator[Place]:
+    """`store` says that the text is the reply of a secret store."""
+    for user in _USER.finditer(text):
+        part = 2 if user[2] else 1  # A token may stand as the user.
+        if user[part] != MASK and (part == 2 or is_distinctive(user[1])):
+            secret = Secret(unquote(user[part]), "password", "url")
+            yield Place(*user.span(part), secret, _for_a_url)
+    # No other letter changes its length in lower case.
+    for lead in _LEAD.finditer(text.replace("\u0130", "I").lower()):
+        if place := _place(text, lead, "store" if store else "field"):
+            yield place
+
+
+def replace_places(
+    text: str, replacement: Callable[[Place], str | None], *, store: bool = False
+) -> str:
+    pieces, done = [], 0
+    for place in sorted(places(text, store=store), key=lambda place: place.start):
+        if place.start >= done and (new := replacement(place)) is not None:
+            pieces += [text[done : place.start], new]
+            done = place.end
+    return "".join([*pieces, text[done:]])
+
+
+def _place(text: str, found: re.Match[str], setting: Setting) -> Place | None:
+    lead, start, name_end = found["lead"], found.end(), found.start("lead")
+    backwards = text[max(0, name_end - _MAX_NAME) : name_end][::-1]
+    name = backwards[: _end(_NAME, backwards, 0)][::-1]
+    before = text[max(0, name_end - len(name) - 1) : name_end - len(name)]
+    spell: Callable[[str], str] = str
+    if mark := found["quote"]:
+        end = _end(_STRING, text, start) if mark == '"' else text.find(mark, start, start + 8192)
+        value = text[start : max(start, end)]
+        if mark.endswith('"'):
+            depth = len(mark).bit_length()
+            value, spell = unescaped(value, depth), partial(_escaped, depth=depth)
+        if before not in ('"', "'"):
+            setting = "parameter" if name.startswith("--") else "prose"
+    elif lead in _TO_THE_END:
+        end = _end(_TO_THE_END[lead], text, start)
+        value = text[start:end]
+        if lead == ">":
+            value, spell = html.unescape(value), html.escape
+    elif lead == " " and not name.startswith("--"):
+        return None
+    else:
+        end = _end(_BARE, text, start)
+        value, setting = text[start:end], "prose"
+        if lead == "=" and before in ("?", "&", ""):
+            # A plus is a space in a form, unless it was base64 that nobody encoded.
+            decode = unquote if len(value) >= 32 else unquote_plus
+            value, spell, setting = decode(value), _for_a_url, "parameter"
+        elif name.startswith("--") or (before == ";" and lead == "=") or found.end("lead") < start:
+            setting = "parameter"
+    secret = None if value.startswith("--") else in_place(name, value, setting)
+    return Place(start, end, secret, spell) if secret else None
+
+
+def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
+    """Stops short of the end of a huge value, which many names may stand inside."""
+    found = pattern.match(text, start, start + 8192)
+    return found.end() if found else start
+
+
+def unescaped(value: str, depth: int) -> str:
+    try:
+        for _ in range(depth if "\\" in value else 0):
+            value = json.loads(f'"{value}"')
+    except ValueError:
+        pass  # It was source code, or a log.
+    return value
+
+
+def _escaped(value: str, depth: int) -> str:
+    for _ in range(depth):
+        value = json.dumps(value)[1:-1]
+    return value
+
+
+def _for_a_url(value: str) -> str:
+    return quote(value, safe="", errors="surrogateescape")

@@ -1,0 +1,105 @@
+"""Masks secrets in reports and in what we print."""
+
+import os
+import re
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import pairwise
+from threading import Lock
+from typing import Any
+
+from agentic_chaos.support.redact import finder
+from agentic_chaos.support.redact.finder import Headers, Sent
+from agentic_chaos.support.redact.formats import by_format
+from agentic_chaos.support.redact.names import in_place
+from agentic_chaos.support.redact.origins import Origins
+from agentic_chaos.support.redact.places import replace_places
+from agentic_chaos.support.redact.replacer import Replacer
+from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
+
+# Of each kind, so that fresh ids and signatures without end crowd out no password. Past it, a
+# secret is still masked by its place or its format.
+MAX_KNOWN_SECRETS = 10_000
+# These may be plain data, which a recording needs and a report can do without.
+_DOUBTFUL = re.compile(r"([?&](?:key|token|secret|sig|signature)=)[^&\s\"'#\\]+", re.IGNORECASE)
+
+
+class Redactor:
+    """Masks secrets by their place and their format, and known ones wherever they appear."""
+
+    def __init__(self, environment: Mapping[str, str | None] | None = None) -> None:
+        self._known: dict[str, Secret] = {}
+        self._counts: Counter[str] = Counter()
+        self._masks = Replacer()
+        self._origins = Origins()
+        self._lock = Lock()
+        self.learn_environment(os.environ if environment is None else environment)
+
+    @property
+    def known(self) -> list[Secret]:
+        return list(self._known.values())
+
+    def learn(self, values: Iterable[str]) -> None:
+        self._add(Secret(value, "password") for value in values)
+
+    def learn_environment(self, environment: Mapping[str, str | None]) -> None:
+        self._add(finder.in_variables(environment))
+
+    def learn_carried(self, text: str) -> None:
+        """Learn the secrets in a URL or command line."""
+        self._add(finder.in_text(text))
+
+    def learn_assigned(self, command: Iterable[str]) -> None:
+        """Learn the secrets that a command gives to its flags and variables."""
+        self._add(finder.in_command(command))
+
+    def learn_request(self, request: Sent, body: bytes) -> None:
+        """`body` is decoded. The replies that came before it must have been learnt."""
+        self._add(finder.in_request(request, body))
+        self._add(self._origins.brought(request, body, self._masks))
+
+    def learn_reply(self, request: Sent, headers: Headers, body: bytes) -> None:
+        self._origins.note_reply(headers, body)
+        self._add(finder.in_reply(request, headers, body))
+
+    def text(self, text: str) -> str:
+        text = replace_places(self._masks.replace(text), lambda place: MASK)
+        text, tokens = _DOUBTFUL.sub(rf"\1{MASK}", text), Replacer()
+        for token in by_format(text):
+            tokens.add(token, MASK, respell=False)
+        return tokens.replace(text)
+
+    def words(self, command: Iterable[str]) -> list[str]:
+        """A command line, in which a secret may follow its flag or its variable's name."""
+        words = list(command)
+        self.learn_assigned(words)
+        return [
+            MASK if finder.after_flag(before, word) else self.text(word)
+            for before, word in pairwise(["", *words])
+        ]
+
+    def json(self, value: Any) -> Any:
+        """A copy of a JSON-like value with every string redacted."""
+        if isinstance(value, str):
+            return self.text(value)
+        if isinstance(value, dict):
+            return {
+                name: MASK
+                if isinstance(item, str) and in_place(str(name), item, "field")
+                else self.json(item)
+                for name, item in value.items()
+            }
+        if isinstance(value, list | tuple):
+            return [self.json(item) for item in value]
+        return value
+
+    def _add(self, secrets: Iterable[Secret]) -> None:
+        for secret in secrets:
+            known = self._known.get(secret.value)
+            if known and (known.kind != "guess" or secret.kind == "guess"):
+                continue
+            with self._lock:
+                if is_distinctive(secret.value) and self._counts[secret.kind] < MAX_KNOWN_SECRETS:
+                    self._counts[secret.kind] += 1
+                    self._known[secret.value] = secret
+                    self._masks.add(secret.value, MASK, respell=False)
