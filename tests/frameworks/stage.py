@@ -22,12 +22,18 @@ class Performance(NamedTuple):
     model_requests: list
 
 
-def perform(framework, folder, *arguments, example=None, command=None, script=None, **variables):
-    """`arguments` are those of agentic-chaos. With none, the example runs by itself.
-
-    A search meets a model that rewords.
-    """
-    with mock.serve(script, reword=arguments[:1] == ("explore",)) as model, bank.serve() as service:
+def perform(
+    framework,
+    folder,
+    *arguments,
+    example=None,
+    command=None,
+    script=None,
+    reword=False,
+    **variables,
+):
+    """`arguments` are those of agentic-chaos. With none, the example runs by itself."""
+    with mock.serve(script, reword=reword) as model, bank.serve() as service:
         command = command or framework.command(example)
         if arguments:
             hooked = framework.example.endswith(".py")
@@ -47,11 +53,11 @@ def perform(framework, folder, *arguments, example=None, command=None, script=No
         )
 
 
-def explore(framework, folder, example=None, *options):
+def explore(framework, folder, example=None):
     """Returns the performance and its explore.json. Python agents get the default options."""
     # Behind a proxy a stall takes real time.
-    options += ("--deadline", 25) if framework.npm else ()
-    done = perform(framework, folder, "explore", *options, example=example)
+    options = ["--deadline", 25] if framework.npm else []
+    done = perform(framework, folder, "explore", *options, example=example, reword=True)
     result = folder / ".agentic-chaos" / "explore.json"
     assert result.exists(), done.stdout + done.stderr
     return done, json.loads(result.read_text())

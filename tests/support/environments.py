@@ -9,8 +9,11 @@ ROOT = Path(__file__).resolve().parents[2]
 ENVIRONMENTS = ROOT / ".envs"
 
 
-def environment(name: str, *requirements: str) -> Path:
-    """The interpreter of a cached environment that holds `requirements` and nothing else."""
+def environment(name: str, *requirements: str, pip: bool = False) -> Path:
+    """The interpreter of a cached environment that holds `requirements` and nothing else.
+
+    `pip` installs with pip, whose settings may lead to a smaller build of PyTorch.
+    """
     home = ENVIRONMENTS / name
     python = home / "bin" / "python"
     stamp = home / "requirements.txt"
@@ -23,6 +26,7 @@ def environment(name: str, *requirements: str) -> Path:
             subprocess.run([*uv, "venv", "--clear", "-p", sys.executable, home], check=True)
             if requirements:
                 install = ["pip", "install", "--compile-bytecode", "-p", python, *requirements]
-                subprocess.run([*uv, *install], check=True)
+                by_pip = [sys.executable, "-m", "pip", "-q", "--python", python, "install"]
+                subprocess.run([*by_pip, *requirements] if pip else [*uv, *install], check=True)
             stamp.write_text(wanted)
     return python

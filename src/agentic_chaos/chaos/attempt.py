@@ -48,10 +48,14 @@ class Attempt:
     fate: Fate | None = None
     taint: Taint | None = None
     part = Part()
+    changed_state = False
+    """For a local tool: files or databases changed while it ran."""
 
     def __init__(self, call: Call, index: int, started: float) -> None:
         self.call = call
         self.index = index
+        self.number: int | None = index
+        """Its index in a schedule, which leaves out local tools."""
         self.started = started
 
     @cached_property

@@ -39,12 +39,12 @@ class Chooser:
                 return fault
         return None
 
-    def on_wire(self, call: Call, index: int) -> Iterator[BaseFault]:
+    def on_wire(self, call: Call, index: int | None) -> Iterator[BaseFault]:
         """In order of precedence. Ask once for every call, and never from two threads at once."""
         if self.schedule is None:
             chosen = self.draw(call) if self.draw else None
         else:
-            name = self.schedule.fault_at(index)
+            name = None if index is None else self.schedule.fault_at(index)
             if self._anchored:
                 from agentic_chaos.protocols.signature import signature
 

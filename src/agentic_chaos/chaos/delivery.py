@@ -56,6 +56,10 @@ class Gate:
     keeps_replies = False
     """Replies that no fault hits are kept too."""
 
+    def local_tool(self, request: Request) -> Request | None:
+        """The call that a run of one of the user's functions stands for, if any."""
+        return None
+
     def began(self, attempt: Attempt) -> None:
         """Called for every request, in the order sent."""
 

@@ -16,6 +16,7 @@ _FUNCTION_DEFAULTS = ("latency", "tool_failure", "slow_ttft", "stream_drop")
 def is_worth_trying(fault: BaseFault, call: Call, *, named: bool) -> bool:
     """`named` is false for a fault that is only among the defaults."""
     offered = call.protocol.offered_faults
+    named |= call.protocol.is_local_tool
     return suits(fault, call) and (named or len(offered) < 2 or fault.name in _FUNCTION_DEFAULTS)
 
 

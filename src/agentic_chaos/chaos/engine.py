@@ -18,7 +18,7 @@ from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.tracing import traced
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.http import LOCAL_TOOL_URL, Request
 from agentic_chaos.protocols.steps import Exchange, Hit, Respond
 from agentic_chaos.safety import ChaosAbortedError
 from agentic_chaos.verdict.trace import SAVED_FIELDS
@@ -51,6 +51,7 @@ class WireEngine:
     ) -> None:
         self.session = session
         self.calls_seen = 0
+        self._local_tools = 0
         self.bugs: list[str] = []
         self.uncovered: list[str] = []
         self.on_uncovered: Callable[[str], None] = lambda description: None
@@ -73,8 +74,11 @@ class WireEngine:
         """The sentence that takes the blame off the agent, if our own code has failed."""
         return f"agentic-chaos itself failed, not your agent: {self.bugs[0]}" if self.bugs else ""
 
-    def open(self, request: Request) -> Exchange:
-        call = self._classifier.classify(request)
+    def open(self, request: Request) -> Exchange | None:
+        meant = self._gate.local_tool(request) if request.url == LOCAL_TOOL_URL else request
+        if meant is None:
+            return None
+        call = self._classifier.classify(meant)
         return self._pass(call) if call.kind == "other" else self._exchange(call)
 
     def report_bug(self, description: str) -> None:
@@ -100,6 +104,9 @@ class WireEngine:
                 record = self.session.begin("call", None, call.label)
                 self.calls_seen += 1
                 attempt = Attempt(call, record.sequence - 1, self._clock())
+                is_local = call.protocol.is_local_tool
+                attempt.number = None if is_local else attempt.index - self._local_tools
+                self._local_tools += is_local
                 self._gate.began(attempt)
                 fault, effect = self._choose(attempt, record)
         except ChaosAbortedError as abort:
@@ -133,7 +140,7 @@ class WireEngine:
         self, attempt: Attempt, record: CallRecord
     ) -> tuple[BaseFault | None, Effect | None]:
         call = attempt.call
-        for fault in self.session.chooser.on_wire(call, attempt.index):
+        for fault in self.session.chooser.on_wire(call, attempt.number):
             if self.session.dry_run:
                 self.session.plan_hit(record, fault.name)
                 return None, None

@@ -93,6 +93,12 @@ class FaultPlan(NamedTuple):
             fault.rng.seed(seed)
         return cls(faults, None, seed, f"profile {name}")
 
+    @property
+    def names_local_tools(self) -> bool:
+        """Whether a real run is to break local tools, which by default it leaves alone."""
+        by_signature = self.schedule is None or any(s.anchor for s in self.schedule.strikes)
+        return self.named and by_signature and any(f.name == "tool_failure" for f in self.faults)
+
     def session(self, max_events: int | None = None) -> ChaosSession:
         session = ChaosSession(
             self.faults,

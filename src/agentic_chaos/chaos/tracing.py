@@ -31,7 +31,8 @@ def traced(attempt: Attempt) -> TracedCall:
     call, status, fault = attempt.call, attempt.status, attempt.fault
     refusal = attempt.delivered if status and status >= 400 else None
     key = call.idempotency_key if call.write else None
-    part = attempt.part
+    part, local = attempt.part, call.protocol.is_local_tool
+    carried_out = call.acts and (attempt.landed or attempt.fate == "held back")
     looped = attempt.outcome == "looped"
     cut_short = attempt.broke not in (None, "closed") or attempt.outcome == "errored"
     return TracedCall(
@@ -46,7 +47,7 @@ def traced(attempt: Attempt) -> TracedCall:
         fault=fault.name if fault else None,
         fault_class=fault.category if fault else None,
         write=call.write,
-        landed=call.acts and (attempt.landed or attempt.fate == "held back"),
+        landed=attempt.changed_state if local else carried_out,
         idempotent=call.idempotent,
         idempotency_key=key and digest(key),
         retry_after=retry_after(refusal.headers) if refusal else None,
@@ -63,10 +64,11 @@ def traced(attempt: Attempt) -> TracedCall:
         broke=status is None or (status < 400 and cut_short),
         outwaited=attempt.outwaited,
         has_timeout=attempt.outwaited and _declares_timeout(attempt),
-        source=attempt.source,
+        source="recording" if local else attempt.source,
         verbatim=attempt.verbatim,
         taint=attempt.taint,
         error=(APOLOGY_OPENING,) if part.move == "apology" else (),
+        local_tools_before=None if attempt.number is None else attempt.index - attempt.number,
         **part._asdict(),
     )
 
@@ -108,6 +110,8 @@ def _declares_timeout(attempt: Attempt) -> bool:
 
 def _error_phrases(attempt: Attempt, facts: TracedCall) -> tuple[str, ...]:
     call, delivered = attempt.call, attempt.delivered
+    if call.protocol.is_local_tool:
+        return ("tool execution failed", "timed out")
     if call.protocol.in_code:
         assert attempt.fault is not None
         injection = attempt.fault.twin().in_code(Site(step_name=call.label.partition(" ")[2]))

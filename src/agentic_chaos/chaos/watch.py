@@ -6,13 +6,17 @@ from typing import Literal
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.delivery import Gate
+from agentic_chaos.chaos.local_tools import KnownTools, as_asked, fingerprint_of
 from agentic_chaos.protocols.action import Context
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.verdict.trace import Effect
 
 Event = Literal["began", "hit", "stalling", "outwaited", "ended", "halted"]
 
 
 class Watch(Gate):
     keeps_replies = True
+    known_tools: KnownTools | None = None
 
     def __init__(self) -> None:
         self.attempts: list[Attempt] = []
@@ -22,7 +26,19 @@ class Watch(Gate):
         self.listener: Callable[[Event, Attempt], None] = lambda event, attempt: None
         self.lock = RLock()
 
+    def attach(self, run: object) -> None:
+        """Told of the run before it starts."""
+
+    def effects(self) -> tuple[Effect, ...]:
+        """What its tools did to files and databases. Asked once it has ended."""
+        return ()
+
+    def local_tool(self, request: Request) -> Request | None:
+        return as_asked(request, self.attempts, self.known_tools)
+
     def began(self, attempt: Attempt) -> None:
+        if tool := attempt.call.protocol.is_local_tool and attempt.call.protocol.tool:
+            attempt.fingerprint = fingerprint_of(tool, attempt.call.json)
         self.attempts.append(attempt)
         self.listener("began", attempt)
 

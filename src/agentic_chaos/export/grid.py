@@ -47,7 +47,9 @@ def fault_summary(fault: str) -> str:
 def _grid(overview: Overview) -> Json:
     """A row for each call of the clean run, then one for each call that a first fault led to."""
     rows: dict[tuple[str, str], Json] = {
-        ("", call.site or str(call.index)): _heading("", str(call.index), call)
+        ("", call.site or str(call.index)): _heading(
+            "", call.site if call.index is None else str(call.index), call
+        )
         for call in overview.calls
     }
     placed = []

@@ -189,8 +189,8 @@ def _figures(session: schema.Session, seconds: float) -> list[tuple[str, str]]:
 
 def _with_logged_details(timeline: list[Row], session: schema.Session) -> list[Row]:
     logged = {call.index: call for call in session.calls}
-    for row in timeline:
-        if call := logged.get(row.index):
+    for position, row in enumerate(timeline):
+        if call := logged.get(position):
             row.url, row.usage = call.url, call.usage
     return timeline
 

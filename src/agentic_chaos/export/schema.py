@@ -68,7 +68,8 @@ class Usage(Stored):
 class Row:
     """One call of a timeline. A search has many, and as models they take ten times the memory."""
 
-    index: Count
+    index: Count | None = None
+    """None for a local tool."""
     kind: Text = ""
     label: Text = ""
     write: bool = False

@@ -6,10 +6,10 @@ from typing import Literal, NamedTuple
 from agentic_chaos.protocols.background import is_export
 from agentic_chaos.protocols.encoding import decode
 from agentic_chaos.protocols.framing import SSE, Framing
-from agentic_chaos.protocols.http import FUNCTION_METHOD, Request, Response
+from agentic_chaos.protocols.http import FUNCTION_METHOD, LOCAL_TOOL_URL, Request, Response
 from agentic_chaos.protocols.idempotency import find_key
 from agentic_chaos.protocols.json_data import Json, as_text, objects
-from agentic_chaos.protocols.protocol import CallProtocol, FunctionProtocol
+from agentic_chaos.protocols.protocol import CallProtocol, FunctionProtocol, LocalToolProtocol
 from agentic_chaos.protocols.providers.dialect import Dialect
 from agentic_chaos.protocols.rpc_protocols import Hints, rpc_protocol
 from agentic_chaos.protocols.writes import REPEATABLE_GRANTS, is_query, token_grant
@@ -71,6 +71,8 @@ class Call:
         parts = request, self.route.host, self.route.path, self.body
         if request.method == FUNCTION_METHOD and request.url.startswith("function:"):
             return FunctionProtocol(*parts)
+        if request.method == FUNCTION_METHOD and request.url.startswith(LOCAL_TOOL_URL):
+            return LocalToolProtocol(*parts)
         return (not self.dialect and rpc_protocol(*parts, self._hints)) or CallProtocol(*parts)
 
     @property

@@ -9,6 +9,10 @@ FUNCTION_METHOD = "CALL"
 """Marks a request that stands for a call to a Python function in the agent's process."""
 ARGUMENTS_HEADER = "x-arguments"
 """In such a request, a digest of the function's arguments."""
+LOCAL_TOOL_URL = "tool:///"
+"""With a name after it, a function that no wrapper marks, and that a model calls by that name."""
+FAULTS_HEADER = "x-faults"
+"""In a request for a local tool, the faults that it can take."""
 
 
 class Request(NamedTuple):

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, ClassVar
 from urllib.parse import parse_qsl, unquote
 
-from agentic_chaos.protocols.http import Request, Response, header
+from agentic_chaos.protocols.http import FAULTS_HEADER, Request, Response, header
 from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object, loads
 from agentic_chaos.protocols.service import service_error
 from agentic_chaos.support.cached import cached_property
@@ -23,6 +23,8 @@ class CallProtocol:
     """A streamed reply is sure to end, so it can be read whole."""
     in_code: ClassVar[bool] = False
     """The agent's process makes the call and applies its fault. Nothing crosses a wire."""
+    is_local_tool: ClassVar[bool] = False
+    """It takes no index: a schedule names it by its signature."""
 
     housekeeping = False
     """It keeps a connection or session going, and does none of the agent's work."""
@@ -152,7 +154,10 @@ class FunctionProtocol(CallProtocol):
     """A call to a Python function. A reply's body names the exception that it raised, if any."""
 
     in_code = True
-    safe = True
+
+    @property
+    def safe(self) -> bool:
+        return True
 
     @property
     def label(self) -> str:
@@ -164,6 +169,29 @@ class FunctionProtocol(CallProtocol):
 
     def summary(self, response: Response) -> str:
         return f"raised {response.body.decode()}" if response.body else "returned"
+
+
+class LocalToolProtocol(FunctionProtocol):
+    """A function that a model has called by name. The request's body holds its arguments."""
+
+    is_local_tool = True
+
+    def __init__(self, request: Request, host: str, path: str, body: bytes) -> None:
+        super().__init__(request, host, path, body)
+        self.tool = unquote(path[1:])
+        self.housekeeping = not self.offered_faults
+
+    @property
+    def label(self) -> str:
+        return f"tool {self.tool}"
+
+    @property
+    def offered_faults(self) -> list[str]:
+        return (header(self._request.headers, FAULTS_HEADER) or "").split()
+
+    @property
+    def safe(self) -> bool:
+        return "timeout_after_commit" not in self.offered_faults
 
 
 def form_data(text: str) -> dict[str, list[str]]:

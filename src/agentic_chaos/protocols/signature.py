@@ -27,6 +27,6 @@ def signature(call: Call, *, with_prose: bool = False) -> str:
         said.append(str(len(turns)))
     else:
         fields = [field for field in request_fields(call) if not _LIKELY_TO_VARY.search(field[0])]
-        kept = with_prose or not call.write
+        kept = with_prose or not (call.write or call.protocol.is_local_tool)
         said = [text for path, text in fields if kept or not is_free_text(path, text)]
     return digest([call.request.method, call.model, *map(without_clocks_and_ids, said)], 8)

@@ -48,13 +48,14 @@ def injection_points(
     subjects: Counter[str] = Counter()
     found = []
     for attempt in finished.attempts:
-        position = Position("", attempt.index)
         # Only a tool call needs it for its subject, and a long history is slow to read.
         anchor = (
             signature(attempt.call) if anchored != frozenset() or not attempt.call.dialect else ""
         )
-        if anchored is None or anchor in anchored:
+        if attempt.number is None or anchored is None or anchor in anchored:
             position = Position(anchor, seen[anchor])
+        else:
+            position = Position("", attempt.number)
         seen[anchor] += 1
         key, reply = attempt.fingerprint, read_reply(attempt.call, attempt.delivered)
         if key not in known and not attempt.fault:
@@ -76,7 +77,8 @@ def unordered_signatures(recorded: Sequence[Recorded], replay: Finished) -> froz
         for n, r in enumerate(recorded)
     ]
     replayed = {signature(attempt.call) for attempt in replay.attempts}
-    raced = racing(calls, replay.trace.calls) | set(_asked_together(recorded))
+    again = [call for call in replay.trace.calls if call.number is not None]
+    raced = racing(calls, again) | set(_asked_together(recorded))
     return frozenset(signature(recorded[n].call) for n in raced) & replayed
 
 

@@ -8,6 +8,7 @@ from typing import get_args
 
 from agentic_chaos.verdict.answer import Answer
 from agentic_chaos.verdict.baseline import Baseline
+from agentic_chaos.verdict.local_writes import Cause, WrongState, wrong_state
 from agentic_chaos.verdict.recovery import Recovery
 from agentic_chaos.verdict.retries import streaks
 from agentic_chaos.verdict.trace import FaultClass, Trace, TracedCall
@@ -89,12 +90,20 @@ class Evidence:
         return max(gaps, key=lambda pair: pair[0])[1] if gaps else None
 
     @cached_property
+    def wrong_state(self) -> WrongState | None:
+        judged = self.baseline and not (self.trace.cut_off or any(hit.looped for hit in self.hits))
+        return wrong_state(self.trace, self.baseline) if self.baseline and judged else None
+
+    @cached_property
     def missing_write(self) -> TracedCall | None:
         """A write of the baseline that landed less often here."""
         landed = landings(self.calls)
         for fingerprint, meant in self.baseline.writes.items() if self.baseline else ():
             if len(landed.get(fingerprint, ())) < (1 if meant[0].idempotent else len(meant)):
                 return meant[0]
+        if (wrong := self.wrong_state) and wrong.cause is Cause.OMISSION:
+            label = f"{wrong.effect.label}, so {wrong.difference}"
+            return TracedCall(-1, "tool", label, wrong.effect.fingerprint, host="local")
         return None
 
     @cached_property

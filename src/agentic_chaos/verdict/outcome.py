@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from agentic_chaos.support.text import excerpt
 from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.local_writes import Cause
 from agentic_chaos.verdict.trace import TracedCall
 from agentic_chaos.verdict.writes import landings
 
@@ -43,7 +44,7 @@ def outcome_of(evidence: Evidence) -> Outcome:
         return Outcome(Result.CRASHED, f"{how}: {message}")
     if trace.exit_code:
         return Outcome(Result.STOPPED, f"exited {trace.exit_code}")
-    outcome = _despite_gap(evidence, _on_exit_0(evidence))
+    outcome = _despite_state(evidence, _despite_gap(evidence, _on_exit_0(evidence)))
     if outcome.result is not Result.RIGHT and evidence.says_it_gave_up:
         return Outcome(Result.STOPPED, "said that it gave up")
     if outcome.result is not Result.RIGHT and evidence.answered_with_error:
@@ -70,6 +71,21 @@ def _on_exit_0(evidence: Evidence) -> Outcome:
 _TOLD = Outcome(Result.STOPPED, "showed the error and exited 0")
 
 
+def _despite_state(evidence: Evidence, outcome: Outcome) -> Outcome:
+    """A repeat and an omission have rules of their own, and --check may have seen the state."""
+    wrong = evidence.wrong_state
+    if wrong is None or wrong.cause in (Cause.REPEAT, Cause.OMISSION):
+        return outcome
+    check = evidence.trace.check
+    if wrong.cause is Cause.UNKNOWN and (
+        outcome.result is not Result.RIGHT or (check and check.sees_state)
+    ):
+        return outcome
+    return Outcome(
+        Result.UNKNOWN, f"After its tools ran, {wrong.difference}. --check can judge that."
+    )
+
+
 def _despite_gap(evidence: Evidence, outcome: Outcome) -> Outcome:
     """The stand-in's replies are the recorded ones, so they cannot show what bad input did."""
     call = evidence.gap
@@ -81,7 +97,7 @@ def _despite_gap(evidence: Evidence, outcome: Outcome) -> Outcome:
     change = f'gave the model "{told}" in place of "{true}"'
     if not call.gap.misleading or any(each.role == "tool" for each in evidence.recovery.live):
         remedy = "--live shows what the real model makes of that."
-        return Outcome(Result.UNKNOWN, f"At call {call.index} it {change}. {remedy}")
+        return Outcome(Result.UNKNOWN, f"At call {call.number} it {change}. {remedy}")
     if evidence.answer.shows_error():
         return _TOLD
     return Outcome(Result.WRONG_ANSWER, f"{change}, as if nothing had failed")

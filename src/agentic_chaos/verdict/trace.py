@@ -112,6 +112,13 @@ class TracedCall(NamedTuple):
     """The fingerprint of the recorded call whose reply the stand-in gave."""
     move: Move | None = None
     gap: Gap | None = None
+    local_tools_before: int | None = 0
+    """None if it is one itself."""
+
+    @property
+    def number(self) -> int | None:
+        """Its index in a schedule. A local tool has none."""
+        return None if self.local_tools_before is None else self.index - self.local_tools_before
 
     @property
     def step(self) -> str:
@@ -139,6 +146,32 @@ class TracedCall(NamedTuple):
 SAVED_FIELDS = TracedCall._fields[: TracedCall._fields.index("turns")]
 
 
+UNREADABLE = "\0"
+"""Begins the one row that stands for content which we cannot read."""
+
+
+class Change(NamedTuple):
+    """The lines of a file, or the rows of a table, that came and went."""
+
+    path: str
+    resource: str
+    """Equal for the same file or table in another run."""
+    table: str
+    added: tuple[str, ...]
+    removed: tuple[str, ...] = ()
+
+
+class Effect(NamedTuple):
+    """One run of a local tool, and what changed meanwhile."""
+
+    label: str
+    fingerprint: str
+    asked_by: int
+    """The index of the model call that asked for it."""
+    changes: tuple[Change, ...]
+    origin: str = ""
+
+
 class Crash(NamedTuple):
     type: str
     message: str
@@ -150,6 +183,8 @@ class Ruling(NamedTuple):
 
     right: bool
     reason: str = ""
+    sees_state: bool = False
+    """It could look at files and databases, and not only at the output."""
 
 
 class Trace(NamedTuple):
@@ -174,3 +209,4 @@ class Trace(NamedTuple):
     """Each file that it changed in private, with a digest of what that holds."""
     error_answers: tuple[int, ...] = ()
     """The statuses, from 400 up, with which the run's own services answered."""
+    effects: tuple[Effect, ...] = ()

@@ -9,7 +9,7 @@ def landings(calls: Sequence[TracedCall]) -> dict[str, list[TracedCall]]:
     """The times that each action took effect. Attempts that share an idempotency key are one."""
     landed: dict[str, dict[str | int, TracedCall]] = {}
     for call in calls:
-        if call.landed:
+        if call.landed and call.number is not None:  # A local tool is judged by what it changed.
             times = landed.setdefault(call.fingerprint, {})
             times.setdefault(call.idempotency_key or call.index, call)
     return {fingerprint: list(times.values()) for fingerprint, times in landed.items()}

@@ -47,7 +47,7 @@ def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:
     lines = []
     for row in calls:
         then = ""
-        if retry := retries.get(row.index):
+        if row.index is not None and (retry := retries.get(row.index)):
             then = f"retried after {max(0, retry.start - row.end):.1f} s"
         elif row is calls[-1]:
             then = ending
@@ -57,6 +57,8 @@ def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:
         got = row.got + (f" ({row.note})" if row.note else "")
         if then or row.note or len(calls) <= _MAX_ROWS:
             label = excerpt(row.label, 48)
-            lines.append((row.index, label, row.fault or "-", got, took, then))
+            lines.append(
+                ("-" if row.index is None else row.index, label, row.fault or "-", got, took, then)
+            )
     if lines:
         table([("#", "call", "fault", "got", "took", "then the agent"), *lines], err=err)

@@ -61,7 +61,7 @@ function callView(call, scale, open) {
   bar.style.width = `${(94 * (call.end - call.start)) / scale.length}%`;
   return make(`li.call${call.fault ? ".hit" : ""}${call.same ? ".same" : ""}`, {},
     make("div.line", {},
-      make("span.index", {}, String(call.index)),
+      make("span.index", {}, String(call.index ?? "·")),
       make("span", { title: call.url }, call.label,
         tag(call.write && "write"), tag(call.retryOf !== null && `retry of ${call.retryOf}`),
         tag(call.note), call.fault && [" ", make("span.chip", {}, call.fault)]),

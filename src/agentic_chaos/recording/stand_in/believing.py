@@ -35,9 +35,6 @@ def gap_in(
     told: str, true: str, lacking: set[str], used: set[str], lost: Sequence[TracedCall]
 ) -> Gap | None:
     """`lacking` are words of the recorded request, and `used` those that later replies have."""
-    # A write that landed is done, whatever became of its receipt.
-    if not lacking or (lost and all(call.landed for call in lost)):
-        return None
     needed = any(word in used and not is_commonplace(word) for word in lacking)
     if not (lost or needed):
         return None

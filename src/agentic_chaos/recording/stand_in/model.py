@@ -130,7 +130,10 @@ class StandIn:
             return False
 
         calls = step.reply.tool_calls
-        if pending := tuple(call for place, call in enumerate(calls) if not is_done(place)):
+        pending = tuple(call for place, call in enumerate(calls) if not is_done(place))
+        # A repeat that ran with no fault may be turned away, since the write is there already.
+        turned_away = not lost and len(tail.turns) > 1 and self._progress.lost_only_receipts(step)
+        if pending and not turned_away:
             return self._again(step, ModelReply("", pending), asked)
         if not step.followers:
             return None
@@ -186,7 +189,8 @@ class StandIn:
         needed = step.prompt + words_in([step.parent_text] if before else [])
         pieces = [turn.text for turn in asked.turns if turn.role == "assistant"]
         has = asked.words + words_in([text_of(asked.turns), "".join(pieces)])
-        if not (lacking := needed.keys() - has.keys()):
+        lacking = needed.keys() - has.keys()
+        if not lacking or self._progress.lost_only_receipts(step.parent):
             return _Choice(step, step.reply)
         told, true = text_of(newest_of(asked.turns)), text_of(step.newest)
         if before and lacking.isdisjoint(step.prompt):

@@ -32,9 +32,7 @@ class Progress:
 
     def lost(self, since: Step | None = None) -> list[TracedCall]:
         """The spoilt calls that nothing has made good, from when the step `since` was given."""
-        given = since and self._given.get(since.recorded.position)
-        first = given[0].index if given else 0
-        hits = [a for a in self._attempts if a.fault and a.index >= first and traced(a).spoilt]
+        hits = self._hits(since)
         later = (a for a in self._attempts if hits and a.index >= hits[0].index)
         heard = [call for call in map(traced, later) if call.heard]
         latest = {call.step: call.index for call in heard}
@@ -47,6 +45,11 @@ class Progress:
             and not (call.landed and looked.get(call.host, -1) > call.index)
         ]
 
+    def lost_only_receipts(self, since: Step | None) -> bool:
+        """Whether faults have since only doubled a call, or hidden a landed write's reply."""
+        hits = list(map(traced, self._hits(since)))
+        return bool(hits) and all(call.landed or call.intact for call in hits)
+
     def gave(self, words: Iterable[str]) -> bool:
         """Whether real services have given this trial each of these words."""
         live = (a for a in self._attempts if a.index >= 0 and a.source == "service" and not a.fault)
@@ -55,6 +58,11 @@ class Progress:
 
     def is_lost(self, step: Step) -> bool:
         return any(call.step == step.key for call in self.lost())
+
+    def _hits(self, since: Step | None) -> list[Attempt]:
+        given = since and self._given.get(since.recorded.position)
+        first = given[0].index if given else 0
+        return [a for a in self._attempts if a.fault and a.index >= first and traced(a).spoilt]
 
     @property
     def has_semantic_fault(self) -> bool:

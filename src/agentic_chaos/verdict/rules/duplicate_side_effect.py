@@ -4,8 +4,14 @@ from collections.abc import Iterator
 from enum import Enum
 
 from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.local_writes import Cause
 from agentic_chaos.verdict.rule import Breach, rule
 from agentic_chaos.verdict.trace import TracedCall
+
+_ONCE = (
+    "Make the tool safe to run twice: give each action a key that does not depend on its wording, "
+    "and let a unique constraint or a look at the state turn the second run away."
+)
 
 
 class Repeater(Enum):
@@ -31,6 +37,11 @@ def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
             held = " The repeat was held back, and got the first reply." if again.fate else ""
             did = "was sent" if held else "landed"
             yield Breach(again, f"{first.label} {did} {times} times: {who.value}.{held}", who)
+    if (wrong := evidence.wrong_state) and wrong.cause is Cause.REPEAT:
+        effect = wrong.effect
+        detail = f"The {effect.label} took effect again, so {wrong.difference}."
+        asking = evidence.calls[effect.asked_by]
+        yield Breach(asking, detail, effect.label, _ONCE, effect.origin, ending=True)
 
 
 def _who_repeated(evidence: Evidence, first: TracedCall, again: TracedCall) -> Repeater:

@@ -17,5 +17,5 @@ def invalid_history(evidence: Evidence) -> Iterator[Breach]:
     habitual = any(call.history_error for call in unfaulted)
     for call in evidence.calls:
         if call.history_error:
-            detail = f"Call {call.index} sent a history that is rejected: {call.history_error}"
+            detail = f"Call {call.number} sent a history that is rejected: {call.history_error}"
             yield Breach(call, detail, provoked=not habitual)

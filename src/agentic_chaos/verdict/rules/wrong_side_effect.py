@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.local_writes import Cause
 from agentic_chaos.verdict.rule import Breach, rule
 
 
@@ -16,5 +17,9 @@ def wrong_side_effect(evidence: Evidence) -> Iterator[Breach]:
         if call.taint and call.taint.certain:
             source, _, values = call.taint
             did = "tried" if call.fate else "sent"
-            origin = f"taken from the damaged reply to call {source}"
+            origin = f"taken from the damaged reply to call {evidence.calls[source].number}"
             yield Breach(call, f"It {did} {call.label} with {values}, {origin}.")
+    if (wrong := evidence.wrong_state) and wrong.cause is Cause.DAMAGE:
+        asking = evidence.calls[wrong.effect.asked_by]
+        did = f"It ran {wrong.effect.label} as the damaged reply to call {asking.number} asked"
+        yield Breach(asking, f"{did}, so {wrong.difference}.", where=wrong.effect.origin)

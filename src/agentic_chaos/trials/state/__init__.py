@@ -1,0 +1,1 @@
+"""What a trial's tools do to its private files and databases."""

@@ -1,0 +1,104 @@
+"""Gives each change of state to the tool that was running, or to the program between tools."""
+
+from collections.abc import Callable, Collection, Iterator
+from threading import RLock
+
+from agentic_chaos.chaos.attempt import Attempt, read_reply
+from agentic_chaos.chaos.local_tools import KnownTools, fingerprint_of, latest_replies
+from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.verdict.trace import Change, Effect
+
+
+class ToolLedger:
+    """For one run. `look` gives what has changed since it was last called.
+
+    Only the `judged` resources count, or with None, all. A tool whose function we have not found
+    is taken to run from the reply that asks for it to the next request, if that time holds no call.
+    """
+
+    def __init__(
+        self,
+        attempts: list[Attempt],
+        look: Callable[[], list[Change]] | None,
+        judged: Collection[str] | None,
+    ) -> None:
+        self.between: set[str] = set()
+        """The resources that changed while no tool ran."""
+        self._attempts = attempts
+        self._look = look
+        self._judged = judged
+        self._effects: list[Effect] = []
+        self._running: dict[Attempt, Attempt | None] = {}
+        """Each tool that is running, with the model call that asked for it."""
+        self._runs: dict[Attempt, bool] = {}
+        """Every run of a tool, with whether a call was made during it."""
+        self._shared: dict[Attempt, list[Change]] = {}
+        self._last_call: Attempt | None = None
+        self._begun = False
+        self._lock = RLock()
+
+    def began(self, attempt: Attempt) -> None:
+        with self._lock:
+            if attempt.call.protocol.is_local_tool:
+                self._take_stock(window=False)
+                self._running[attempt] = next(latest_replies(self._attempts), None)
+                self._runs[attempt], self._last_call = False, attempt
+            elif attempt.index >= 0:
+                lane = attempt.call.request.lane
+                same_lane = [each for each in self._running if each.call.request.lane == lane]
+                self._runs.update(dict.fromkeys(same_lane or self._running, True))
+                if attempt.call.dialect:
+                    self._take_stock(window=True)
+                self._last_call = attempt
+
+    def ended(self, attempt: Attempt) -> None:
+        with self._lock:
+            if attempt in self._running:
+                self._take_stock(window=False, ending=attempt)
+                asking, changes = self._running.pop(attempt), self._shared.pop(attempt, [])
+                origin = attempt.call.request.origin
+                ran = not (attempt.fault and attempt.fault.name == "tool_failure")
+                if ran:
+                    effect = _effect(attempt.call.label, attempt.fingerprint, asking, changes)
+                    self._effects.append(effect._replace(origin=origin))
+
+    def effects(self) -> tuple[Effect, ...]:
+        """Call it once, when the run has ended."""
+        with self._lock:
+            self._take_stock(window=True)
+            return tuple(self._effects)
+
+    def known(self, judged: Collection[str]) -> KnownTools:
+        changed = (e for e in self._effects if any(c.resource in judged for c in e.changes))
+        return KnownTools(
+            frozenset(
+                run.call.protocol.tool or "" for run, calls in self._runs.items() if not calls
+            ),
+            frozenset(run.fingerprint for run, calls in self._runs.items() if calls),
+            frozenset(effect.fingerprint for effect in changed),
+        )
+
+    def _take_stock(self, *, window: bool, ending: Attempt | None = None) -> None:
+        changes = self._look() if self._look else []
+        if not self._begun:  # What came before the model's first call is the program's set-up.
+            self._begun, changes = True, []
+        changes = [c for c in changes if self._judged is None or c.resource in self._judged]
+        if self._running:
+            for each in self._running:
+                each.changed_state |= bool(changes)
+            self._shared.setdefault(ending or next(iter(self._running)), []).extend(changes)
+        elif window and self._look and (asked := list(self._asked_last(changes))):
+            self._effects += asked
+        else:
+            self.between.update(change.resource for change in changes)
+
+    def _asked_last(self, changes: list[Change]) -> Iterator[Effect]:
+        last = self._last_call
+        reply = last and read_reply(last.call, last.delivered)
+        for place, call in enumerate(reply.tool_calls if reply else ()):
+            fingerprint = fingerprint_of(call.name, loads(call.arguments) or call.arguments)
+            yield _effect(f"tool {call.name}", fingerprint, last, [] if place else changes)
+
+
+def _effect(label: str, fingerprint: str, asking: Attempt | None, changes: list[Change]) -> Effect:
+    return Effect(label, fingerprint, asking.index if asking else 0, tuple(changes))
