@@ -4,6 +4,7 @@ import errno
 import os
 import sys
 from collections.abc import Callable
+from types import FrameType
 from typing import Any
 
 from agentic_chaos.in_agent import stack, standard_loop
@@ -85,9 +86,12 @@ class Guard:
             self._report("program", " ".join(words))
 
     def _socket(self, _: Any, address: Any) -> None:
-        if not sending.get():
-            place = f"{address[0]}:{address[1]}" if isinstance(address, tuple) else str(address)
-            self._report("socket", place)
+        if sending.get() or _is_excused(sys._getframe()):
+            return
+        if not isinstance(address, tuple):
+            self._report("socket", str(address))
+        elif not (self._link.ask("connecting", *address[:2]) or {}).get("inside"):
+            self._report("socket", f"{address[0]}:{address[1]}")
 
     def _library(self, name: str) -> None:
         if name in _NATIVE_CLIENTS:
@@ -95,7 +99,7 @@ class Guard:
 
     def _report(self, kind: str, target: str) -> None:
         frame = sys._getframe()
-        if any(stack.module_of(each) in _EXCUSED for each in stack.outwards(frame)):
+        if _is_excused(frame):
             return
         effect = kind, target, stack.origin(frame)
         if effect not in self._reported:
@@ -104,3 +108,7 @@ class Guard:
         if self._blocking:
             message = "agentic-chaos refused this in a trial (see --allow-effects)"
             raise PermissionError(errno.EPERM, message, target)
+
+
+def _is_excused(frame: FrameType) -> bool:
+    return any(stack.module_of(each) in _EXCUSED for each in stack.outwards(frame))

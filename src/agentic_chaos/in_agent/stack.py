@@ -13,6 +13,7 @@ _LIBRARY_FOLDERS = tuple(
         os.path.dirname(os.__file__),
         _OUR_PACKAGE,
         os.path.join(os.path.dirname(_OUR_PACKAGE), "agentgauntlet"),
+        os.path.join(sys.prefix, "Scripts" if os.name == "nt" else "bin"),  # Console scripts.
     )
 )
 

@@ -5,8 +5,10 @@ import os
 import sys
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos.in_agent import variables
+from agentic_chaos.in_agent import crashes, variables
 from agentic_chaos.in_agent.link.client import Link, link_to
+from agentic_chaos.in_agent.serving import Serving, before_termination
+from agentic_chaos.intercept import in_process
 from agentic_chaos.intercept.on_import import when_imported
 
 if TYPE_CHECKING:
@@ -20,6 +22,7 @@ class Hooks:
     def __init__(self, link: Link) -> None:
         self.link = link
         self._profile: Profile | None = None
+        self._serving = Serving(link)
 
     def install(self) -> None:
         """The part that must come before the agent's imports. Forks inherit it."""
@@ -27,7 +30,9 @@ class Hooks:
 
         atexit.register(self._report_exit)  # The first to be registered is the last to run.
         self._report_variables()
-        if "virtual" in _wanted() and _is_main():
+        self._serving.install()
+        in_process.observer = self._serving
+        if _is_on_virtual_time():
             from agentic_chaos.in_agent.virtual import patches
 
             patches.install()
@@ -37,15 +42,19 @@ class Hooks:
     def begin_run(self) -> None:
         """The part that each run does for itself."""
         wanted = _wanted()
-        if "virtual" in wanted and _is_main():
+        self._serving.rebinds = "served" in wanted
+        if _is_on_virtual_time():
             from agentic_chaos.in_agent.virtual import clock, pacer
 
             clock.put_forward(float(os.environ[variables.CLOCK_AHEAD]))
-            pacer.take_over(self.link, float(os.environ[variables.PATIENCE]))
+            pacer.take_over(self.link, float(os.environ[variables.PATIENCE]), "served" in wanted)
+            self._serving.on_listen = pacer.follow_sockets
         if "profile" in wanted and _is_main():
             from agentic_chaos.in_agent.profile import Profile
 
             self._profile = Profile()
+            if variables.SERVICE in os.environ:
+                before_termination(self._report_exit)
         if "dial" in wanted:
             from agentic_chaos.in_agent.dialling import announce_connections
 
@@ -86,11 +95,16 @@ class Hooks:
 
     def _report_exit(self) -> None:
         if _is_main():
-            self.link.tell("exiting", _crash(), self._profile and self._profile.finish())
+            self.link.tell("exiting", crashes.uncaught(), self._profile and self._profile.finish())
 
 
 def _wanted() -> list[str]:
     return os.environ.get(variables.HOOKS, "").split()
+
+
+def _is_on_virtual_time() -> bool:
+    """With services there is one clock for all. A server's work is often done by its children."""
+    return "virtual" in _wanted() and (_is_main() or "served" in _wanted())
 
 
 _main_pid = 0
@@ -104,28 +118,6 @@ def _become_main() -> None:
     global _main_pid
     _main_pid = os.getpid()
     os.environ[variables.MAIN_PID] = str(_main_pid)
-
-
-def _crash() -> dict[str, str] | None:
-    """The exception that is ending this process. Unlike an excepthook, this cannot be replaced."""
-    error: Any = getattr(sys, "last_value", None)
-    if error is None or isinstance(error, KeyboardInterrupt):
-        return None
-    import traceback
-
-    from agentic_chaos.in_agent import stack
-
-    lines = list(traceback.walk_tb(error.__traceback__))
-    if lines and any(stack.outwards(lines[0][0].f_back)):
-        return None  # It was caught: pytest, for one, leaves failures in `last_value`.
-    text = "".join(traceback.format_exception(error))
-    # A task group's wrapper says nothing of the cause.
-    while type(error).__name__.endswith("ExceptionGroup"):
-        error = error.exceptions[0]
-        lines += traceback.walk_tb(error.__traceback__)
-    message = str(traceback.TracebackException(type(error), error, None))
-    where = stack.place(reversed(lines))
-    return {"type": type(error).__name__, "message": message, "where": where, "traceback": text}
 
 
 def start() -> Hooks | None:

@@ -9,7 +9,14 @@ from typing import Any
 
 from agentic_chaos.in_agent import hoisting
 
-_OUR_HOOKS = ("dialling", "log_files", "link.exchange", "virtual.pacer")
+_OUR_HOOKS = (
+    "dialling",
+    "log_files",
+    "link.exchange",
+    "virtual.pacer",
+    "virtual.peers",
+    "virtual.sockets",
+)
 
 
 class OwnCodeFence:

@@ -1,12 +1,18 @@
 """What to launch, and how."""
 
 import os
+import re
+import shlex
 import shutil
 from typing import Literal, NamedTuple
 
 from agentic_chaos.process.input import Source
+from agentic_chaos.process.processes import in_shell
 from agentic_chaos.process.routing import check_url
 from agentic_chaos.support.errors import UsageError
+
+_LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
+_SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#\n]|^(\w+=|exec )")
 
 
 class Agent(NamedTuple):
@@ -20,6 +26,8 @@ class Agent(NamedTuple):
     """For a run that is isolated, unless its mode has other input."""
     env: tuple[tuple[str, str], ...] = ()
     """Variables to set where neither the environment nor `.env` does."""
+    services: tuple[str, ...] = ()
+    """Shell commands that start before `command`, and end after it."""
 
     def check(self) -> None:
         """Raise UsageError for whatever would keep the agent from starting."""
@@ -28,6 +36,8 @@ class Agent(NamedTuple):
         if self.cwd is not None and not os.path.isdir(self.cwd):
             raise UsageError(f"No such folder: {self.cwd}")
         self._check_program(self.command[0])
+        for words in self.service_commands():
+            self._check_program(words[0], "--serve")
         for url in self.upstreams:
             check_url(url, "--upstream")
         environment = self.environment()
@@ -35,6 +45,20 @@ class Agent(NamedTuple):
             if not environment.get(name):
                 raise UsageError(f"--route {name}: that environment variable is not set.")
             check_url(environment[name], f"--route {name}")
+
+    def service_commands(self) -> list[tuple[str, ...]]:
+        """One that needs no shell gets none, so that it can be forked and signalled."""
+        commands = []
+        for text in self.services:
+            try:
+                words = tuple(shlex.split(text))
+            except ValueError as error:
+                raise UsageError(f"--serve cannot be read as a command: {error}.") from None
+            if not words:
+                raise UsageError("--serve needs a command, as in: --serve 'uvicorn app:app'")
+            plain = not _SHELL_SYNTAX.search(_LITERAL.sub("''", text.strip()))
+            commands.append(words if plain else in_shell(text))
+        return commands
 
     def environment(self) -> dict[str, str]:
         """The variables that the agent has once it has loaded the `.env` in its folder."""
@@ -54,12 +78,13 @@ class Agent(NamedTuple):
         expanded = resolve_variables(written, override=False)
         return {name: value for name, value in expanded.items() if value}
 
-    def _check_program(self, program: str) -> None:
+    def _check_program(self, program: str, option: str = "--") -> None:
         path = os.path.join(self.cwd or "", program)
         if shutil.which(path if os.path.dirname(program) else program):
             return
         if program.endswith(".py") and os.path.isfile(path):
-            raise UsageError(f"Cannot run '{program}' by itself. Try: -- python {program}")
+            better = f"python {program}" if option == "--" else f"'python {program}'"
+            raise UsageError(f"Cannot run '{program}' by itself. Try: {option} {better}")
         if os.path.dirname(program) and os.path.exists(path):
             raise UsageError(f"Cannot run '{program}': it is not an executable file.")
         raise UsageError(f"Command not found: '{program}'.")

@@ -3,7 +3,7 @@
 import socket
 import subprocess
 from collections.abc import Sequence
-from contextlib import ExitStack
+from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 from agentic_chaos.process.fork_client import Fork, ForkClient
@@ -22,6 +22,9 @@ class Program(NamedTuple):
 
 
 class Cell:
+    own_network = False
+    """Whether its ports are its own, and not the machine's."""
+
     def __init__(self) -> None:
         self.variables: dict[str, str] = {}
         """For the run's environment."""
@@ -70,6 +73,10 @@ class Cell:
     def changes(self) -> dict[str, str]:
         """The files that the run has changed in private, each with a digest of what it holds."""
         return {}
+
+    def hold(self, resource: AbstractContextManager[object]) -> None:
+        """Until it closes."""
+        self._resources.enter_context(resource)
 
     def close(self) -> None:
         self._resources.close()

@@ -53,9 +53,18 @@ class Ending(NamedTuple):
     """What the run imported and built, for `Launcher.warm`. Only under `Mode.profile`."""
     stdin: bytes = b""
     """The input that it was given."""
+    services: tuple["Ending", ...] = ()
+    """Those that started. Each has all of its output as `stderr`."""
+    service_died: str = ""
+    """A sentence about the service whose exit code and crash these are, if they are a service's."""
+    error_answers: tuple[int, ...] = ()
+    """The statuses, from 400 up, with which its servers and apps answered."""
+    escaped: tuple[Crash, ...] = ()
+    """The exceptions that escaped their handlers."""
 
     @property
     def modules(self) -> tuple[str, ...]:
         """The library modules that a profiled run had loaded by its end."""
         steps = self.profile["steps"] if self.profile else ()
-        return tuple(step for step in steps if isinstance(step, str))
+        theirs = (name for each in self.services for name in each.modules)
+        return (*(step for step in steps if isinstance(step, str)), *theirs)

@@ -1,27 +1,30 @@
 """Starts runs of one agent, and sees that none outlives us."""
 
 import os
+import shlex
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack, closing, suppress
+from collections.abc import Callable, Sequence
+from contextlib import ExitStack, closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Agent, Mode
-from agentic_chaos.process.cell import Cell, Program, Stdio
+from agentic_chaos.process.cell import Cell
+from agentic_chaos.process.doors import Doors, OpenProxies
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.notices import Notices
-from agentic_chaos.process.processes import LINUX, Process, Reaper
+from agentic_chaos.process.processes import LINUX, Reaper
 from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.routing import plan_routes
-from agentic_chaos.process.run import OpenProxies, Run
+from agentic_chaos.process.run import Run
+from agentic_chaos.process.starter import Starter
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
 
 if TYPE_CHECKING:
-    from agentic_chaos.process.forks import Forks
     from agentic_chaos.process.sandbox.hooked import Sandbox
+    from agentic_chaos.process.services import Served
 
 _BOOT_FOLDER = os.path.join(os.path.dirname(os.path.abspath(variables.__file__)), "boot")
 _CLOSED = "the launcher closed"
@@ -43,11 +46,14 @@ class Launcher:
         for text in (" ".join(agent.command), *agent.upstreams, *environment.values()):
             self.redactor.learn_carried(text)
         self.redactor.learn_assigned(agent.command)
+        for text in agent.services:
+            self.redactor.learn_carried(text)
+            self.redactor.learn_assigned(shlex.split(text))
         self._routes = plan_routes(agent.upstreams, agent.routes, environment)
         self.proxied = tuple(route.variable for route in self._routes)
         self._open_proxies: OpenProxies | None = None
         self._runs: set[Run] = set()
-        self._forks: Forks | None = None
+        self._served: list[Served] = []
         self._resources = ExitStack()
         self._closed = threading.Event()
 
@@ -59,6 +65,13 @@ class Launcher:
             self._open_proxies = partial(Proxies, thread, self._routes)
         self._reaper = Reaper()
         self._resources.callback(self._reaper.close)
+        self._command = self._starter(self.agent.command)
+        for number, words in enumerate(self.agent.service_commands()):
+            from agentic_chaos.process.service import Habits
+            from agentic_chaos.process.services import Served
+
+            text = self.agent.services[number]
+            self._served.append(Served(text, self._starter(words, number), Habits()))
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -86,49 +99,48 @@ class Launcher:
             cell = self.sandbox.cell(mode, notices, listeners) if mode.sandbox else Cell()
         except OSError as error:
             raise UsageError(f"The sandbox failed: {error}.") from error
-        spawn = partial(self._spawn, mode, cell)
-        return Run(self.agent, mode, notices, cell, self._open_proxies, spawn, self._track)
+        services = None
+        if self._served:
+            from agentic_chaos.process.services import Services
+
+            services = Services(self._served, mode, cell, notices)
+        doors = Doors(mode, cell, notices, self._open_proxies)
+        stdin = self.agent.stdin if mode.stdin is None else mode.stdin
+        return Run(self._command, stdin, services, mode, notices, cell, doors, self._track)
 
     def warm(self, clean: Ending) -> str | None:
-        """Get forks ready from a profiled run. Returns why not, if runs must start afresh."""
+        """Get forks ready from a profiled run. Returns why not, if all must start afresh."""
         if not LINUX:
             return "forking is safe only on Linux"
-        from agentic_chaos.process.forks import Forks, Unforkable
 
-        cell = self.sandbox.warm_cell() if "sandbox" in vars(self) else Cell()
-        try:
-            self._forks = Forks(clean, cell, self._program, self._reaper, self.redactor)
-        except Unforkable as reason:
-            return str(reason)
-        self._resources.callback(self._forks.close)
-        return None
+        def warmed(starter: Starter, ending: Ending) -> str | None:
+            cell = self.sandbox.warm_cell() if "sandbox" in vars(self) else Cell()
+            self._resources.callback(starter.close)
+            return starter.warm(
+                ending._replace(real_seconds=clean.real_seconds), cell, self.redactor
+            )
 
-    def _spawn(
-        self, mode: Mode, cell: Cell, added: dict[str, str], stdio: Stdio, own_group: bool
-    ) -> tuple[Process, bool]:
-        """The new process, and whether it is a fork."""
-        if self._forks and mode.fork and mode.isolated:
-            with suppress(OSError):
-                fields = {"variables": added, "cwd": self._cwd, "link": added[variables.LINK]}
-                return cell.fork(self._forks, fields, stdio), True
-        return cell.spawn(self._program(added, stdio[1] is not None), stdio, own_group), False
+        reasons = [own := warmed(self._command, clean._replace(services=()))]
+        for served, ending in zip(self._served, clean.services, strict=False):
+            reasons.append(warmed(served.starter, ending))
+            if reasons[-1] and ending.profile:
+                self._note(self.redactor.text(f"`{served.text}` starts afresh: {reasons[-1]}."))
+        return own if all(reasons) else None
 
-    def _track(self, run: Run, pid: int) -> Callable[[], None]:
+    def _starter(self, command: Sequence[str], service: int | None = None) -> Starter:
+        return Starter(command, self._cwd, self._environment, self._reaper, service)
+
+    def _track(self, run: Run) -> Callable[[], None]:
         """See that `run` ends when we do. Returns what to call once it has ended by itself."""
         self._runs.add(run)
-        self._reaper.watch(pid)
         if self._closed.is_set():
             run.stop(_CLOSED)
+        return partial(self._runs.discard, run)
 
-        def untrack() -> None:
-            self._reaper.release(pid)
-            self._runs.discard(run)
-
-        return untrack
-
-    def _program(self, added: dict[str, str], captured: bool = True) -> Program:
+    def _environment(self, captured: bool) -> dict[str, str]:
         environment = {**self._defaults, **os.environ}
-        for inherited in (variables.HOOKS, variables.MAIN_PID):  # We may be under a launcher too.
+        # We may be under a launcher too.
+        for inherited in (variables.HOOKS, variables.MAIN_PID, variables.SERVICE):
             environment.pop(inherited, None)
         paths = (_BOOT_FOLDER, environment.get("PYTHONPATH"))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
@@ -139,4 +151,4 @@ class Launcher:
             bypassed = environment.get("no_proxy") or environment.get("NO_PROXY")
             hosts = "*" if bypassed == "*" else ",".join(filter(None, (bypassed, "127.0.0.1")))
             environment.update(no_proxy=hosts, NO_PROXY=hosts)
-        return Program(self.agent.command, self._cwd, environment | added)
+        return environment

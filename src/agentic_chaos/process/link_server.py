@@ -10,6 +10,7 @@ from typing import Any
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.link.packing import pack, unpack
 from agentic_chaos.process.notices import Notices
+from agentic_chaos.process.shared_clock import Follower
 from agentic_chaos.protocols.steps import Drop, Exchange, Handler, Hit, Interrupted, Respond, Step
 
 _TOKEN_SECONDS = 30
@@ -37,6 +38,7 @@ class LinkServer:
     def close(self) -> None:
         """Returns once every open exchange has been interrupted."""
         self.muted = self._closing = True
+        self._notices.clock.close()
         try:  # Closing a listener does not wake `accept`. This does, on Linux.
             self._listener.shutdown(socket.SHUT_RDWR)
         except OSError:
@@ -91,11 +93,14 @@ class _Conversation:
         self._handler_for = handler_for
         self._notices = notices
         self._exchange: Exchange | None = None
+        self._follower: Follower | None = None
 
     def reply_to(self, message: Message) -> Message:
         steps: list[Step] = []
         try:
             self._notices.skipped_by(message["pid"], message.get("skipped", 0))
+            if answer := self._answer(message):
+                return answer
             steps = self._dispatch(message)
         except Exception:
             import traceback
@@ -107,16 +112,38 @@ class _Conversation:
         return {"steps": list(map(pack, steps)), "ended": self._exchange is None}
 
     def hang_up(self) -> None:
+        if self._follower:
+            self._notices.clock.leave(self._follower)
         why = "the process ended or gave up the call"
         self.reply_to({"topic": "throw", "pid": 0, "cause": "closed", "message": why})
+
+    def _answer(self, question: Message) -> Message | None:
+        """For the topics whose reply is not steps."""
+        clock, inside = self._notices.clock, self._notices.inside
+        match question["topic"]:
+            case "join":
+                self._follower, answer = clock.join(question["pid"])
+                return answer
+            case "follow" if self._follower:
+                return clock.follow(self._follower, question["until"])
+            case "lead":
+                return clock.lead(question["pid"], question["clock"])
+            case "connecting":
+                held = inside.holds(question["host"], question["port"])
+                inside.reached |= held
+                return {"inside": held}
+        return None
 
     def _dispatch(self, message: Message) -> list[Step]:
         match message["topic"]:
             case "open":
                 handler = self._handler_for(message.get("virtual_time", False))
-                self._exchange = handler.open(unpack(message["request"]))
-                if message.get("importing") and self._exchange is not None:
-                    self._notices.called_on_import = True
+                request, notices = unpack(message["request"]), self._notices
+                self._exchange = None if notices.inside.serves(request) else handler.open(request)
+                if self._exchange is not None:
+                    report = notices.reports[message.get("service")]
+                    report.called = True
+                    report.called_on_import |= message.get("importing", False)
                 return self._advance(None)
             case "send":
                 return self._advance(unpack(message.get("result")))

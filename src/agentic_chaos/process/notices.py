@@ -1,9 +1,17 @@
 """What the processes of one run have said about themselves over the link."""
 
 import os
+from collections import defaultdict
+from collections.abc import Generator
 from typing import Any
 
 from agentic_chaos.process.ending import Crash, SideEffect
+from agentic_chaos.process.inside import Inside
+from agentic_chaos.process.relaying import Relaying, with_steps_changed
+from agentic_chaos.process.report import Report
+from agentic_chaos.process.shared_clock import SharedClock
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.steps import Exchange, Handler, Step
 from agentic_chaos.support.redact import Redactor
 
 MAX_EFFECTS = 1_000
@@ -13,11 +21,13 @@ class Notices:
     def __init__(self, redactor: Redactor) -> None:
         self._redactor = redactor
         self._skipped: dict[int, float] = {}
-        self.python_seen = False
-        self.main_pids: list[int] = []
-        """The Python processes that no other Python under the command started."""
-        self.crash: Crash | None = None
-        """The uncaught exception, if any, of the last main process to end."""
+        self.reports: defaultdict[int | None, Report] = defaultdict(Report)
+        """For each service by its place, and under None for the command."""
+        self.inside = Inside()
+        self.clock = SharedClock()
+        self.open_calls: set[object] = set()
+        self.error_answers: list[int] = []
+        self.escaped: dict[Crash, None] = {}
         self.marked: tuple[bool, str] | None = None
         self.effects: dict[SideEffect, None] = {}
         self.contained: dict[str, None] = {}
@@ -27,12 +37,30 @@ class Notices:
         """The inodes of the sockets that carry calls which the engine has let out."""
         self.served: set[str] = set()
         """The files that MCP servers have changed."""
-        self.profile: dict[str, Any] | None = None
-        self.called_on_import = False
 
     @property
     def skipped(self) -> float:
         return sum(self._skipped.copy().values())
+
+    @property
+    def services_called(self) -> bool:
+        return any(each.called for n, each in self.reports.copy().items() if n is not None)
+
+    def counting(self, handler: Handler) -> Handler:
+        """`handler`, with its exchanges in `open_calls` while they last."""
+
+        def counted(exchange: Exchange) -> Generator[Step, Any, None]:
+            self.open_calls.add(exchange)
+            try:
+                yield from with_steps_changed(exchange, lambda step: step)
+            finally:
+                self.open_calls.discard(exchange)
+
+        def open_exchange(request: Request) -> Exchange | None:
+            exchange = handler.open(request)
+            return exchange and counted(exchange)
+
+        return Relaying(handler, open_exchange)
 
     def skipped_by(self, pid: int, seconds: float) -> None:
         if seconds > self._skipped.get(pid, 0.0):
@@ -44,11 +72,12 @@ class Notices:
 
     def take(self, notice: dict[str, Any]) -> None:
         """docs/link.md lists the topics. Unknown ones are ignored."""
+        report = self.reports[notice.get("service")]
         match notice["topic"]:
             case "started":
-                self.python_seen = True
+                report.python_seen = True
                 if notice["main"]:
-                    self.main_pids.append(notice["pid"])
+                    report.main_pids.append(notice["pid"])
             case "variable":
                 self._redactor.learn_environment({notice["name"]: notice["value"]})
                 self._redactor.learn_carried(notice["value"])
@@ -60,6 +89,12 @@ class Notices:
                 self.dialled.add(notice["inode"])
             case "log":
                 self.logs |= {notice["path"], os.path.realpath(notice["path"])}
+            case "listening":
+                self.inside.add((notice["host"], notice["port"]))
+            case "answered":
+                self.error_answers.append(notice["status"])
+            case "escaped" if len(self.escaped) < MAX_EFFECTS:
+                self.escaped[Crash(**notice["crash"])] = None
             case "exiting":
-                self.crash = Crash(**notice["crash"]) if notice["crash"] else None
-                self.profile = notice.get("profile")
+                report.crash = Crash(**notice["crash"]) if notice["crash"] else None
+                report.profile = notice.get("profile")

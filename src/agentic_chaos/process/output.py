@@ -25,6 +25,9 @@ class Capture:
         self._reader.join(_DRAIN_SECONDS)
         while self._echoing:  # Whoever reads our own output, such as a pager, may take its time.
             self._reader.join(_DRAIN_SECONDS)
+        return self.so_far()
+
+    def so_far(self) -> str:
         return bytes(self._kept).decode(errors="replace")
 
     def _read(self) -> None:

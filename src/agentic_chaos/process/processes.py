@@ -63,6 +63,10 @@ class Reaper:
                 self._shell.stdin.write(" ".join(map(str, self._pids.copy())).encode() + b"\n")
 
 
+def in_shell(command: str) -> tuple[str, ...]:
+    return ("/bin/sh", "-c", command) if POSIX else ("cmd", "/c", command)
+
+
 def kill_tree(pid: int) -> None:
     """Kill a live process, its group, and those of its descendants that have left the group."""
     for member in family_of(pid):

@@ -24,8 +24,8 @@ def has_terminal() -> bool:
 class SignalForwarder:
     """Passes signals on until `restore`. Does nothing unless made on the main thread."""
 
-    def __init__(self, pid: int, own_group: bool) -> None:
-        self.pid: int | None = pid
+    def __init__(self, pid: int | None, own_group: bool) -> None:
+        self.pid = pid
         self.last: int | None = None
         self._own_group = own_group
         self._before: dict[int, Any] = {}

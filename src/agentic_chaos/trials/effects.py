@@ -9,6 +9,11 @@ if TYPE_CHECKING:
     from agentic_chaos.process.sandbox.hooked import Sandbox
 
 _MAX_LISTED = 10
+_SERVE = (
+    "A server that --serve starts is inside the sandbox, so each trial has its own, with the data "
+    "as it was before the clean run. Stop the one that is running, and give its command:\n"
+    "  --serve 'postgres -D ./data'   or   --serve 'redis-server'"
+)
 
 
 def work_of(finished: Finished) -> list[str]:
@@ -22,5 +27,7 @@ def uncontained(effects: Sequence[str], sandbox: "Sandbox") -> str:
         lines.append(f"  and {len(effects) - _MAX_LISTED} more")
     if sandbox.advice:
         lines.append(f"The private sandbox contains files, programs and HTTP. {sandbox.advice}")
+    if any(effect.startswith("socket ") for effect in effects) and sandbox.level == "private":
+        lines.append(_SERVE)
     lines.append("If that work is safe to repeat, add --allow-effects. --reset CMD can undo it.")
     return "\n".join(lines)

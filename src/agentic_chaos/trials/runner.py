@@ -23,7 +23,7 @@ from agentic_chaos.trials.workload import Execution, Workload
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.judge import Judgement, judge
-from agentic_chaos.verdict.trace import Crash, CutOff, Trace
+from agentic_chaos.verdict.trace import Crash, CutOff, Ruling, Trace
 
 # Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
 _VIRTUAL_STALL_SECONDS = 3600.0
@@ -57,6 +57,7 @@ class TrialRunner:
         self.usual: Usual | None = None
         self._replayed = replayed
         self._classifier = settings.scope.classifier()
+        self._routine: set[tuple[str, str]] = set()
 
     def run(
         self,
@@ -110,21 +111,30 @@ class TrialRunner:
             elif event == "halted" or (event == "outwaited" and self._replayed):
                 run.stop(event)
 
+        def await_ending() -> Ending:
+            while (ending := run.wait(TICK_SECONDS)) is None:
+                watchdog.tick()
+                with suppress(ChaosAbortedError):
+                    session.safety.check()  # A time limit may pass between calls.
+                if session.safety.abort:
+                    run.stop("aborted")
+            return ending
+
         engine.on_uncovered, gate.listener = on_uncovered, listen
         run.start(engine)
-        while (ending := run.wait(TICK_SECONDS)) is None:
-            watchdog.tick()
-            with suppress(ChaosAbortedError):
-                session.safety.check()  # A time limit may pass between calls.
-            if session.safety.abort:
-                run.stop("aborted")
-        on_idle()  # The next agent can start while this one is judged.
+        ending = await_ending()
+        if not ending.services:
+            on_idle()  # The next agent can start while this one is judged.
+        ruling = self._ruling(run, gate, ending)
+        run.finish()
+        ending = self._with_escape(await_ending(), gate)
+        on_idle()
         for attempt in gate.attempts[:]:
             # Not every replayed call: a client that signs its requests has no end of secrets.
             if attempt.sent or not (self._replayed and plan.faults):
                 attempt.register_secrets(session.redactor)
         attempts = [attempt for attempt in gate.attempts[:] if attempt.index >= 0]
-        trace = self._trace(run, plan, gate, attempts, ending)._replace(bug=engine.bug)
+        trace = self._trace(plan, gate, attempts, ending)._replace(check=ruling, bug=engine.bug)
         return Finished(trace, attempts, ending, session, engine.uncovered, bypassed)
 
     def judge(self, trace: Trace, baseline: Baseline | None = None) -> Judgement:
@@ -134,8 +144,24 @@ class TrialRunner:
         evidence = Evidence(trace, baseline, deadline=deadline, gave_up=gave_up, redact=redact)
         return judge(evidence)
 
+    def _ruling(self, run: Execution, gate: Watch, ending: Ending) -> Ruling | None:
+        called = any(attempt.index >= 0 for attempt in gate.attempts[:])
+        if _obstacle(gate, ending) or ending.stopped or ending.exit_code or not called:
+            return None
+        return self.settings.answer_check().rule(run, ending)
+
+    def _with_escape(self, ending: Ending, gate: Watch) -> Ending:
+        """An exception that escaped a handler is the crash, unless it does so with no fault too."""
+        if not any(attempt.fault for attempt in gate.attempts[:]):
+            self._routine |= {(each.type, each.where) for each in ending.escaped}
+        new = (each for each in ending.escaped if (each.type, each.where) not in self._routine)
+        if ending.stopped or (crash := next(new, None)) is None:
+            return ending
+        unshown = ending.services and not ending.service_died
+        return ending._replace(crash=crash, stderr=ending.stderr + crash.traceback * bool(unshown))
+
     def _trace(
-        self, run: Execution, plan: FaultPlan, gate: Watch, attempts: list[Attempt], ending: Ending
+        self, plan: FaultPlan, gate: Watch, attempts: list[Attempt], ending: Ending
     ) -> Trace:
         def tell(attempt: Attempt) -> bool:
             """Whether to keep what was said. A baseline has every recorded reply already."""
@@ -144,8 +170,6 @@ class TrialRunner:
             return faulted
 
         faulted = any(attempt.fault for attempt in attempts)
-        obstacle = _obstacle(gate, ending)
-        finished = not (obstacle or ending.stopped or ending.exit_code)
         return Trace(
             tuple(with_content(each) if tell(each) else traced(each) for each in attempts),
             ending.exit_code,
@@ -153,11 +177,11 @@ class TrialRunner:
             ending.stderr,
             ending.seconds,
             ending.crash and Crash(*ending.crash[:3]),
-            self.settings.answer_check().rule(run, ending) if finished and attempts else None,
-            _CUT_OFFS.get(ending.stopped),
-            obstacle,
+            cut_off=_CUT_OFFS.get(ending.stopped),
+            obstacle=_obstacle(gate, ending),
             burst=any(each.length > 1 for each in (plan.schedule.strikes if plan.schedule else ())),
             files=ending.changes,
+            error_answers=ending.error_answers,
         )
 
 
@@ -170,6 +194,8 @@ def _obstacle(gate: Watch, ending: Ending) -> str:
         return f"It was cut off: {ending.stopped}."
     if ending.interrupted and ending.exit_code:
         return "The run was interrupted."
+    if ending.service_died and not any(each.fault for each in gate.attempts):
+        return ending.service_died
     for each in gate.attempts:
         if ending.stopped == "silent" and each.sent and each.broke == "closed" and not each.raw:
             return "A real service did not answer in time."

@@ -20,6 +20,7 @@ class Settings(NamedTuple):
     check: str | None = None
     gave_up: str | None = None
     deadline: float = 120.0
+    serve: Sequence[str] = ()
     upstream: Sequence[str] = ()
     route: Sequence[str] = ()
     target: Sequence[str] = ()
@@ -70,6 +71,7 @@ class Settings(NamedTuple):
 
     def agent(self, command: Sequence[str], cwd: str | None = None) -> Agent:
         agent = Agent(tuple(command), cwd, tuple(self.upstream), tuple(self.route))
+        agent = agent._replace(services=tuple(self.serve))
         agent.check()
         return agent
 

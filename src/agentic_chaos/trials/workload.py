@@ -1,4 +1,4 @@
-"""What a trial runs. Today that is one command, which `process.launcher.Launcher` starts."""
+"""What a trial runs. `process.launcher.Launcher` is one: a command, and any services."""
 
 from typing import TYPE_CHECKING, Protocol
 
@@ -26,7 +26,13 @@ class Execution(Protocol):
         """Never blocks. The first reason becomes its ending's `stopped`."""
 
     def wait(self, timeout: float | None = None) -> Ending | None:
-        """None if it is still going after `timeout` real seconds."""
+        """None if it is still going after `timeout` real seconds.
+
+        Until `finish`, its services are still there, and the ending is its client's.
+        """
+
+    def finish(self) -> None:
+        """Have its services shut down."""
 
     def check(self, command: str, given: bytes, timeout: float) -> tuple[int | None, str]:
         """Run a shell command beside what it has left. Gives the exit code, if any, and stderr."""

@@ -41,11 +41,12 @@ def explore(
     """Try every fault at every call of a program, and report what breaks it."""
     from agentic_chaos.cli.output.exploration import print_exploration
     from agentic_chaos.cli.output.progress import Progress
+    from agentic_chaos.process.input import piped
     from agentic_chaos.search import api
 
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Keep the results so far.
     with Progress() as progress:
         chosen = options.keywords(search, trial, scope, routing, checks)
-        found = api.explore(command or [], observer=progress, **chosen)
+        found = api.explore(command or [], observer=progress, stdin=piped(), **chosen)
     print_exploration(found, trial.out, search.write_tests)
     raise typer.Exit(found.exit_code)

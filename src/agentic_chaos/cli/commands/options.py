@@ -87,6 +87,10 @@ class ScopeOptions(NamedTuple):
 
 
 class RoutingOptions(NamedTuple):
+    serve: Annotated[
+        list[str] | None,
+        option("Traffic", "Start this service first. The command is its client.", "CMD"),
+    ] = None
     upstream: Annotated[
         list[str] | None,
         option("Traffic", "For any language: reach this provider through a proxy.", "URL"),

@@ -17,6 +17,10 @@ _NOTICE_FIELDS = {
     "effect": ("kind", "target", "where", "blocked"),
     "dialling": ("inode",),
     "log": ("path",),
+    "listening": ("host", "port"),
+    "connecting": ("host", "port"),
+    "answered": ("status",),
+    "escaped": ("crash",),
     "exiting": ("crash", "profile"),
     "bug": ("description",),
     "uncovered": ("description",),
@@ -43,14 +47,18 @@ class Link:
 
     def tell(self, topic: str, *details: Any) -> bool:
         """Send a notice. True once the launcher has it, or False if the launcher is gone."""
+        return self.ask(topic, *details) is not None
+
+    def ask(self, topic: str, *details: Any) -> dict[str, Any] | None:
+        """The launcher's reply, or None if it is gone."""
         fields = dict(zip(_NOTICE_FIELDS[topic], details, strict=True))
         try:
             connection = self.pool.take()
-            self.pool.ask(connection, topic, **fields)
+            reply: dict[str, Any] = self.pool.ask(connection, topic, **fields)
         except (OSError, ValueError):
-            return False
+            return None
         self.pool.give_back(connection)
-        return True
+        return reply
 
 
 _links: dict[str, Link] = {}

@@ -4,6 +4,7 @@ import _socket
 import os
 from typing import Any
 
+from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link import frames
 
 
@@ -18,6 +19,8 @@ class ConnectionPool:
         self.address = address
         self.skipped = 0.0
         """Seconds that this process's clock has jumped. Every message carries them."""
+        service = os.environ.get(variables.SERVICE)
+        self._sender = {"service": int(service)} if service else {}
         self._idle: list[_socket.socket] = []
         self._connections: set[_socket.socket] = set()
         if hasattr(os, "register_at_fork"):
@@ -43,7 +46,7 @@ class ConnectionPool:
     def ask(self, connection: _socket.socket, topic: str, /, **fields: Any) -> Any:
         try:
             envelope = {"topic": topic, "pid": os.getpid(), "skipped": self.skipped}
-            frames.send(connection, envelope | fields)
+            frames.send(connection, envelope | self._sender | fields)
             return frames.receive(connection)
         except BaseException:
             self.discard(connection)

@@ -33,12 +33,14 @@ def serve_builds(order: Order) -> None:
 
 
 def _build(plan: dict[str, Any], opened: ExitStack) -> tuple[list[int], dict[str, Any]]:
-    """The descriptors: the folder of changes, the mounts, and then any network and its sockets."""
-    linux.unshare(linux.NEW_MOUNTS | linux.NEW_NETWORK * bool(plan["ports"]))
+    """The descriptors: the folder of changes, the namespaces, and any network's sockets."""
+    # PostgreSQL finds other servers on its folder by their shared memory, so that is private too.
+    linux.unshare(linux.NEW_MOUNTS | linux.NEW_IPC | linux.NEW_NETWORK * bool(plan["ports"]))
     if plan["in_memory"]:
         linux.mount("tmpfs", plan["top"], "tmpfs")
     os.chdir(plan["top"])
-    descriptors = [_open(".", opened, os.O_RDONLY), _open("/proc/self/ns/mnt", opened, os.O_RDONLY)]
+    paths = (".", "/proc/self/ns/mnt", "/proc/self/ns/ipc")
+    descriptors = [_open(path, opened, os.O_RDONLY) for path in paths]
     covered = _cover(plan["regions"], plan["earlier"], opened)
     if plan["sealed"]:
         linux.set_read_only("/", True)

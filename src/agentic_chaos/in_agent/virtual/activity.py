@@ -4,7 +4,7 @@ import os
 import sys
 import threading
 from collections.abc import Container, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from opcode import opname
 from types import FrameType
 from typing import Any
@@ -13,6 +13,8 @@ from agentic_chaos.in_agent.virtual.clock import real_monotonic, real_sleep
 
 _DAEMON_SECONDS = 1.0
 """A background thread that stays in one call for this long is taken to be idle."""
+_BYSTANDER_SECONDS = 0.1
+"""So is any thread, after this long, of a process that only follows another's clock."""
 _REAPING_SECONDS = 0.05
 _SERVER_REPLY_SECONDS = 0.05
 """How long a child that takes requests on its stdin gets to answer those that we don't see."""
@@ -25,6 +27,7 @@ _ENTERING_A_LOCK = frozenset({"SETUP_WITH", "BEFORE_WITH"})
 class Activity:
     def __init__(self) -> None:
         self._in_flight: set[object] = set()
+        self._awaited: set[object] = set()
         self.threads: dict[threading.Thread, list[Any]] = {threading.main_thread(): []}
         """Every live thread, with the waits of those who are joining it."""
         self.hold_until = 0.0
@@ -33,15 +36,12 @@ class Activity:
         self._programs: dict[int, tuple[Any, float]] = {}
         self._still: dict[int, tuple[tuple[int, int], float]] = {}
 
-    @contextmanager
-    def working(self) -> Iterator[None]:
-        """Surrounds a real send or read, or a wait for a program's output."""
-        work = object()
-        self._in_flight.add(work)
-        try:
-            yield
-        finally:
-            self._in_flight.discard(work)
+    def working(self) -> AbstractContextManager[None]:
+        """Surrounds a real send or read."""
+        return _counted(self._in_flight)
+
+    def awaiting_program(self) -> AbstractContextManager[None]:
+        return _counted(self._awaited)
 
     def note_program(self, program: Any) -> None:
         self._programs[program.pid] = program, real_monotonic()
@@ -51,7 +51,7 @@ class Activity:
             self.hold_until = real_monotonic() + _SERVER_REPLY_SECONDS
 
     def is_busy(self, parked: Container[int]) -> bool:
-        if self._in_flight:
+        if self._in_flight or self._awaited:
             return True
         now = real_monotonic()
         for program, started in self._live_programs():
@@ -62,16 +62,23 @@ class Activity:
         others = [thread for thread in self.threads.copy() if thread.ident not in parked]
         if not others:
             return False
-        if self._any_works(others):
+        if self._any_works(others, self.patience):
             return True
         real_sleep(_GLANCE_SECONDS)  # One may have just been woken, and want only the GIL.
-        return self._any_works(others)
+        return self._any_works(others, self.patience)
 
-    def _any_works(self, threads: list[threading.Thread]) -> bool:
-        frames, now = sys._current_frames(), real_monotonic()
-        return any(self._works(each, frames.get(each.ident or 0), now) for each in threads)
+    def holds_others_back(self, parked: Container[int]) -> bool:
+        """Whether another process must not jump. What this one waits for may well be that one."""
+        others = [thread for thread in self.threads.copy() if thread.ident not in parked]
+        return bool(self._in_flight) or self._any_works(others, _BYSTANDER_SECONDS)
 
-    def _works(self, thread: threading.Thread, frame: FrameType | None, now: float) -> bool:
+    def _any_works(self, threads: list[threading.Thread], patience: float) -> bool:
+        frames = sys._current_frames()
+        works = [self._works(each, frames.get(each.ident or 0), patience) for each in threads]
+        return any(works)
+
+    def _works(self, thread: threading.Thread, frame: FrameType | None, patience: float) -> bool:
+        now = real_monotonic()
         if frame is None or thread.ident is None:
             return True
         position = id(frame.f_code), frame.f_lasti
@@ -82,7 +89,7 @@ class Activity:
         instruction = opname[frame.f_code.co_code[frame.f_lasti]]
         if frame.f_code.co_name in _IDLE_IN or instruction in _ENTERING_A_LOCK:
             return now - since < _SETTLING_SECONDS
-        return now - since < (_DAEMON_SECONDS if thread.daemon else self.patience)
+        return now - since < (min(_DAEMON_SECONDS, patience) if thread.daemon else patience)
 
     def note_progress(self, ident: int) -> None:
         self._still.pop(ident, None)
@@ -95,6 +102,15 @@ class Activity:
                 self._programs.pop(pid, None)
                 if program.returncode is None:  # Its owner has yet to hear of its end.
                     self.hold_until = real_monotonic() + _REAPING_SECONDS
+
+
+@contextmanager
+def _counted(among: set[object]) -> Iterator[None]:
+    among.add(work := object())
+    try:
+        yield
+    finally:
+        among.discard(work)
 
 
 def _is_server(program: Any) -> bool:

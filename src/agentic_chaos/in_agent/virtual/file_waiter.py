@@ -1,4 +1,4 @@
-"""A wait for a selector's files, such as an event loop's, that a jump can cut short."""
+"""A wait for files, such as an event loop's, that a jump can cut short."""
 
 import select
 from _socket import socketpair
@@ -11,12 +11,10 @@ _EVENT_READ, _EVENT_WRITE = 1, 2
 
 
 class FileWaiter(Waiter):
-    def __init__(self, selector: Any, seconds: float | None) -> None:
+    def __init__(self, files: list[tuple[int, int]], seconds: float | None) -> None:
+        """Each file is a descriptor, and the events that `poll` is to look for."""
         super().__init__(seconds)
-        if hasattr(selector, "fileno"):
-            self._files = [(selector.fileno(), select.POLLIN)]
-        else:
-            self._files = [(key.fd, _mask(key.events)) for key in selector.get_map().values()]
+        self._files = files
         self._wake_writer, self._wake_reader = socketpair()
         self._wake_writer.setblocking(False)
 
@@ -40,6 +38,12 @@ class FileWaiter(Waiter):
 
     def is_quiet(self) -> bool:
         return not _poll(self._files, 0) and super().is_quiet()
+
+
+def files_of(selector: Any) -> list[tuple[int, int]]:
+    if hasattr(selector, "fileno"):
+        return [(selector.fileno(), select.POLLIN)]
+    return [(key.fd, _mask(key.events)) for key in selector.get_map().values()]
 
 
 def _mask(events: int) -> int:

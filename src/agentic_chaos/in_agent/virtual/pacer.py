@@ -31,25 +31,44 @@ class VirtualPacer(pacing.Pacer):
         return timeline.activity.working()
 
 
-def take_over(link: Link, patience: float) -> None:
-    """From now on, faults drive the clock. A process that this one forks is on the real clock."""
+def take_over(link: Link, patience: float, shared: bool) -> None:
+    """From now on, faults drive the clock.
+
+    A process that this one forks is on the real clock, unless the clock is `shared`.
+    """
 
     def count(seconds: float) -> None:
         link.pool.skipped += seconds
+
+    def begin() -> None:
+        timeline.on_jump = count
+        timeline.activity.patience = patience
+        if shared and patches.active:
+            from agentic_chaos.in_agent.virtual.peers import LinkedPeers
+
+            with suppress(OSError):  # The run is over.
+                timeline.peers = LinkedPeers(link.pool)
+            follow_sockets()
 
     def hand_back(*_: object) -> None:
         patches.active = False
         pacing.current = pacing.Pacer()
 
     if patches.active:
-        timeline.on_jump = count
-        timeline.activity.patience = patience
+        begin()
         pacing.current = VirtualPacer()
         link.on_virtual_time = lambda: patches.active and not _is_in_trio()
-        os.register_at_fork(after_in_child=hand_back)
+        os.register_at_fork(after_in_child=begin if shared else hand_back)
         # Their green threads wait where we cannot see, and our waits would block them all.
         when_imported("gevent.monkey", hand_back)
         when_imported("eventlet", hand_back)
+
+
+def follow_sockets() -> None:
+    if patches.active:
+        from agentic_chaos.in_agent.virtual import sockets
+
+        when_imported("socket", sockets.install)
 
 
 def _is_in_trio() -> bool:

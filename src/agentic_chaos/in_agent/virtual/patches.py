@@ -42,7 +42,7 @@ def install() -> None:
     standard_loop.stand_in_for_uvloop()
 
 
-def _around(owner: Any, name: str) -> Callable[[Function], Function]:
+def around(owner: Any, name: str) -> Callable[[Function], Function]:
     """Replaces a method with the decorated function, which gets the original first."""
 
     def patch(replacement: Function) -> Function:
@@ -74,7 +74,7 @@ class _Time:
 
 def _patch_threading() -> None:
     # Events, queues, futures, semaphores, barriers and timers all wait here.
-    @_around(threading.Condition, "wait")
+    @around(threading.Condition, "wait")
     def wait(original: Function, self: Any, timeout: float | None = None) -> Any:
         if not self._is_owned() or (timeout is not None and timeout <= 0):
             return original(self, timeout)
@@ -88,7 +88,7 @@ def _patch_threading() -> None:
             if waiter in self._waiters:
                 self._waiters.remove(waiter)
 
-    @_around(threading.Thread, "start")
+    @around(threading.Thread, "start")
     def start(original: Function, self: threading.Thread) -> None:
         if self.ident is not None:
             original(self)  # Raises: it has been started before.
@@ -100,7 +100,7 @@ def _patch_threading() -> None:
             del timeline.activity.threads[self]
             raise
 
-    @_around(threading.Thread, "_bootstrap_inner")
+    @around(threading.Thread, "_bootstrap_inner")
     def run(original: Function, self: threading.Thread) -> None:
         try:
             original(self)
@@ -113,7 +113,7 @@ def _patch_threading() -> None:
             timeline.activity.threads.pop(self, None)
             timeline.advance()
 
-    @_around(threading.Thread, "join")
+    @around(threading.Thread, "join")
     def join(original: Function, self: threading.Thread, timeout: float | None = None) -> None:
         joiners = timeline.activity.threads.get(self)
         if joiners is None or self.ident == get_ident() or self is threading.main_thread():
@@ -161,22 +161,22 @@ def _patch_queue(queue: ModuleType) -> None:
 
 
 def _patch_selectors(selectors: ModuleType) -> None:
-    from agentic_chaos.in_agent.virtual.file_waiter import FileWaiter
+    from agentic_chaos.in_agent.virtual.file_waiter import FileWaiter, files_of
 
     def wait_for_files(original: Function, self: Any, timeout: float | None = None) -> Any:
         ready = original(self, 0)
         if ready or (timeout is not None and timeout <= 0):
             return ready
-        timeline.park(FileWaiter(self, timeout))
+        timeline.park(FileWaiter(files_of(self), timeout))
         return original(self, 0)
 
     for name in ("SelectSelector", "PollSelector", "EpollSelector", "KqueueSelector"):
         if hasattr(selectors, name):
-            _around(getattr(selectors, name), "select")(wait_for_files)
+            around(getattr(selectors, name), "select")(wait_for_files)
 
 
 def _note_programs(popen: type) -> None:
-    @_around(popen, "__init__")
+    @around(popen, "__init__")
     def start(original: Function, self: Any, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
         timeline.activity.note_program(self)
@@ -185,19 +185,19 @@ def _note_programs(popen: type) -> None:
 def _patch_subprocess(subprocess: ModuleType) -> None:
     _note_programs(subprocess.Popen)
 
-    @_around(subprocess.Popen, "communicate")
+    @around(subprocess.Popen, "communicate")
     def communicate(original: Function, /, *args: Any, **kwargs: Any) -> Any:
-        with timeline.activity.working():
+        with timeline.activity.awaiting_program():
             return original(*args, **kwargs)
 
 
 def _patch_thread_pool(module: ModuleType) -> None:
-    @_around(module._WorkItem, "__init__")
+    @around(module._WorkItem, "__init__")
     def submit(original: Function, self: Any, /, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
         self.submitter = lanes.current()
 
-    @_around(module._WorkItem, "run")
+    @around(module._WorkItem, "run")
     def run(original: Function, self: Any, /, *args: Any) -> None:
         lanes.adopt(threading.current_thread(), getattr(self, "submitter", self))
         original(self, *args)
@@ -215,13 +215,13 @@ def _patch_asyncio(asyncio: ModuleType) -> None:
 
     @wraps(real_communicate)
     async def communicate(*args: Any, **kwargs: Any) -> Any:
-        with timeline.activity.working():
+        with timeline.activity.awaiting_program():
             return await real_communicate(*args, **kwargs)
 
     asyncio.sleep = asyncio.tasks.sleep = sleep  # type: ignore[attr-defined]
     asyncio.subprocess.Process.communicate = communicate
 
-    @_around(asyncio.BaseEventLoop, "create_task")
+    @around(asyncio.BaseEventLoop, "create_task")
     def create_task(original: Function, /, *args: Any, **kwargs: Any) -> Any:
         task = original(*args, **kwargs)
         lanes.adopt(task, lanes.current())

@@ -15,9 +15,8 @@ _ROUNDING = 1e-6
 _LONGEST_BLOCK = 86_400.0
 _ENDLESS_DRIVE_SECONDS = 86_400.0
 """An endless wait drives the clock this far, and heartbeats then beat in real time."""
-_EXACT_STOPS = 2_000
 _LATENESS = 0.01
-"""After _EXACT_STOPS in one drive, a timer may be late by this share of the drive so far."""
+"""After a drive's exact stops, a timer may be late by this share of the drive so far."""
 
 
 class Waiter:
@@ -53,10 +52,28 @@ class _Drive:
         self.deadline = self.began + (_ENDLESS_DRIVE_SECONDS if seconds == FOREVER else seconds)
         self.stops = 0
 
-    def stride_from(self, now: float) -> float:
+    def stride_from(self, now: float, exact_stops: int) -> float:
         """How far the clock may go without regard to timers, so that heartbeats don't cost."""
-        lateness = (now - self.began) * _LATENESS if self.stops > _EXACT_STOPS else 0.0
+        lateness = (now - self.began) * _LATENESS if self.stops > exact_stops else 0.0
         return min(now + lateness, self.deadline)
+
+
+class Peers:
+    """The other processes on this clock. Here there are none."""
+
+    exact_stops = 2_000
+
+    @property
+    def room(self) -> float:
+        """The seconds by which they have agreed that the clock may jump."""
+        return FOREVER
+
+    def renew(self) -> bool:
+        """Ask them for more room if there is none. True if they were asked."""
+        return False
+
+    def publish(self) -> None:
+        """Have them catch up, since they may be about to hear from this process."""
 
 
 class Timeline:
@@ -66,6 +83,7 @@ class Timeline:
     def reset(self) -> None:
         """Forget every wait, as a forked child must: it has none of its parent's other threads."""
         self.activity = Activity()
+        self.peers = Peers()
         self.on_jump: Callable[[float], None] = lambda seconds: None
         self._parked: dict[int, Waiter] = {}
         self._drives: set[_Drive] = set()
@@ -79,10 +97,8 @@ class Timeline:
             yield
         finally:
             self._drives.discard(drive)
-            # Threads that blocked before the jumps would now oversleep.
-            for wait in self._parked.copy().values():
-                if wait.deadline < FOREVER:
-                    wait.wake()
+            self.peers.publish()
+            self._wake_sleepers()
 
     def park(self, wait: Waiter) -> bool:
         """Block until `wait` is released (True) or its deadline has come (False)."""
@@ -93,8 +109,8 @@ class Timeline:
         try:
             while True:
                 wait.woken = False
-                if not wait.released and wait.deadline > Clock.monotonic():
-                    self.advance()
+                if not wait.released and wait.deadline > Clock.monotonic() and self.advance():
+                    continue
                 remaining = wait.deadline - Clock.monotonic()
                 if wait.released or remaining <= 0:
                     return wait.released
@@ -106,33 +122,79 @@ class Timeline:
             else:
                 self._parked[thread] = outer
 
-    def advance(self) -> None:
+    def advance(self) -> bool:
         """Jump to the next deadline, if a drive wants it and nothing real is going on."""
         if not self._drives:
-            return
+            return False
         with self._lock:
-            parked, now = self._parked.copy(), Clock.monotonic()
-            drives = [drive for drive in self._drives.copy() if drive.deadline > now]
-            if not drives or self.activity.is_busy(parked):
-                return
-            if not all(wait.is_quiet() for wait in parked.values()):
-                return
-            alarm = signal.getitimer(signal.ITIMER_REAL)[0]
+            parked = self._at_rest()
+            if parked is not None and self.peers.renew():
+                parked = self._at_rest()  # That took a while.
+            if parked is None or self.peers.room <= 0:
+                return False
             earliest = min((wait.deadline for wait in parked.values()), default=FOREVER)
             now = Clock.monotonic()
-            if earliest <= now:
+            drives = self._drives_at(now)
+            if earliest <= now or not drives:
                 self._wake_due(parked, now)
-                return
-            exact = min(earliest, *(drive.deadline for drive in drives))
-            goal = max(exact, *(drive.stride_from(now) for drive in drives))
-            seconds = max(0.0, min(goal - now + _ROUNDING, alarm or FOREVER))
+                return False
+            exact = min(earliest, now + self.peers.room, *(drive.deadline for drive in drives))
+            goal = max(exact, *(drive.stride_from(now, self.peers.exact_stops) for drive in drives))
+            seconds = max(0.0, min(goal - now + _ROUNDING, _alarm()))
             for drive in drives:
                 drive.stops += 1
-            Clock.skipped += seconds
             self.on_jump(seconds)
-            self._wake_due(parked, Clock.monotonic())
-            if alarm:
-                self._move_alarm(parked, seconds)
+            self._jump(parked, seconds)
+            return True
+
+    def catch_up(self, skipped: float) -> None:
+        """Another process has taken the clock this far."""
+        with self._lock:
+            if skipped > Clock.skipped:
+                self._jump(self._parked.copy(), skipped - Clock.skipped)
+                self._wake_sleepers()
+
+    def follow(self, skipped: float) -> float:
+        """Catch up, and give the seconds by which another process may jump from there."""
+        if not self._lock.acquire(timeout=_RECHECK_SECONDS):
+            return 0.0  # This process is leading too.
+        try:
+            self.catch_up(skipped)
+            parked, now = self._parked.copy(), Clock.monotonic()
+            if self.activity.holds_others_back(parked) or not _are_quiet(parked):
+                return 0.0
+            self._wake_due(parked, now)
+            deadlines = [wait.deadline for wait in parked.values()]
+            return min([now + _alarm(), *deadlines]) - now
+        finally:
+            self._lock.release()
+
+    def hurry(self, seconds: float) -> None:
+        """Drive the clock for this long, whoever waits."""
+        self._drives.add(_Drive(seconds))
+        self._wake_sleepers()
+
+    def _drives_at(self, now: float) -> list[_Drive]:
+        return [drive for drive in self._drives.copy() if drive.deadline > now]
+
+    def _at_rest(self) -> dict[int, Waiter] | None:
+        """The waits, if a drive wants a jump and every thread is in one."""
+        parked = self._parked.copy()
+        if not self._drives_at(Clock.monotonic()) or self.activity.is_busy(parked):
+            return None
+        return parked if _are_quiet(parked) else None
+
+    def _jump(self, parked: dict[int, Waiter], seconds: float) -> None:
+        Clock.skipped += seconds
+        self._wake_due(parked, Clock.monotonic())
+        if _alarm() < FOREVER:
+            self._move_alarm(parked, seconds)
+
+    def _wake_sleepers(self) -> None:
+        """Threads that blocked before a jump would now oversleep."""
+        for wait in self._parked.copy().values():
+            if wait.deadline < FOREVER:
+                wait.wake()
 
     def _wake_due(self, parked: dict[int, Waiter], now: float) -> None:
         for wait in parked.values():
@@ -151,6 +213,14 @@ class Timeline:
                 parked[main].wake()
             if left:  # Or else it has just gone off by itself.
                 signal.pthread_kill(main, signal.SIGALRM)
+
+
+def _are_quiet(parked: dict[int, Waiter]) -> bool:
+    return all(wait.is_quiet() for wait in parked.values())
+
+
+def _alarm() -> float:
+    return signal.getitimer(signal.ITIMER_REAL)[0] or FOREVER
 
 
 timeline = Timeline()

@@ -1,14 +1,15 @@
 """The door in httpx and httpx2.
 
 It opens in the stock transports, below any wrapper that retries. A client whose transport never
-reaches a stock one gets the door in front of that transport instead.
+reaches a stock one gets the door in front of that transport instead, unless it leads to an app in
+this process.
 """
 
 from collections.abc import AsyncIterator, Iterator
 from functools import cache, partial
 from typing import Any
 
-from agentic_chaos.intercept import orphans
+from agentic_chaos.intercept import in_process, orphans
 from agentic_chaos.intercept.bugs import blame, blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit, leads_to
 from agentic_chaos.intercept.driver import Driver
@@ -20,6 +21,22 @@ from agentic_chaos.protocols.steps import Cause, Handler
 
 
 def install(httpx: Any, door: Door) -> None:
+    def probe() -> Any:
+        return httpx.Request(in_process.PROBE.method, in_process.PROBE.url)
+
+    async def probe_blocking(send: Method) -> None:
+        send(probe())
+
+    def front(transport: Any, request: Any) -> Any:
+        if run_blocking(in_process.has_app(transport, "handle_request", probe_blocking)):
+            return transport.handle_request(request)
+        return handle(transport.handle_request, request)
+
+    async def afront(transport: Any, request: Any) -> Any:
+        if await in_process.has_app(transport, "handle_async_request", lambda send: send(probe())):
+            return await transport.handle_async_request(request)
+        return await ahandle(transport.handle_async_request, request)
+
     def handle(send: Method, request: Any) -> Any:
         handler = door.handler
         if handler is None:
@@ -57,8 +74,8 @@ def install(httpx: Any, door: Door) -> None:
 
         door.patch(client, "_transport_for_url", choosing)
 
-    cover(httpx.Client, httpx.HTTPTransport, "handle_request", in_sync, handle)
-    cover(httpx.AsyncClient, httpx.AsyncHTTPTransport, "handle_async_request", in_async, ahandle)
+    cover(httpx.Client, httpx.HTTPTransport, "handle_request", in_sync, front)
+    cover(httpx.AsyncClient, httpx.AsyncHTTPTransport, "handle_async_request", in_async, afront)
 
 
 class _Fronted:
@@ -66,7 +83,7 @@ class _Fronted:
 
     def __init__(self, transport: Any, method: str, through: Method) -> None:
         self._transport = transport
-        setattr(self, method, partial(through, getattr(transport, method)))
+        setattr(self, method, partial(through, transport))
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._transport, name)

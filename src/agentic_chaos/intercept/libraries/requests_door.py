@@ -4,11 +4,13 @@ import sys
 from http.client import RemoteDisconnected
 from typing import Any
 
+from agentic_chaos.intercept import in_process
 from agentic_chaos.intercept.bugs import blaming_slips
 from agentic_chaos.intercept.door import Door, Method, admit, leads_to
 from agentic_chaos.intercept.driver import without_length
 from agentic_chaos.intercept.libraries.socket_reply import BLOCK, SocketPort, blocks
 from agentic_chaos.intercept.libraries.urllib3_door import inspect_body, text_pairs, wrap_reply
+from agentic_chaos.intercept.port import run_blocking
 from agentic_chaos.protocols.http import Head, Request, unframed
 from agentic_chaos.protocols.steps import Cause, Handler
 
@@ -51,6 +53,11 @@ class _Fronted:
         return getattr(self._adapter, name)
 
     def send(self, request: Any, **options: Any) -> Any:
+        async def probe(send: Method) -> None:
+            send(self._requests.Request(in_process.PROBE.method, in_process.PROBE.url).prepare())
+
+        if run_blocking(in_process.has_app(self._adapter, "send", probe)):
+            return self._adapter.send(request, **options)
         with blaming_slips(self._handler):
             return _AdapterPort(self._requests, self._adapter, request, options).call(self._handler)
 

@@ -55,11 +55,10 @@ class Sandbox:
         return Cell()
 
     def unseen_in(self, agent: Agent) -> list[str]:
-        """The program that the command starts, if this level cannot see what that does."""
-        program = agent.command[0]
-        if self.sees_programs or _is_python(agent):
-            return []
-        return [f"program {os.path.basename(program)}, which is not Python"]
+        """The programs that the command and its services start, if this level is blind to them."""
+        commands = () if self.sees_programs else (agent.command, *agent.service_commands())
+        others = (words[0] for words in commands if not _is_python(words[0], agent.cwd))
+        return [f"program {os.path.basename(program)}, which is not Python" for program in others]
 
     def keep_earlier_files(self, recordings: Sequence[Path]) -> str | None:
         """After the clean run: the name of the files as they were, if it changed any."""
@@ -90,11 +89,10 @@ def hooked(cell: ScratchCell, mode: Mode) -> Cell:
     return cell
 
 
-def _is_python(agent: Agent) -> bool:
-    program = agent.command[0]
+def _is_python(program: str, cwd: str | None) -> bool:
     if _PYTHON.fullmatch(os.path.basename(program)) or program == sys.executable:
         return True
-    path = os.path.join(agent.cwd or "", program) if os.path.dirname(program) else program
+    path = os.path.join(cwd or "", program) if os.path.dirname(program) else program
     with suppress(OSError), open(shutil.which(path) or path, "rb") as file:
         return bool(_PYTHON_SCRIPT.match(file.read(512)))
     return False

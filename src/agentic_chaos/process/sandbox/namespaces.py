@@ -89,10 +89,10 @@ class Builder:
         handed, outcome = self._fetch(plan)
         if not handed:
             raise OSError(outcome["error"])
-        changes, *descriptors = handed[:3]
+        changes, *descriptors = handed[:4]
         for descriptor in (changes, *descriptors):
             held.callback(os.close, descriptor)
-        sockets = [held.enter_context(socket.socket(fileno=n)) for n in handed[3:]]
+        sockets = [held.enter_context(socket.socket(fileno=n)) for n in handed[4:]]
         if self._proven and (bare := set(self.regions) - set(outcome["covered"])):
             raise OSError(f"{min(bare)} no longer takes an overlay")
         self.regions = outcome["covered"]

@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
+from itertools import chain
 from pathlib import Path
 
 from agentic_chaos.in_agent.places import Places
@@ -42,7 +43,8 @@ class Private(Sandbox):
             environment, cwd = agent.environment(), os.path.realpath(agent.cwd or ".")
             certificate = self._outside.authority.certificate
             self._trust, replaced = trust(certificate, self._state.folder, environment)
-            named = filter(os.path.exists, (*environment.values(), *agent.command))
+            words = chain(agent.command, *agent.service_commands())
+            named = filter(os.path.exists, (*environment.values(), *words))
             regions = find_regions([cwd, tempfile.gettempdir(), *named])
             self._builder = Builder(self._keeper, shelf, regions, replaced)
             self._try_writing_in(cwd)

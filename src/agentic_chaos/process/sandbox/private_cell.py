@@ -34,6 +34,7 @@ class PrivateCell(KeptCell):
         self._keeper = keeper
         self._own = self._resources.enter_context(namespaces)
         self._namespaces = self._own.descriptors
+        self.own_network = self._own.names is not None
 
     def watch(self, rules: Rules, diversion: Diversion) -> None:
         self._diversion = diversion

@@ -2,6 +2,7 @@
 
 import errno
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import Protocol
 
@@ -64,6 +65,10 @@ class Rules:
     def _socket(self, call: Syscall) -> int | None:
         if call.name == "listen":
             self._own.add(call.socket_inode)
+            # Docker lends no socket. Python's hooks and the wait for a service still tell.
+            with suppress(OSError), call.borrow_socket() as theirs:
+                if isinstance(at := theirs.getsockname(), tuple) and not self.checking:
+                    self._notices.inside.add(at[:2])
             return None
         address = call.address()
         if isinstance(address, str):
@@ -80,6 +85,7 @@ class Rules:
         if local and address[1] in self.our_ports:
             return None
         if local and self._own and self._own & listeners_at(*address, call.process):
+            self._notices.inside.reached = True
             return None
         free = self._is_free(call)
         if free and not (self._network and mode.is_trial):
@@ -104,6 +110,7 @@ class Rules:
         if call.name == "bind":
             self._own.add(path)
             return None if path[0] == "\0" else self._file(call, [path])
+        self._notices.inside.reached |= path in self._own
         if path in self._own or not (path[0] == "\0" or os.path.exists(path)):
             return None
         free = path.startswith(_SYSTEM_SERVICES) or self._is_free(call)

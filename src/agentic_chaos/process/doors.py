@@ -1,0 +1,64 @@
+"""The ways by which one run's calls reach its handler."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+
+from agentic_chaos.in_agent import variables
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.cell import Cell
+from agentic_chaos.process.link_server import LinkServer
+from agentic_chaos.process.notices import Notices
+from agentic_chaos.process.proxies import Proxies
+from agentic_chaos.process.relaying import with_short_stalls
+from agentic_chaos.protocols.steps import Handler
+
+OpenProxies = Callable[[Handler, Cell], Proxies]
+
+
+class Doors:
+    def __init__(
+        self, mode: Mode, cell: Cell, notices: Notices, open_proxies: OpenProxies | None
+    ) -> None:
+        self._mode = mode
+        self._cell = cell
+        self._notices = notices
+        self._open_proxies = open_proxies
+        self._link: LinkServer | None = None
+        self._opened = ExitStack()
+
+    def open(self, handler: Handler) -> dict[str, str]:
+        """Returns the environment variables that lead the agent to them."""
+        mode, cell, virtual = self._mode, self._cell, self._mode.virtual_time
+        served = self._notices.inside.has_services
+        if served:
+            handler = self._notices.counting(handler)
+        on_real_clock = with_short_stalls(handler, mode.real_stall) if virtual else handler
+        environment = dict(cell.variables)
+        cell.open_door(on_real_clock)
+        self._opened.callback(cell.close_door)
+        if self._open_proxies:
+            proxies = self._open_proxies(on_real_clock, cell)
+            self._opened.callback(proxies.close)
+            environment.update(proxies.variables)
+            handler, on_real_clock = proxies.inside(handler), proxies.inside(on_real_clock)
+        self._link = LinkServer(
+            lambda virtual_time: handler if virtual_time else on_real_clock,
+            self._notices,
+            cell.listener(),
+        )
+        self._opened.callback(self._link.close)
+        environment[variables.LINK] = self._link.address
+        if virtual:
+            environment[variables.PATIENCE] = str(mode.real_stall)
+            environment[variables.CLOCK_AHEAD] = str(mode.clock_ahead)
+        wanted = {"doors": True, "virtual": virtual, "profile": mode.profile, "served": served}
+        environment[variables.HOOKS] = " ".join([*filter(wanted.get, wanted), *cell.hooks])
+        return environment
+
+    def mute(self) -> None:
+        """Nothing more is answered, so no step can lead to a real call."""
+        if self._link:
+            self._link.muted = True
+
+    def close(self) -> None:
+        self._opened.close()

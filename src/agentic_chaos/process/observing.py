@@ -1,0 +1,66 @@
+"""What a process and its descendants are doing, seen from outside."""
+
+import os
+from contextlib import suppress
+
+from agentic_chaos.process.inside import Address
+from agentic_chaos.process.processes import LINUX, family_of
+from agentic_chaos.process.sandbox.listeners import tcp_listeners, unix_listeners
+
+if LINUX:
+    family = family_of
+
+    def is_alive(pid: int) -> bool:
+        return bool(set(_states(pid)) - set("ZX"))
+
+    def is_working(pid: int) -> bool:
+        return bool(set(_states(pid)) & set("RD"))
+
+    def listening(pid: int) -> set[Address | str]:
+        """Where it and its descendants listen. A Unix socket has a path."""
+        held = set()
+        for member in family(pid):
+            with suppress(OSError):
+                for entry in list(os.scandir(f"/proc/{member}/fd")):
+                    with suppress(OSError):
+                        held.add(os.readlink(entry))
+        with suppress(OSError):
+            for table in (tcp_listeners, unix_listeners):
+                if found := {at for at, n in table(f"/proc/{pid}") if f"socket:[{n}]" in held}:
+                    return {*found}
+        return set()
+
+    def _states(pid: int) -> str:
+        """One letter for each thread."""
+        states = ""
+        with suppress(OSError):
+            for task in os.listdir(f"/proc/{pid}/task"):
+                with suppress(OSError, IndexError), open(f"/proc/{pid}/task/{task}/stat") as file:
+                    states += file.read().rpartition(") ")[2][0]
+        return states
+
+else:
+    import psutil
+
+    def family(pid: int) -> list[int]:
+        with suppress(psutil.Error):
+            return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
+        return [pid]
+
+    def is_alive(pid: int) -> bool:
+        with suppress(psutil.Error):
+            return bool(psutil.Process(pid).status() != psutil.STATUS_ZOMBIE)
+        return False
+
+    def is_working(pid: int) -> bool:
+        with suppress(psutil.Error):
+            return bool(psutil.Process(pid).cpu_percent(0.01) > 10)
+        return False
+
+    def listening(pid: int) -> set[Address | str]:
+        found: set[Address | str] = set()
+        for member in family(pid):
+            with suppress(psutil.Error):
+                sockets = psutil.Process(member).net_connections("tcp")
+                found |= {(*each.laddr,) for each in sockets if each.status == psutil.CONN_LISTEN}
+        return found

@@ -1,0 +1,175 @@
+"""The services of one run. They start in the order given, and end in reverse."""
+
+import hashlib
+import os
+import tempfile
+from collections.abc import Callable, Sequence
+from contextlib import AbstractContextManager
+from typing import NamedTuple
+
+from filelock import FileLock
+
+from agentic_chaos.in_agent.link import discovery
+from agentic_chaos.process import processes
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.cell import Cell, Stdio
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.notices import Notices
+from agentic_chaos.process.output import Capture
+from agentic_chaos.process.sandbox.listeners import listeners_at
+from agentic_chaos.process.service import START_SECONDS, Habits, Service
+from agentic_chaos.process.starter import Starter
+
+# Servers look for a signal on a timer, and then pause for their clients' sake.
+_SHUTDOWN_PAUSE_SECONDS = 0.5
+_LINES_SHOWN = 12
+
+
+class Served(NamedTuple):
+    """One `--serve`, across all the runs of a command."""
+
+    text: str
+    starter: Starter
+    habits: Habits
+
+
+class Services:
+    def __init__(self, served: Sequence[Served], mode: Mode, cell: Cell, notices: Notices) -> None:
+        self.obstacle: str | None = None
+        """What went wrong that is no doing of the agent's."""
+        self._served = served
+        self._mode = mode
+        self._cell = cell
+        self._notices = notices
+        self._started: list[Service] = []
+        self._dead: Service | None = None
+        self._are_ready = False
+        self._on_death: Callable[[], None] = lambda: None
+        notices.inside.has_services = True
+        if mode.sandbox and not cell.own_network:
+            cell.hold(_turn_at_the_ports(served))
+
+    def start(
+        self, variables: dict[str, str], given_up: Callable[[], bool], on_death: Callable[[], None]
+    ) -> bool:
+        """Whether all of them are ready."""
+        self._on_death = on_death
+        for number, served in enumerate(self._served):
+            service = self._start(number, variables)
+            if not service.await_ready(self._notices.inside, self._is_calling, given_up):
+                self.obstacle = None if given_up() else self._why_not(served, service)
+                return False
+        self._are_ready = self._dead is None
+        return self._are_ready
+
+    def settle(self) -> None:
+        """Once the client has ended: let them finish what it left them doing."""
+        for service in reversed(self._started):
+            service.settle(self._is_calling)
+
+    def shut_down(self) -> None:
+        def hurry() -> None:
+            self._notices.clock.hurry(_SHUTDOWN_PAUSE_SECONDS)
+
+        for served, service in reversed(self._pairs()):
+            if not service.shut_down(hurry):
+                self.obstacle = self.obstacle or f"the service `{served.text}` did not shut down"
+
+    def kill(self) -> None:
+        for service in self._started.copy():
+            service.kill()
+
+    def cpu_seconds(self) -> float:
+        live = (each for each in self._started.copy() if each.exit_code is None)
+        return sum(processes.cpu_seconds(each.process.pid) for each in live)
+
+    def added_to(self, client: Ending) -> Ending:
+        """A service that died is the run's ending, whatever its client made of that."""
+        endings = tuple(map(self._ending_of, range(len(self._started))))
+        forked = client.forked or any(each.forked for each in endings)
+        whole = client._replace(services=endings, forked=forked)
+        if self._dead is None:
+            return whole._replace(remarks=(*client.remarks, *map(self._remark, self._pairs())))
+        number = self._started.index(self._dead)
+        ending, text = endings[number], self._served[number].text
+        when = "while its client ran" if self._are_ready else "before its client started"
+        died = f"The service `{text}` exited {ending.exit_code} {when}."
+        if ending.exit_code == 0:
+            died += " A service must stay in the foreground."
+        return whole._replace(
+            exit_code=ending.exit_code or 1,
+            stderr=client.stderr + ending.stderr,
+            crash=None if client.stopped else ending.crash,
+            remarks=(*client.remarks, died),
+            service_died=died,
+        )
+
+    def unreached(self) -> str | None:
+        """A client that finds another server on the port would be tested without its service."""
+        listening = (served for served, service in self._pairs() if service.addresses)
+        if not self._mode.sandbox or self._notices.inside.reached or self._dead:
+            return None
+        if (served := next(listening, None)) is None or self._notices.services_called:
+            return None
+        return f"nothing connected to the service `{served.text}`. Has another program its port?"
+
+    def _start(self, number: int, variables: dict[str, str]) -> Service:
+        mode, (_, starter, habits) = self._mode, self._served[number]
+        output = Capture(None if mode.isolated else 2, lambda: None)
+        with open(os.devnull) as nothing, open(output.write_end, "wb") as pipe:
+            stdio: Stdio = [nothing.fileno(), pipe.fileno(), pipe.fileno()]
+            process, forked = starter.start(mode, self._cell, variables, stdio, True)
+
+        def on_exit(service: Service) -> None:
+            starter.release(process)
+            # One that ends well by itself, as when its client tells it to, has not died.
+            if not service.asked_to_end and (service.exit_code or not self._are_ready):
+                self._dead = self._dead or service
+                self._on_death()
+
+        self._started.append(service := Service(process, forked, output, habits, on_exit))
+        return service
+
+    def _why_not(self, served: Served, service: Service) -> str | None:
+        if service.exit_code is None:
+            return f"the service `{served.text}` did not listen in {START_SECONDS:g} s"
+        for address in () if self._cell.own_network else served.habits.addresses or ():
+            if not isinstance(address, str) and listeners_at(*address):
+                return f"another program has taken port {address[1]}"
+        return None
+
+    def _is_calling(self) -> bool:
+        return bool(self._notices.open_calls)
+
+    def _pairs(self) -> list[tuple[Served, Service]]:
+        return list(zip(self._served, self._started, strict=False))
+
+    def _ending_of(self, number: int) -> Ending:
+        service, report = self._started[number], self._notices.reports[number]
+        code = service.exit_code
+        output = service.output.so_far() if code is None else service.output.text()
+        return Ending(
+            code or 0,
+            stderr=output,
+            crash=report.crash_with(code or 0, output) if service is self._dead else None,
+            forked=service.forked,
+            profile=report.profile_of(service.process),
+        )
+
+    def _remark(self, pair: tuple[Served, Service]) -> str:
+        served, service = pair
+        lines = service.output.so_far().strip().splitlines()[-_LINES_SHOWN:]
+        said = "".join(f"\n  {line}" for line in lines)
+        ports = sorted({str(at if isinstance(at, str) else at[1]) for at in service.addresses})
+        state = f"listened on {', '.join(ports)}" if ports else "never listened"
+        return (
+            f"The service `{served.text}` {state}, and printed{':' if said else ' nothing.'}{said}"
+        )
+
+
+def _turn_at_the_ports(served: Sequence[Served]) -> AbstractContextManager[object]:
+    """Runs that share the machine's ports take turns, whichever command they belong to."""
+    name = hashlib.sha256(repr([each.text for each in served]).encode()).hexdigest()[:16]
+    folder = discovery.folder() if processes.POSIX else tempfile.gettempdir()
+    lock = FileLock(os.path.join(folder, f"services-{name}.lock"), thread_local=False)
+    return lock.acquire(poll_interval=0.002)

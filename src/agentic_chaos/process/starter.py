@@ -1,0 +1,71 @@
+"""Starts one program in each run: as a fork of a warm process where it can, or else afresh."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from agentic_chaos.in_agent import variables
+from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.cell import Cell, Program, Stdio
+from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.processes import Process, Reaper
+from agentic_chaos.support.redact import Redactor
+
+if TYPE_CHECKING:
+    from agentic_chaos.process.forks import Forks
+
+Environment = Callable[[bool], dict[str, str]]
+"""Gives the variables that every program gets. It is told whether the output is captured."""
+
+
+class Starter:
+    """`service` is the program's place among the services, or None for the command itself."""
+
+    def __init__(
+        self,
+        command: Sequence[str],
+        cwd: str,
+        environment: Environment,
+        reaper: Reaper,
+        service: int | None = None,
+    ) -> None:
+        self._command = command
+        self._cwd = cwd
+        self._environment = environment
+        self._reaper = reaper
+        self._own = {} if service is None else {variables.SERVICE: str(service)}
+        self._forks: Forks | None = None
+
+    def warm(self, clean: Ending, cell: Cell, redactor: Redactor) -> str | None:
+        """Get forks ready from a profiled run. Returns why not, if it must start afresh."""
+        from agentic_chaos.process.forks import Forks, Unforkable
+
+        try:
+            self._forks = Forks(clean, cell, partial(self._program, True), self._reaper, redactor)
+        except Unforkable as reason:
+            return str(reason)
+        return None
+
+    def start(
+        self, mode: Mode, cell: Cell, added: dict[str, str], stdio: Stdio, own_group: bool
+    ) -> tuple[Process, bool]:
+        """The new process, and whether it is a fork. It ends when we do, until `release`."""
+        fork = None
+        if self._forks and mode.fork and mode.isolated:
+            with suppress(OSError):
+                fields = {"variables": added, "cwd": self._cwd, "link": added[variables.LINK]}
+                fork = cell.fork(self._forks, fields, stdio)
+        process = fork or cell.spawn(self._program(stdio[1] is not None, added), stdio, own_group)
+        self._reaper.watch(process.pid)
+        return process, fork is not None
+
+    def release(self, process: Process) -> None:
+        self._reaper.release(process.pid)
+
+    def close(self) -> None:
+        if self._forks:
+            self._forks.close()
+
+    def _program(self, captured: bool, added: dict[str, str]) -> Program:
+        return Program(self._command, self._cwd, self._environment(captured) | self._own | added)
