@@ -16,8 +16,7 @@ from agentic_chaos.recording.secrets.shapes import derived
 from agentic_chaos.recording.secrets.substitution import Substitution
 from agentic_chaos.support.redact import MASK, finder
 from agentic_chaos.support.redact.origins import words_in_request
-
-_MAX_SEEN = 50_000
+from agentic_chaos.support.redact.redactor import Unseen
 
 
 class Secrets:
@@ -38,7 +37,7 @@ class Secrets:
         self._awaited: dict[str, list[str]] = defaultdict(list)
         for name, stand_in in saved.places:
             self._awaited[name].append(stand_in)
-        self._seen: set[int] = set()
+        self._is_new = Unseen()
         self._lock = Lock()
         environment = agent.environment()
         self.missing = [name for name in saved.credentials if name not in environment]
@@ -63,14 +62,10 @@ class Secrets:
 
     def recognise(self, call: Call) -> None:
         request = call.request
-        seen = hash((request.url, call.body, *map(tuple, request.headers)))
-        if seen in self._seen or not self._worth_looking():
-            return
-        with self._lock:
-            self._look_at(call)
-            if len(self._seen) >= _MAX_SEEN:
-                self._seen.clear()
-            self._seen.add(seen)
+        if len(self._restore.new) < len(self._listed):
+            with self._lock:
+                if self._is_new(request.url, call.body, *map(tuple, request.headers)):
+                    self._look_at(call)
 
     def hidden(self, text: str, name: str = "") -> str:
         """The value of the field `name` as the file would have it."""
@@ -95,9 +90,6 @@ class Secrets:
 
     def holds_stand_in(self, text: str) -> bool:
         return any(self._masks.find(text))
-
-    def _worth_looking(self) -> bool:
-        return len(self._restore.new) < len(self._listed)
 
     def _look_at(self, call: Call) -> None:
         named = list(finder.in_request(call.request, call.body))

@@ -26,7 +26,7 @@ HOST = re.compile(r"\A\w+://(?:[^/@]*@)?([^/?]*)")
 _SESSION = re.compile(r"sid|sess|auth|token|jwt|csrf|xsrf|login|remember", re.IGNORECASE)
 # Key Vault, Google's Secret Manager, Kubernetes, Vault, and AWS by its X-Amz-Target.
 _STORE = re.compile(r"/secrets/|/v1/(?:secret|kv)/|secretsmanager\.\w*Get|AmazonSSM\.GetParam")
-_STORED = re.compile(r'(\w+)\\*"\s*:\s*\\*"((?:[^"\\]|\\+[u/])+)\\*"')
+_STORED = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"((?:[^"\\]|\\\\?[u/])+)\\?"')
 _ABOUT_THE_STORED = re.compile(
     r"(?:id|arn|name|host|port|engine|user|url|uri|region|endpoint|type|kind|version|time|stamp"
     r"|date|level|namespace|identifier|database)\Z",

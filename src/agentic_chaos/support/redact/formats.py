@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from agentic_chaos.support.redact.values import JWT, opaque_words
+from agentic_chaos.support.redact.values import JWT, opaque_words, without_escapes
 
 _WORD = re.compile(r"[\w.~+/=$:-]{20,}", re.ASCII)
 _PRIVATE_KEY = re.compile(r"-----BEGIN [A-Z0-9 ]{0,20}PRIVATE KEY[A-Z ]{0,6}-----([^-]{32,})")
@@ -15,14 +15,14 @@ _WEBHOOK = re.compile(r"(?://hooks\.|[/.]webhooks?[/.])[^\s\"'<>\\]+")
 
 
 def by_format(text: str) -> Iterator[str]:
-    words = "\n".join(dict.fromkeys(_WORD.findall(text)))
+    words = "\n".join(dict.fromkeys(_WORD.findall(without_escapes(text))))
     if not words:
         return
     yield from JWT.findall(words)
     for rest in _WEBHOOK.findall(text):
         yield from list(opaque_words(rest))[-1:]
     for key in _PRIVATE_KEY.findall(text):
-        yield from _KEY_LINE.findall(re.sub(r"\\+[rn]", "\n", key))
+        yield from _KEY_LINE.findall(without_escapes(key))
     lowered = words.lower()
     for keyword, pattern in _formats():
         if keyword in lowered:

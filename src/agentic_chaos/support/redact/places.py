@@ -12,15 +12,17 @@ from agentic_chaos.support.redact.names import ENDINGS, Setting, in_place
 from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
 
 _MAX_NAME = 64
+_LONG_VALUE = 256
 # The end of a name, and what leads from there to its value.
 _LEAD = re.compile(
-    rf"(?:{ENDINGS})(?P<lead>(?:\\*[\"'])?\s?[:=]\s{{0,8}}(?P<quote>\\{{0,7}}[\"'])"
+    rf"(?:{ENDINGS})(?P<lead>(?:\\{{0,7}}[\"'])?\s?[:=]\s{{0,8}}(?P<quote>\\{{0,7}}[\"'])"
     r"|\"\r\n\r\n|[=> ]|: ?)(?:(?:bearer|basic|token) )?"
 )
 _NAME = re.compile(r"[\w-]*", re.ASCII)
 _BARE = re.compile(r"[^&\s\"'#\\;<>]+")
 _STRING = re.compile(r'(?:[^"\\\n]|\\.)*')
-_TO_THE_END = {">": re.compile(r"[^<]*(?=</)"), '"\r\n\r\n': re.compile(r"[^\r]*")}
+_FORM_PART = '"\r\n\r\n'
+_VALUE_AFTER = {">": re.compile(r"[^<]*"), _FORM_PART: re.compile(r"[^\r]*")}
 _USER = re.compile(r"://([^\s/:@\"']{0,256})(?::([^\s/@\"']{0,512}))?@")
 
 
@@ -39,10 +41,14 @@ def places(text: str, *, store: bool = False) -> Iterator[Place]:
         if user[part] != MASK and (part == 2 or is_distinctive(user[1])):
             secret = Secret(unquote(user[part]), "password", "url")
             yield Place(*user.span(part), secret, _for_a_url)
+    resume = 0
     # No other letter changes its length in lower case.
     for lead in _LEAD.finditer(text.replace("\u0130", "I").lower()):
-        if place := _place(text, lead, "store" if store else "field"):
-            yield place
+        if lead.start() >= resume and (end := _end_of_value(text, lead)) > lead.end():
+            # Reading a long value again for each name inside it would take quadratic time.
+            resume = end if end - lead.end() > _LONG_VALUE and not lead["quote"] else 0
+            if place := _place(text, lead, end, "store" if store else "field"):
+                yield place
 
 
 def replace_places(
@@ -56,44 +62,41 @@ def replace_places(
     return "".join([*pieces, text[done:]])
 
 
-def _place(text: str, found: re.Match[str], setting: Setting) -> Place | None:
-    lead, start, name_end = found["lead"], found.end(), found.start("lead")
-    backwards = text[max(0, name_end - _MAX_NAME) : name_end][::-1]
-    name = backwards[: _end(_NAME, backwards, 0)][::-1]
+def _end_of_value(text: str, found: re.Match[str]) -> int:
+    mark, start = found["quote"], found.end()
+    if mark and mark != '"':
+        return text.find(mark, start)
+    value = (_STRING if mark else _VALUE_AFTER.get(found["lead"], _BARE)).match(text, start)
+    return value.end() if value else start
+
+
+def _place(text: str, found: re.Match[str], end: int, setting: Setting) -> Place | None:
+    lead, mark, start, name_end = found["lead"], found["quote"], found.end(), found.start("lead")
+    name = _NAME.findall(text[max(0, name_end - _MAX_NAME) : name_end][::-1])[0][::-1]
     before = text[max(0, name_end - len(name) - 1) : name_end - len(name)]
+    is_flag, value = name.startswith("--"), text[start:end]
     spell: Callable[[str], str] = str
-    if mark := found["quote"]:
-        end = _end(_STRING, text, start) if mark == '"' else text.find(mark, start, start + 8192)
-        value = text[start : max(start, end)]
+    if mark:
         if mark.endswith('"'):
             depth = len(mark).bit_length()
             value, spell = unescaped(value, depth), partial(_escaped, depth=depth)
         if before not in ('"', "'"):
-            setting = "parameter" if name.startswith("--") else "prose"
-    elif lead in _TO_THE_END:
-        end = _end(_TO_THE_END[lead], text, start)
-        value = text[start:end]
-        if lead == ">":
-            value, spell = html.unescape(value), html.escape
-    elif lead == " " and not name.startswith("--"):
+            setting = "parameter" if is_flag else "prose"
+    elif lead == ">":
+        if not text.startswith("</", end):
+            return None
+        value, spell = html.unescape(value), html.escape
+    elif lead == "=" and before in ("?", "&", ""):
+        # A plus is a space in a form, unless it was base64 that nobody encoded.
+        decode = unquote if len(value) >= 32 else unquote_plus
+        value, spell, setting = decode(value), _for_a_url, "parameter"
+    elif lead == " " and not is_flag:
         return None
-    else:
-        end = _end(_BARE, text, start)
-        value, setting = text[start:end], "prose"
-        if lead == "=" and before in ("?", "&", ""):
-            # A plus is a space in a form, unless it was base64 that nobody encoded.
-            decode = unquote if len(value) >= 32 else unquote_plus
-            value, spell, setting = decode(value), _for_a_url, "parameter"
-        elif name.startswith("--") or (before == ";" and lead == "=") or found.end("lead") < start:
-            setting = "parameter"
+    elif lead != _FORM_PART:
+        has_scheme = found.end("lead") < start
+        setting = "parameter" if is_flag or has_scheme or before + lead == ";=" else "prose"
     secret = None if value.startswith("--") else in_place(name, value, setting)
     return Place(start, end, secret, spell) if secret else None
-
-
-def _end(pattern: re.Pattern[str], text: str, start: int) -> int:
-    """Stops short of the end of a huge value, which many names may stand inside."""
-    found = pattern.match(text, start, start + 8192)
-    return found.end() if found else start
 
 
 def unescaped(value: str, depth: int) -> str:

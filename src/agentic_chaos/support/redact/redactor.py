@@ -20,8 +20,24 @@ from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
 # Of each kind, so that fresh ids and signatures without end crowd out no password. Past it, a
 # secret is still masked by its place or its format.
 MAX_KNOWN_SECRETS = 10_000
+_MAX_SEEN = 50_000
 # These may be plain data, which a recording needs and a report can do without.
 _DOUBTFUL = re.compile(r"([?&](?:key|token|secret|sig|signature)=)[^&\s\"'#\\]+", re.IGNORECASE)
+
+
+class Unseen:
+    """Called with the parts of a message, says whether it is new. Replays repeat most of theirs."""
+
+    def __init__(self) -> None:
+        self._seen: set[int] = set()
+
+    def __call__(self, *parts: object) -> bool:
+        if (digest := hash(parts)) in self._seen:
+            return False
+        if len(self._seen) >= _MAX_SEEN:
+            self._seen.clear()
+        self._seen.add(digest)
+        return True
 
 
 class Redactor:
@@ -32,6 +48,7 @@ class Redactor:
         self._counts: Counter[str] = Counter()
         self._masks = Replacer()
         self._origins = Origins()
+        self._is_new = Unseen()
         self._lock = Lock()
         self.learn_environment(os.environ if environment is None else environment)
 
@@ -55,12 +72,14 @@ class Redactor:
 
     def learn_request(self, request: Sent, body: bytes) -> None:
         """`body` is decoded. The replies that came before it must have been learnt."""
-        self._add(finder.in_request(request, body))
-        self._add(self._origins.brought(request, body, self._masks))
+        if self._is_new(request.url, body, *map(tuple, request.headers)):
+            self._add(finder.in_request(request, body))
+            self._add(self._origins.brought(request, body, self._masks))
 
     def learn_reply(self, request: Sent, headers: Headers, body: bytes) -> None:
-        self._origins.note_reply(headers, body)
-        self._add(finder.in_reply(request, headers, body))
+        if self._is_new(body, request.url, *map(tuple, headers)):
+            self._origins.note_reply(headers, body)
+            self._add(finder.in_reply(request, headers, body))
 
     def text(self, text: str) -> str:
         text = replace_places(self._masks.replace(text), lambda place: MASK)

@@ -6,7 +6,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 MASK = "[redacted]"
-JWT = re.compile(r"eyJ[\w-]{8,}={0,2}\.[\w-]{8,}={0,2}\.[\w-]*", re.ASCII)
+JWT = re.compile(r"eyJ(?<![\w-]eyJ)[\w-]{8,}={0,2}\.[\w-]{8,}={0,2}\.[\w-]*", re.ASCII)
 UUID = re.compile(r"[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}", re.IGNORECASE)
 
 _MIN_OPAQUE = 16
@@ -14,7 +14,7 @@ _MIN_OPAQUE = 16
 _MAX_OPAQUE = 2048
 _WORD = re.compile(r"[\w+/-]{16,}", re.ASCII)
 _RUN = re.compile(r"[A-Za-z0-9]{16,}")
-_ESCAPE = re.compile(r"\\+(?:u[0-9a-fA-F]{4}|[nrt])")
+_ESCAPE = re.compile(r"\\(?:u[0-9a-fA-F]{4}|[nrt])")
 
 
 class Secret(NamedTuple):
@@ -45,8 +45,7 @@ def is_opaque(value: str) -> bool:
 
 
 def opaque_words(text: str) -> Iterator[str]:
-    if "\\" in text:
-        text = _ESCAPE.sub(" ", text.replace("\\/", "/"))
+    text = without_escapes(text)
     if "eyJ" in text:
         yield from JWT.findall(text)
         text = JWT.sub(" ", text)
@@ -55,6 +54,11 @@ def opaque_words(text: str) -> Iterator[str]:
             yield word
         if "/" in word and len(word) <= _MAX_OPAQUE:
             yield from filter(is_opaque, word.split("/"))
+
+
+def without_escapes(text: str) -> str:
+    """The "n" of an escaped line break is no part of the next word."""
+    return _ESCAPE.sub(" ", text.replace("\\/", "/"))
 
 
 def _is_serial(run: str) -> bool:
