@@ -49,6 +49,8 @@ def test_a_secret_assigned_in_a_shell_command_is_masked_wherever_it_appears(line
     [
         '{"key": "PROJ-1234", "value": "a long enough value", "code": "rate_limit_exceeded"}',
         '{"Key": "reports/2026/q3-final.pdf", "nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"}',
+        '{"key": "7c9e6679-7425-40de-944b-e07fc1f90ae7", "value": "9fceb02d0ae598e95dc970b7"}',
+        '{"token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48"}',
         '{"token": "USDC"}, {"token": "internationalization", "logprob": -0.1}',
         '{"password": {"type": "string"}, "max_tokens": 100, "authorization": "required"}',
         'connect(password=password, token=self.access_token, api_key=os.environ["KEY"])',

@@ -1,4 +1,4 @@
-"""A whole search of an agent that logs in, with real clients and a server that checks its tokens."""
+"""A whole search of an agent that logs in, with real clients and a server that checks tokens."""
 
 import json
 import subprocess
@@ -36,7 +36,8 @@ if not stock.ok:
 with ThreadPoolExecutor(8) as pool:
     items = pool.map(lambda id: requests.get(f"{url}/items/{id}", timeout=5).json(), config["ids"])
     assert [item["id"] for item in items] == config["ids"]
-prompt = [{"role": "user", "content": f"Say {sys.argv[1]} has {stock.json()['stock']}"}]
+count = stock.json()["stock"]
+prompt = [{"role": "user", "content": f"Say {sys.argv[1]} has {count} of {config['ids'][0]}"}]
 stream = openai.OpenAI().chat.completions.create(model="m", messages=prompt, stream=True)
 print("".join(chunk.choices[0].delta.content or "" for chunk in stream if chunk.choices))
 """
@@ -85,11 +86,12 @@ def shop(world, monkeypatch):
 
 def test_it_stores_no_secret_and_replays_alike_fresh_from_its_file_and_in_tests(shop, monkeypatch):
     command = [sys.executable, "agent.py", TENANT]
-    options = {"faults": "server_error", "target": ["*/login", "*/stock*", "*/mirror"]}
+    options = {"faults": "server_error", "target": ["*/login", "*/stock*", "*/mirror", "*/chat/*"]}
+    options["expect"] = f"has 17 of {IDS[0]}"
     fresh = agentic_chaos.explore(command, write_tests="checks/test_a.py", **options)
     assert {(each.kind, each.schedule[:1]) for each in fresh.findings} == {("crash", "0")}
     # The fallback is not in the recording, so it went out, and the server took its tokens.
-    assert [each.outcome for each in fresh.results][1:] == ["right"]
+    assert [each.outcome for each in fresh.results][1:] == ["right", "right"]
     assert (shop.seen.count("/mirror"), len(shop.seen)) == (1, 103)
 
     monkeypatch.delenv("DB_PASS")
@@ -104,4 +106,4 @@ def test_it_stores_no_secret_and_replays_alike_fresh_from_its_file_and_in_tests(
 
     files = [*Path(".agentic-chaos").glob("*.*"), *Path("checks").glob("*.*")]
     stored = "".join(path.read_text() for path in files)
-    assert [each for each in ("CANARY", TENANT, *IDS) if each in stored] == []
+    assert [each for each in ("CANARY", TENANT, *IDS[1:]) if each in stored] == []

@@ -13,6 +13,7 @@ from agentic_chaos.process.output import MAX_OUTPUT_BYTES
 from agentic_chaos.process.sandbox.hooked import Level, Sandbox
 from agentic_chaos.recording.file import Entry, Failure, Recording
 from agentic_chaos.support.errors import UsageError
+from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.redact.names import is_secret_variable
 from agentic_chaos.trials.effects import uncontained, work_of
 from agentic_chaos.trials.real_run import NO_CALL_HINT
@@ -28,6 +29,8 @@ class Unexplorable(Exception):
     """The search cannot start. The message says why, and what to try."""
 
     sandbox: Level | None = None
+    redactor: Redactor | None = None
+    """It knows the secrets that the agent's runs have shown."""
 
 
 def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]:

@@ -1,5 +1,6 @@
 """Gets an agent ready for trials: recorded or loaded, checked, calibrated and warm."""
 
+import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -38,6 +39,7 @@ _DECISIVE = (
     "serve",
     "live",
 )
+_AS_TYPED = {*_DECISIVE, "allow_writes"} - {"serve"}
 _WITHOUT_EARLIER_FILES = (
     "The files as they were before the clean run are not at hand, so trials start from today's."
 )
@@ -74,6 +76,9 @@ def prepared(
     with Launcher(agent, note) as launcher, _explained(launcher):
         redactor, sandbox = launcher.redactor, launcher.sandbox
         note(str(sandbox))
+        needed = _needed_as_typed(agent, settings)
+        redactor.take_as_data(needed)
+        redactor.learn_assigned(settings.flags())
         if kept:
             require_same_reach(kept, launcher)
             if (given := at_hand(agent.stdin)) and not secrets.is_the_input(given):
@@ -101,6 +106,7 @@ def prepared(
             require_no_effects(effects, settings, sandbox)
             if recording.earlier_files and not sandbox.start_from(recording.earlier_files):
                 note(_WITHOUT_EARLIER_FILES)
+            secrets.recognise_words(needed)
             runner = ReplayRunner(launcher, settings, secrets, live)
             calibration = Calibration(runner, live, clean and clean.ending)
             noise = calibration.noise
@@ -119,11 +125,18 @@ def prepared(
                     grown._replace(noise=noise).save(path)
 
 
+def _needed_as_typed(agent: Agent, settings: Settings) -> list[str]:
+    """The checks, globs and paths that a replay line or generated test could not do without."""
+    paths = (os.path.join(agent.cwd or "", word) for word in agent.command)
+    options = (str(value) for name, value in settings.chosen().items() if name in _AS_TYPED)
+    return [*filter(os.path.exists, paths), *options]
+
+
 @contextmanager
 def _explained(launcher: Launcher) -> Iterator[None]:
     try:
         yield
     except Unexplorable as error:
         redacted = type(error)(launcher.redactor.text(str(error)))
-        redacted.sandbox = launcher.sandbox.level
+        redacted.sandbox, redacted.redactor = launcher.sandbox.level, launcher.redactor
         raise redacted from None

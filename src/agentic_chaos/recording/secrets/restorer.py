@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from threading import Lock
 from urllib.parse import unquote
 
@@ -17,6 +17,7 @@ from agentic_chaos.recording.secrets.substitution import Substitution
 from agentic_chaos.support.redact import MASK, finder
 from agentic_chaos.support.redact.origins import words_in_request
 from agentic_chaos.support.redact.redactor import Unseen
+from agentic_chaos.support.redact.values import opaque_words
 
 
 class Secrets:
@@ -66,6 +67,10 @@ class Secrets:
             with self._lock:
                 if self._is_new(request.url, call.body, *map(tuple, request.headers)):
                     self._look_at(call)
+
+    def recognise_words(self, texts: Iterable[str]) -> None:
+        for word in opaque_words("\n".join(texts)):
+            self._bind_derived(word)
 
     def hidden(self, text: str, name: str = "") -> str:
         """The value of the field `name` as the file would have it."""

@@ -8,6 +8,7 @@ from typing import Literal
 from agentic_chaos.support.redact.values import (
     JWT,
     MASK,
+    UUID,
     Secret,
     is_distinctive,
     is_mixed,
@@ -40,7 +41,9 @@ _LIKELY = re.compile(
     r"|(?:access|app|application|signing|encryption|master|license|consumer) ?key|code verifier)\Z"
 )
 _IN_A_PARAMETER = re.compile(r"(?:key|\bsig|signature|\Aapp ?id|\Acode|session ?id)\Z")
-_WEAK = re.compile(r"(?:key|\A(?:auth\w* |device )?code|\Avalue)\Z")
+_WEAK = re.compile(r"\A(?:(?:auth\w* |device )?code|value)\Z")
+_DIGEST = re.compile(r"[0-9a-fA-F]+")
+_ADDRESS = re.compile(r"0x[0-9a-fA-F]{40}")  # Of a token on a blockchain.
 _NO_VALUE = frozenset({"", "true", "false", "null", "none", "string", MASK})
 _SECRET_VARIABLE = re.compile(
     r"(?:(?<!mon)key|keys|token|secrets?|password|passwd|passphrase|\bpass|(?<= )pwd|\bpat|\bjwt"
@@ -53,6 +56,8 @@ def in_place(name: str, value: str, setting: Setting) -> Secret | None:
     """The secret that `value` is, if it is one under this name."""
     words = spaced(name)
     if value.lower() in _NO_VALUE or _PLAIN.search(words) or value.startswith(('{"', "{\n")):
+        return None
+    if _ADDRESS.fullmatch(value):
         return None
     random = is_opaque(value) or bool(JWT.fullmatch(value))
     unusual = random or (is_distinctive(value) and is_mixed(value) and " " not in value)
@@ -69,7 +74,7 @@ def in_place(name: str, value: str, setting: Setting) -> Secret | None:
         filed = words.endswith("key") and re.search(r"[/.]", value)
         secret = random or (unusual and len(value) >= 16 and not filed)
     else:
-        secret = random and setting != "prose" and bool(_WEAK.search(words))
+        secret = random and setting != "prose" and _is_weakly_named(words, value)
     chosen = len(value) < 16 or words.endswith(("pass", "pwd", "secret"))
     return Secret(value, "password" if chosen else "token", words) if secret else None
 
@@ -80,6 +85,13 @@ def is_secret_variable(name: str, value: str) -> bool:
     if not value or not _SECRET_VARIABLE.search(words) or _ABOUT_A_SECRET.search(words):
         return False
     return "://" not in value and not (os.sep in value and os.path.exists(value))
+
+
+def _is_weakly_named(words: str, value: str) -> bool:
+    """Under such names an id is likelier than a secret, and an agent may know the id by heart."""
+    if UUID.search(value):
+        return False
+    return words.endswith("key") or bool(_WEAK.search(words) and not _DIGEST.fullmatch(value))
 
 
 @lru_cache(4096)

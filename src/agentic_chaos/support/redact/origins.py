@@ -20,17 +20,18 @@ class Origins:
 
     def brought(self, request: Sent, body: bytes, masks: Replacer) -> Iterator[Secret]:
         # A host or a multipart boundary may be opaque, and a replay needs them as they are.
-        self._note(*HOST.findall(request.url))
-        self._note(*(v for name, v in request.headers if name.lower() == "content-type"))
+        self.note(*HOST.findall(request.url))
+        self.note(*(v for name, v in request.headers if name.lower() == "content-type"))
         for word in words_in_request(request, body, masks):
             if word.strip("-") not in self._given:
                 yield Secret(word, "guess")
 
     def note_reply(self, headers: Headers, body: bytes) -> None:
         texts = readable(body), *(value for _, value in headers)
-        self._note(*{spelling for text in texts for spelling in (text, _decoded(text))})
+        self.note(*{spelling for text in texts for spelling in (text, _decoded(text))})
 
-    def _note(self, *texts: str) -> None:
+    def note(self, *texts: str) -> None:
+        """Their words are data."""
         if len(self._given) < _MAX_GIVEN:
             self._given.update(word.strip("-") for word in opaque_words("\n".join(texts)))
 

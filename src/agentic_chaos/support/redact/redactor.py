@@ -70,6 +70,10 @@ class Redactor:
         """Learn the secrets that a command gives to its flags and variables."""
         self._add(finder.in_command(command))
 
+    def take_as_data(self, texts: Iterable[str]) -> None:
+        """Their opaque words will not be secrets by origin alone."""
+        self._origins.note(*texts)
+
     def learn_request(self, request: Sent, body: bytes) -> None:
         """`body` is decoded. The replies that came before it must have been learnt."""
         if self._is_new(request.url, body, *map(tuple, request.headers)):
