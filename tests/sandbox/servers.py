@@ -93,12 +93,16 @@ def _daemon(command_for, is_up, **options):
             process.terminate()
 
 
+def postgres_tools():
+    return os.path.dirname(
+        max(glob("/usr/lib/postgresql/*/bin/initdb") or [shutil.which("initdb")])
+    )
+
+
 @contextmanager
 def postgres():
     """Yields how to connect."""
-    tools = os.path.dirname(
-        max(glob("/usr/lib/postgresql/*/bin/initdb") or [shutil.which("initdb")])
-    )
+    tools = postgres_tools()
     as_user = {"cwd": "/", "user": None if os.getuid() else NOBODY}  # It refuses to run as root.
     with tempfile.TemporaryDirectory() as data:
         os.chown(data, as_user["user"] or -1, -1)

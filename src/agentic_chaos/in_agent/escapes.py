@@ -62,10 +62,11 @@ def _has_escaped(error: Any, reporter: FrameType, ports: Container[int]) -> bool
         if stack.is_own(frame):
             return False
         if frame is frames[0]:
+            held = list(frame.f_locals.values())
             left_an_app = any(any(map(is_request, _arguments(each))) for each in frames[1:2])
             left_the_agent = any(map(stack.is_own, frames))
             return left_an_app or (
-                left_the_agent and any(_holds_request(each, ports) for each in _arguments(frame))
+                left_the_agent and any(_holds_request(each, ports) for each in held)
             )
     return False
 

@@ -23,10 +23,11 @@ def is_library_file(path: str) -> bool:
 
 
 def is_own(frame: FrameType) -> bool:
-    path = frame.f_code.co_filename
-    if path.startswith("<"):
-        return module_of(frame) == "__main__"
-    return not is_library_file(path)
+    code = frame.f_code
+    path = code.co_filename
+    own = module_of(frame) == "__main__" if path.startswith("<") else not is_library_file(path)
+    # The trampoline in front of a local tool keeps the name of the tool's file.
+    return own and "__local_tool__" not in code.co_consts
 
 
 def module_of(frame: FrameType) -> str:

@@ -42,7 +42,7 @@ class Hooks:
     def begin_run(self) -> None:
         """The part that each run does for itself."""
         wanted = _wanted()
-        self._serving.rebinds = "served" in wanted
+        self._serving.rebinds = "served" in wanted or "mute" in wanted
         if _is_on_virtual_time():
             from agentic_chaos.in_agent.virtual import clock, pacer
 
@@ -55,6 +55,10 @@ class Hooks:
             self._profile = Profile()
             if variables.SERVICE in os.environ:
                 before_termination(self._report_exit)
+        if "tools" in wanted:
+            from agentic_chaos.in_agent.tools.finding import ToolFinder
+
+            self.link.on_request = ToolFinder(self.link).notice
         if "dial" in wanted:
             from agentic_chaos.in_agent.dialling import announce_connections
 

@@ -3,7 +3,7 @@
 LINK = "AGENTIC_CHAOS_LINK"
 """The run's address: "port/token", on the loopback interface."""
 HOOKS = "AGENTIC_CHAOS_HOOKS"
-"""What each Python process installs: doors virtual served watch block dial logs mute profile."""
+"""For each Python to install: doors virtual served tools watch block dial logs mute profile."""
 SERVICE = "AGENTIC_CHAOS_SERVICE"
 """In a service's processes: its place among the run's services, from 0."""
 MAIN_PID = "AGENTIC_CHAOS_MAIN_PID"

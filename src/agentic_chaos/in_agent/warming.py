@@ -13,6 +13,7 @@ _OUR_HOOKS = (
     "dialling",
     "log_files",
     "link.exchange",
+    "tools.finding",
     "virtual.pacer",
     "virtual.peers",
     "virtual.sockets",

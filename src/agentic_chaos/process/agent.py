@@ -106,6 +106,8 @@ class Mode(NamedTuple):
     """Fork from the warm process, if `Launcher.warm` has made one and the run is isolated."""
     profile: bool = False
     """Collect what `Launcher.warm` needs."""
+    local_tools: bool = False
+    """Treat the functions that the model calls by name as calls."""
     real_stall: float = 10.0
     """Under virtual time, how long to wait on whatever is still on the real clock."""
     clock_ahead: float = 0.0

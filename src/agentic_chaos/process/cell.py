@@ -67,12 +67,16 @@ class Cell:
         return server.fork(fields, [each for each in stdio if each is not None])
 
     def spawn_check(self, program: Program, stdio: Stdio) -> Process:
-        """Once the agent has ended: a program that sees what it left, and may go anywhere."""
+        """A program that sees the run's files and servers, and may go anywhere."""
         return Cell.spawn(self, program, stdio, own_group=True)
 
     def changes(self) -> dict[str, str]:
         """The files that the run has changed in private, each with a digest of what it holds."""
         return {}
+
+    def layers(self) -> tuple[str, str] | None:
+        """Where we can read its private changes, and the earlier files that lie beneath them."""
+        return None
 
     def hold(self, resource: AbstractContextManager[object]) -> None:
         """Until it closes."""

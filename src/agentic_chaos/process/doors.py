@@ -52,6 +52,7 @@ class Doors:
             environment[variables.PATIENCE] = str(mode.real_stall)
             environment[variables.CLOCK_AHEAD] = str(mode.clock_ahead)
         wanted = {"doors": True, "virtual": virtual, "profile": mode.profile, "served": served}
+        wanted["tools"] = mode.local_tools
         environment[variables.HOOKS] = " ".join([*filter(wanted.get, wanted), *cell.hooks])
         return environment
 

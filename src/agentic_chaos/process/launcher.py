@@ -4,17 +4,19 @@ import os
 import shlex
 import threading
 from collections.abc import Callable, Sequence
-from contextlib import ExitStack, closing
+from contextlib import AbstractContextManager, ExitStack, closing
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from agentic_chaos.in_agent import variables
+from agentic_chaos.in_agent.link import discovery
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.cell import Cell
 from agentic_chaos.process.doors import Doors, OpenProxies
 from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.inside import Inside
 from agentic_chaos.process.notices import Notices
-from agentic_chaos.process.processes import LINUX, Reaper
+from agentic_chaos.process.processes import LINUX, POSIX, Reaper
 from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.routing import plan_routes
 from agentic_chaos.process.run import Run
@@ -54,6 +56,7 @@ class Launcher:
         self._open_proxies: OpenProxies | None = None
         self._runs: set[Run] = set()
         self._served: list[Served] = []
+        self._first_inside: Inside | None = None
         self._resources = ExitStack()
         self._closed = threading.Event()
 
@@ -99,6 +102,9 @@ class Launcher:
             cell = self.sandbox.cell(mode, notices, listeners) if mode.sandbox else Cell()
         except OSError as error:
             raise UsageError(f"The sandbox failed: {error}.") from error
+        self._first_inside = self._first_inside or notices.inside
+        if mode.sandbox and not cell.own_network and (self._served or self._first_inside.reached):
+            cell.hold(_turn_at_the_ports(self.agent.services or self.agent.command))
         services = None
         if self._served:
             from agentic_chaos.process.services import Services
@@ -152,3 +158,16 @@ class Launcher:
             hosts = "*" if bypassed == "*" else ",".join(filter(None, (bypassed, "127.0.0.1")))
             environment.update(no_proxy=hosts, NO_PROXY=hosts)
         return environment
+
+
+def _turn_at_the_ports(servers: Sequence[str]) -> AbstractContextManager[object]:
+    """Runs that share the machine's ports take turns, whichever search they belong to."""
+    import hashlib
+    import tempfile
+
+    from filelock import FileLock
+
+    name = hashlib.sha256(ascii(servers).encode()).hexdigest()[:16]
+    folder = discovery.folder() if POSIX else tempfile.gettempdir()
+    lock = FileLock(os.path.join(folder, f"ports-{name}.lock"), thread_local=False)
+    return lock.acquire(poll_interval=0.002)

@@ -141,6 +141,9 @@ class Run:
             timer.cancel()
             processes.kill_group(process.pid)
 
+    def layers(self) -> tuple[str, str] | None:
+        return self._cell.layers()
+
     def close(self) -> None:
         """Ends the run if it is still going. A real run's file changes land now."""
         try:

@@ -1,15 +1,9 @@
 """The services of one run. They start in the order given, and end in reverse."""
 
-import hashlib
 import os
-import tempfile
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
 from typing import NamedTuple
 
-from filelock import FileLock
-
-from agentic_chaos.in_agent.link import discovery
 from agentic_chaos.process import processes
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell, Stdio
@@ -46,8 +40,6 @@ class Services:
         self._are_ready = False
         self._on_death: Callable[[], None] = lambda: None
         notices.inside.has_services = True
-        if mode.sandbox and not cell.own_network:
-            cell.hold(_turn_at_the_ports(served))
 
     def start(
         self, variables: dict[str, str], given_up: Callable[[], bool], on_death: Callable[[], None]
@@ -165,11 +157,3 @@ class Services:
         return (
             f"The service `{served.text}` {state}, and printed{':' if said else ' nothing.'}{said}"
         )
-
-
-def _turn_at_the_ports(served: Sequence[Served]) -> AbstractContextManager[object]:
-    """Runs that share the machine's ports take turns, whichever command they belong to."""
-    name = hashlib.sha256(repr([each.text for each in served]).encode()).hexdigest()[:16]
-    folder = discovery.folder() if processes.POSIX else tempfile.gettempdir()
-    lock = FileLock(os.path.join(folder, f"services-{name}.lock"), thread_local=False)
-    return lock.acquire(poll_interval=0.002)

@@ -94,6 +94,7 @@ def run_once(
     """A `sealed` run sends no write that `--allow-writes` does not cover, and ends at the first."""
     scope, redact, remarks = runner.settings.scope, runner.workload.redactor.text, list[str]()
     guard = WriteGuard(scope, remarks.append, sealed=sealed)
+    mode = mode._replace(local_tools=plan.names_local_tools)
     finished = runner.run(plan, guard, mode, on_idle=on_idle, on_stall=on_stall)
     judgement = runner.judge(finished.trace)
     outcome, reason = _verdict(finished, judgement, fail_on)

@@ -27,7 +27,7 @@ def rows(finished: Finished, shown: slice = slice(None), *, replayed: bool = Fal
     for attempt, call in zip(finished.attempts[shown], calls[shown], strict=True):
         live = replayed and call.source == "service" and (attempt.sent or attempt.stand_in)
         row = Row(
-            index=call.index,
+            index=call.number,
             kind=call.role,
             label=redact(call.label),
             write=call.write,
@@ -37,7 +37,7 @@ def rows(finished: Finished, shown: slice = slice(None), *, replayed: bool = Fal
             errored=attempt.errored,
             damaged=call.damaged,
             fault=call.fault,
-            retry_of=retried[call.index].index if call.index in retried else None,
+            retry_of=retried[call.index].number if call.index in retried else None,
             note=call.fate or ("live" if live else None),
         )
         if attempt.fault and attempt.replacement:

@@ -37,6 +37,12 @@ class Execution(Protocol):
     def check(self, command: str, given: bytes, timeout: float) -> tuple[int | None, str]:
         """Run a shell command beside what it has left. Gives the exit code, if any, and stderr."""
 
+    def layers(self) -> tuple[str, str] | None:
+        """Where we can read the files that it has changed, and those from before the clean run.
+
+        The second may not exist. None unless its files are private.
+        """
+
     def close(self) -> None: ...
 
 

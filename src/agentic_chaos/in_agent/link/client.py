@@ -32,11 +32,13 @@ class Link:
         self.pool = ConnectionPool(address)
         self.on_virtual_time: Callable[[], bool] = lambda: False
         """Whether the calling thread or task is on a clock that can jump."""
+        self.on_request: Callable[[Request], None] = lambda request: None
 
     def open(self, request: Request) -> Exchange | None:
         # Every Python under the command loads this file, and many never make a call.
         from agentic_chaos.in_agent.link.exchange import open_exchange
 
+        self.on_request(request)
         return open_exchange(self.pool, request, self.on_virtual_time())
 
     def report_bug(self, description: str) -> None:

@@ -23,6 +23,8 @@ _FIRST_PORT = 1001
 class Namespaces(NamedTuple):
     upper: str
     """The layer that holds the run's changes."""
+    earlier: str
+    """The layer beneath it, which may not exist, with the files from before the clean run."""
     descriptors: list[int]
     names: socket.socket | None
     """Where a network of its own gets its DNS queries."""
@@ -97,7 +99,8 @@ class Builder:
             raise OSError(f"{min(bare)} no longer takes an overlay")
         self.regions = outcome["covered"]
         upper = f"/proc/self/fd/{changes}/upper"
-        return Namespaces(upper, descriptors, sockets[0] if sockets else None, sockets[1:])
+        earlier = str(self._keeper.view_of(self._shelf / "earlier"))
+        return Namespaces(upper, earlier, descriptors, sockets[0] if sockets else None, sockets[1:])
 
     def _fetch(self, plan: dict[str, Any]) -> tuple[list[int], dict[str, Any]]:
         """The next trial's namespaces are built while this one runs."""

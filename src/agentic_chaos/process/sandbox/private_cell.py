@@ -58,9 +58,13 @@ class PrivateCell(KeptCell):
 
     def spawn_check(self, program: Program, stdio: Stdio) -> Process:
         assert self._rules is not None
-        self._rules = copy(self._rules)  # What the agent has left running keeps the old ones.
-        self._rules.checking = True
-        return self.spawn(program, stdio, own_group=True)
+        lenient = copy(self)  # The agent's own processes keep their rules.
+        lenient._rules = copy(self._rules)
+        lenient._rules.checking = True
+        return lenient.spawn(program, stdio, own_group=True)
+
+    def layers(self) -> tuple[str, str]:
+        return self._own.upper, self._own.earlier
 
     def changes(self) -> dict[str, str]:
         return dict(layers.digests(self._own.upper))
