@@ -51,6 +51,7 @@ def test_a_secret_assigned_in_a_shell_command_is_masked_wherever_it_appears(line
         '{"Key": "reports/2026/q3-final.pdf", "nextPageToken": "CiAKGjBpNDd2Nmp2Zml2cXRwYjBpOXA"}',
         '{"key": "7c9e6679-7425-40de-944b-e07fc1f90ae7", "value": "9fceb02d0ae598e95dc970b7"}',
         '{"token": "0xA0b86991c6218b36c1d19D4a2e9Eb0cE3606eB48"}',
+        '{"password": "************", "api_key": "YOUR_API_KEY", "access_token": "${TOKEN}"}',
         '{"token": "USDC"}, {"token": "internationalization", "logprob": -0.1}',
         '{"password": {"type": "string"}, "max_tokens": 100, "authorization": "required"}',
         'connect(password=password, token=self.access_token, api_key=os.environ["KEY"])',
@@ -90,6 +91,7 @@ def test_a_webhook_loses_its_last_part(url):
         *((name, SECRET, True) for name in ("DB_PASS", "GITHUB_PAT", "PGPASSWORD", "MYSQL_PWD")),
         *((name, SECRET, False) for name in ("KEYBOARD", "TOKENIZER", "COMPASS", "PWD", "PATH")),
         ("TOKEN_URL", "https://login.example/oauth/token", False),
+        ("JIRA_PROJECT_KEY", "SHOP24", False),
         ("KEY_FILE", "/run/keys/service.json", False),
     ],
 )

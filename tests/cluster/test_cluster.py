@@ -95,12 +95,14 @@ class Killer(Observer):
 
 def test_a_search_finds_what_it_finds_locally(world, cluster, monkeypatch):
     workers = cluster.add_workers(with_own_key(world), with_own_key(world))
-    world.chaos("explore", "--faults", FAULTS, "--", *AGENT)
+    world.chaos("explore", "--live", "--faults", FAULTS, "--", *AGENT)
     local = world.saved(".agentic-chaos/explore.json")
     assert len(local["findings"]) > 2 and local["live_calls"] > 2
 
     with wiretap(cluster.address) as (address, heard):
-        done = world.chaos("explore", "--faults", FAULTS, "--cluster", address, "--", *AGENT)
+        done = world.chaos(
+            "explore", "--live", "--faults", FAULTS, "--cluster", address, "--", *AGENT
+        )
     assert "Running on 2 workers." in done.stderr
     remote = world.saved(".agentic-chaos/explore.json")
     assert verdicts(remote) == verdicts(local)
@@ -114,6 +116,7 @@ def test_a_search_finds_what_it_finds_locally(world, cluster, monkeypatch):
     for name, value in world.environment.items():
         monkeypatch.setenv(name, value)
     options = {"faults": FAULTS, "cluster": cluster.address, "out": world.folder / "out"}
+    options["live"] = True
     spent = calls_with(WORKER_KEY, world)
     capped = agentic_chaos.explore(AGENT, max_live_calls=2, **options)
     assert calls_with(WORKER_KEY, world) - spent == capped.live_calls == 2

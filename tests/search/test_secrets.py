@@ -19,12 +19,12 @@ import pytest
 from agentic_chaos.process.agent import Agent
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response, header
-from agentic_chaos.recording.file import Entry, Recording
+from agentic_chaos.recording.file import KIND, Entry, Recording
 from agentic_chaos.recording.index import Index
 from agentic_chaos.recording.matching import Matcher
 from agentic_chaos.recording.noise import Noise
 from agentic_chaos.recording.secrets import secrets_of
-from agentic_chaos.support.redact import Redactor
+from agentic_chaos.support.redact import MASK, Redactor
 
 URL = "http://shop.test"
 CHAT = f"{URL}/v1/chat/completions"
@@ -308,3 +308,44 @@ def test_a_reply_that_a_trial_adds_loses_its_secrets_and_keeps_the_old_stand_ins
     [saved] = kept.secrets.saved.extras
     calls = (Classifier().classify(each.request) for each in (extra, saved))
     assert len({kept.index.matcher.identify(each).key for each in calls}) == 1
+
+
+def test_an_edited_body_loses_its_checksum():
+    checked = [("x-amz-crc32", "1")]
+    entries = (
+        call(f"/{name}", reply={name: "pw"}, reply_headers=checked) for name in ("password", "a")
+    )
+    assert [each.response.headers for each in Kept(*entries).secrets.saved.entries] == [[], checked]
+
+
+def test_a_url_in_a_secret_store_keeps_its_host_and_a_plain_parameter_its_value():
+    secret = "a1B2c3D4" * 3
+    stored = call("/secrets/url", reply={"value": f"https://me:pw@db.test/hook/{secret}"})
+    plain = {"Parameter": {"Type": "String", "Value": "a-plain-setting-2"}}
+    setting = call("/", b"{}", [("X-Amz-Target", "AmazonSSM.GetParameter")], plain)
+    kept = Kept(stored, setting)
+    url = urlsplit(kept.reply(stored)["value"])
+    assert (url.hostname, url.password == "pw", kept.holds(secret)) == ("db.test", False, False)
+    assert kept.reply(setting) == plain
+
+
+def test_a_recording_of_format_1_matches_what_it_masked_and_grows_with_no_secret(monkeypatch):
+    def calls(key, token, header, more=""):
+        fields = {"key": key, "note": f"I have {token}.", "appid": "a1B2c3D4" * 3}
+        yield call(f"/{header}/find?token={key}{more}", headers=[("X-Api-Key", header)])
+        yield call("/do", fields, JSON, {"access_token": header})
+
+    kept = Kept()
+    masked = Recording(tuple(calls(MASK, MASK, MASK)), "", 1.0, NOW, stored=True)
+    lines = [json.dumps(line) for line in masked._lines()]
+    lines[0] = json.dumps(
+        {"kind": KIND, "format": 1, "entries": 2, "extras": 0, "stdout": "", "seconds": 1}
+    )
+    Path("kept.jsonl").write_text("\n".join(lines))
+    monkeypatch.setenv("A_TOKEN", "canary-variable")
+    kept.open(kept.agent)
+    today = "A-1", "canary-variable", "canary-in-a-header"
+    assert [kept.reply(each) for each in calls(*today)] == [{}, {"access_token": MASK}]
+    kept.secrets.concealer.grown(Redactor(), list(calls(*today, "&page=2"))).save("kept.jsonl")
+    assert "canary" not in Path("kept.jsonl").read_text()
+    assert Recording.load("kept.jsonl").stand_ins == (MASK,)

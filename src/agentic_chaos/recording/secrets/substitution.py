@@ -12,6 +12,8 @@ from agentic_chaos.support.redact.places import Place, replace_places
 from agentic_chaos.support.redact.replacer import Replacer
 from agentic_chaos.support.redact.values import is_distinctive
 
+# A client that checks one of these would refuse an edited body.
+_CHECKSUM = re.compile(r"checksum|crc32|md5|digest|x-goog-hash", re.IGNORECASE)
 _HOST = re.compile(r"\A(\w+://(?:[^/]*@)?)([^/?]*)")
 
 
@@ -56,7 +58,7 @@ class Substitution:
         return request._replace(url=url, headers=headers, body=body)
 
     def response(self, request: Request, response: Response) -> Response:
-        call = self._classifier.classify(request)
+        call, original = self._classifier.classify(request), response.body
         # A stream can spell a value out over several events.
         if call.dialect and (reply := streamed_reply(call, response)):
             calls = tuple(c._replace(arguments=self.text(c.arguments)) for c in reply.tool_calls)
@@ -64,7 +66,10 @@ class Substitution:
             in_one_piece = response._replace(body=self.body(response.body))
             if streamed_reply(call, in_one_piece) != said:
                 response = call.dialect.rewrite(response, said)
-        return Response(response.status, self.headers(response.headers), self.body(response.body))
+        body, headers = self.body(response.body), self.headers(response.headers)
+        if body != original:
+            headers = [pair for pair in headers if not _CHECKSUM.search(pair[0])]
+        return Response(response.status, headers, body)
 
     def entry(self, entry: Entry) -> Entry:
         response = entry.response and self.response(entry.request, entry.response)

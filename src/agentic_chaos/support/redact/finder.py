@@ -25,7 +25,7 @@ _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&|]
 HOST = re.compile(r"\A\w+://(?:[^/@]*@)?([^/?]*)")
 _SESSION = re.compile(r"sid|sess|auth|token|jwt|csrf|xsrf|login|remember", re.IGNORECASE)
 # Key Vault, Google's Secret Manager, Kubernetes, Vault, and AWS by its X-Amz-Target.
-_STORE = re.compile(r"/secrets/|/v1/(?:secret|kv)/|secretsmanager\.\w*Get|AmazonSSM\.GetParam")
+_STORE = re.compile(r"/secrets/|/v1/(?:secret|kv)/|secretsmanager\.\w*Get")
 _STORED = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"((?:[^"\\]|\\\\?[u/])+)\\?"')
 _ABOUT_THE_STORED = re.compile(
     r"(?:id|arn|name|host|port|engine|user|url|uri|region|endpoint|type|kind|version|time|stamp"
@@ -55,7 +55,7 @@ def in_request(request: Sent, body: bytes) -> Iterator[Secret]:
 
 def in_reply(request: Sent, headers: Headers, body: bytes) -> Iterator[Secret]:
     target = [value for name, value in request.headers if name.lower() == "x-amz-target"]
-    store = any(map(_STORE.search, (request.url, *target)))
+    store = any(map(_STORE.search, (request.url, *target))) or b'"SecureString"' in body
     yield from in_headers(headers)
     yield from _in_a_store(readable(body)) if store else in_text(readable(body))
 
@@ -79,7 +79,7 @@ def in_variables(environment: Mapping[str, str | None]) -> Iterator[Secret]:
         if value and is_secret_variable(name, value):
             yield Secret(value.strip(), "variable", name)
         if value and "://" in value and re.search("HOOK|DSN", name.upper()):
-            yield from (Secret(word, "token") for word in opaque_words(HOST.sub("", value)))
+            yield from _in_a_secret_url(value)
         yield from in_text(value or "")
 
 
@@ -113,7 +113,7 @@ def _cookies(pairs: Iterable[str]) -> Iterator[Secret]:
 
 
 def _in_a_store(text: str) -> Iterator[Secret]:
-    """Whatever a secret store says is secret. One that is JSON is taken apart, to stay JSON."""
+    """Whatever a secret store says is secret. JSON and URLs are taken apart, to stay such."""
     stored = (
         Secret(unescaped(value, 2), "password", name)
         for name, value in _STORED.findall(text)
@@ -122,7 +122,16 @@ def _in_a_store(text: str) -> Iterator[Secret]:
     for secret in (*in_text(text, store=True), *stored):
         # Its base64 is one of a value's spellings, so the stand-in will decode too.
         decoded = _from_base64(secret.value)
-        yield secret._replace(value=decoded) if is_distinctive(decoded) else secret
+        value = decoded if is_distinctive(decoded) else secret.value
+        if HOST.match(value):  # The agent must still reach that host.
+            yield from _in_a_secret_url(value)
+        else:
+            yield secret._replace(value=value)
+
+
+def _in_a_secret_url(url: str) -> Iterator[Secret]:
+    yield from in_text(url)
+    yield from (Secret(word, "token") for word in opaque_words(HOST.sub("", url).replace("/", " ")))
 
 
 def _from_base64(text: str) -> str:

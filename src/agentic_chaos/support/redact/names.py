@@ -43,8 +43,12 @@ _LIKELY = re.compile(
 _IN_A_PARAMETER = re.compile(r"(?:key|\bsig|signature|\Aapp ?id|\Acode|session ?id)\Z")
 _WEAK = re.compile(r"\A(?:(?:auth\w* |device )?code|value)\Z")
 _DIGEST = re.compile(r"[0-9a-fA-F]+")
-_ADDRESS = re.compile(r"0x[0-9a-fA-F]{40}")  # Of a token on a blockchain.
-_NO_VALUE = frozenset({"", "true", "false", "null", "none", "string", MASK})
+# Placeholders, an address on a blockchain, and JSON, whose fields are looked at one by one.
+_NO_SECRET = re.compile(
+    rf"\W*|true|false|null|none|string|{re.escape(MASK)}|\$?\{{.*\}}|<.*>|your[\W_].*|(?-i:\$[A-Z_]+)"
+    r"|0x[0-9a-f]{40}",
+    re.IGNORECASE | re.DOTALL,
+)
 _SECRET_VARIABLE = re.compile(
     r"(?:(?<!mon)key|keys|token|secrets?|password|passwd|passphrase|\bpass|(?<= )pwd|\bpat|\bjwt"
     r"|\bcredentials?|\bauth\Z|\bcookie)\b"
@@ -55,9 +59,7 @@ _ABOUT_A_SECRET = re.compile(r" (?:file|path|dir|name|header|type|region|model|e
 def in_place(name: str, value: str, setting: Setting) -> Secret | None:
     """The secret that `value` is, if it is one under this name."""
     words = spaced(name)
-    if value.lower() in _NO_VALUE or _PLAIN.search(words) or value.startswith(('{"', "{\n")):
-        return None
-    if _ADDRESS.fullmatch(value):
+    if _NO_SECRET.fullmatch(value) or _PLAIN.search(words):
         return None
     random = is_opaque(value) or bool(JWT.fullmatch(value))
     unusual = random or (is_distinctive(value) and is_mixed(value) and " " not in value)
@@ -84,7 +86,8 @@ def is_secret_variable(name: str, value: str) -> bool:
     words = spaced(name)
     if not value or not _SECRET_VARIABLE.search(words) or _ABOUT_A_SECRET.search(words):
         return False
-    return "://" not in value and not (os.sep in value and os.path.exists(value))
+    is_path = os.sep in value and os.path.exists(value)
+    return not ("://" in value or is_path or _PLAIN.search(words))
 
 
 def _is_weakly_named(words: str, value: str) -> bool:
