@@ -5,20 +5,36 @@ import os
 import socket
 import sys
 from collections.abc import Callable
+from functools import partial
 from typing import NoReturn
 
-from agentic_chaos.in_agent import as_python, warming
+from agentic_chaos.in_agent import as_python, pytest_loading, warming
 from agentic_chaos.in_agent.forking import fork_on_request
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.sandbox.entering import enter
 
+BeginRun = Callable[[dict[str, str]], None]
 
-def serve(descriptor: int, begin_run: Callable[[dict[str, str]], None]) -> NoReturn:
-    """Each fork calls `begin_run` with its run's variables, and then runs the agent."""
+
+def serve(descriptor: int, begin_run: BeginRun, after_collection: bool) -> NoReturn:
+    """Each fork calls `begin_run` with its run's variables, and then runs the agent.
+
+    With `after_collection` the agent is pytest, and has collected its tests by then.
+    """
     control = socket.socket(fileno=descriptor)
+    control.set_inheritable(False)
+    sys.path[:0] = as_python.first_path_entry()
+    if after_collection:
+        pytest_loading.after_collection = partial(_fork, control, begin_run)
+        pytest_loading.load_with_pytest()
+    else:
+        _fork(control, begin_run)
+    as_python.run_as_python_would()
+
+
+def _fork(control: socket.socket, begin_run: BeginRun) -> None:
+    """Returns only in a fork."""
     try:
-        control.set_inheritable(False)
-        sys.path[:0] = as_python.first_path_entry()
         obstacle = warming.warm_up(frames.receive(control))
         frames.send(control, obstacle)
         if obstacle:
@@ -34,7 +50,6 @@ def serve(descriptor: int, begin_run: Callable[[dict[str, str]], None]) -> NoRet
         # Returning would let Python go on to run the agent, unguarded.
         sys.excepthook(*sys.exc_info())
         os._exit(70)
-    as_python.run_as_python_would()
 
 
 def _forget_the_parent() -> None:

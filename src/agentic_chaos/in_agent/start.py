@@ -59,6 +59,10 @@ class Hooks:
             from agentic_chaos.in_agent.tools.finding import ToolFinder
 
             self.link.on_request = ToolFinder(self.link).notice
+        if "tests" in wanted and _is_main():
+            from agentic_chaos.in_agent.pytest_loading import load_with_pytest
+
+            load_with_pytest()
         if "dial" in wanted:
             from agentic_chaos.in_agent.dialling import announce_connections
 
@@ -148,4 +152,4 @@ def serve_forks_if_asked(hooks: Hooks | None) -> None:
     if hooks and (descriptor := os.environ.pop(variables.FORK_SERVER, None)):
         from agentic_chaos.in_agent.fork_server import serve
 
-        serve(int(descriptor), hooks.begin_fork)
+        serve(int(descriptor), hooks.begin_fork, "tests" in _wanted())

@@ -108,6 +108,8 @@ class Mode(NamedTuple):
     """Collect what `Launcher.warm` needs."""
     local_tools: bool = False
     """Treat the functions that the model calls by name as calls."""
+    test: str | None = None
+    """If the command is pytest: "" to learn when each test runs, or the one test to run."""
     real_stall: float = 10.0
     """Under virtual time, how long to wait on whatever is still on the real clock."""
     clock_ahead: float = 0.0

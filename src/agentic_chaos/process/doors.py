@@ -52,7 +52,9 @@ class Doors:
             environment[variables.PATIENCE] = str(mode.real_stall)
             environment[variables.CLOCK_AHEAD] = str(mode.clock_ahead)
         wanted = {"doors": True, "virtual": virtual, "profile": mode.profile, "served": served}
-        wanted["tools"] = mode.local_tools
+        wanted |= {"tools": mode.local_tools, "tests": mode.test is not None}
+        if mode.test:
+            environment[variables.TEST] = mode.test
         environment[variables.HOOKS] = " ".join([*filter(wanted.get, wanted), *cell.hooks])
         return environment
 

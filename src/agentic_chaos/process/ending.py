@@ -61,6 +61,9 @@ class Ending(NamedTuple):
     """The statuses, from 400 up, with which its servers and apps answered."""
     escaped: tuple[Crash, ...] = ()
     """The exceptions that escaped their handlers."""
+    tests: tuple[tuple[float, str], ...] = ()
+    """Under `Mode.test`: from when, on the run's clock, each test ran. "" is work for them all."""
+    skipped_tests: frozenset[str] = frozenset()
 
     @property
     def modules(self) -> tuple[str, ...]:

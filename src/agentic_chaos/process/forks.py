@@ -48,11 +48,14 @@ class Forks(ForkClient):
         program: Callable[[dict[str, str]], Program],
         reaper: Reaper,
         redactor: Redactor,
+        after_collection: bool,
     ) -> None:
         self._redactor = redactor
         with ExitStack() as resources:
             resources.callback(cell.close)
             profile = _forkable(clean)
+            if after_collection and profile["called_before_tests"] is not False:
+                raise Unforkable("calls are made while pytest collects its tests")
             link = LinkServer(lambda _: _PassThrough(), Notices(redactor), cell.listener())
             resources.enter_context(closing(link))
             control, theirs = socket.socketpair()
@@ -65,6 +68,8 @@ class Forks(ForkClient):
                     variables.HOOKS: "doors virtual",
                     variables.FORK_SERVER: str(cell.number_of(theirs.fileno())),
                 }
+                if after_collection:
+                    added |= {variables.HOOKS: "doors virtual tests", variables.TEST: ""}
                 stdio = [nothing.fileno(), pipe.fileno(), pipe.fileno()]
                 server = cell.spawn(program(added), stdio, True, theirs.fileno())
             reaper.watch(server.pid)
@@ -72,6 +77,8 @@ class Forks(ForkClient):
             resources.callback(reaper.release, server.pid)
             resources.callback(kill_tree, server.pid)
             self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
+            if after_collection and (path := min(cell.changes(), default=None)):
+                raise Unforkable(f"{path} is written while pytest collects its tests")
             self._resources = resources.pop_all()
 
     def close(self) -> None:

@@ -56,6 +56,7 @@ class Launcher:
         self._open_proxies: OpenProxies | None = None
         self._runs: set[Run] = set()
         self._served: list[Served] = []
+        self._warmed: list[str | None] = []
         self._first_inside: Inside | None = None
         self._resources = ExitStack()
         self._closed = threading.Event()
@@ -114,19 +115,28 @@ class Launcher:
         stdin = self.agent.stdin if mode.stdin is None else mode.stdin
         return Run(self._command, stdin, services, mode, notices, cell, doors, self._track)
 
-    def warm(self, clean: Ending) -> str | None:
-        """Get forks ready from a profiled run. Returns why not, if all must start afresh."""
+    def warm(self, clean: Ending, *, after_collection: bool = False) -> str | None:
+        """Get forks ready from a profiled run. Returns why not, if all must start afresh.
+
+        With `after_collection` the command is pytest. A second call gets the first one's answer.
+        """
+        if not self._warmed:
+            self._warmed.append(self._warm(clean, after_collection))
+        return self._warmed[0]
+
+    def _warm(self, clean: Ending, after_collection: bool) -> str | None:
         if not LINUX:
             return "forking is safe only on Linux"
 
-        def warmed(starter: Starter, ending: Ending) -> str | None:
+        def warmed(starter: Starter, ending: Ending, collects: bool = False) -> str | None:
+            if collects and self._routes:
+                return "tests may read a proxy's address as they are collected"
             cell = self.sandbox.warm_cell() if "sandbox" in vars(self) else Cell()
             self._resources.callback(starter.close)
-            return starter.warm(
-                ending._replace(real_seconds=clean.real_seconds), cell, self.redactor
-            )
+            timed = ending._replace(real_seconds=clean.real_seconds)
+            return starter.warm(timed, cell, self.redactor, collects)
 
-        reasons = [own := warmed(self._command, clean._replace(services=()))]
+        reasons = [own := warmed(self._command, clean._replace(services=()), after_collection)]
         for served, ending in zip(self._served, clean.services, strict=False):
             reasons.append(warmed(served.starter, ending))
             if reasons[-1] and ending.profile:
@@ -146,7 +156,7 @@ class Launcher:
     def _environment(self, captured: bool) -> dict[str, str]:
         environment = {**self._defaults, **os.environ}
         # We may be under a launcher too.
-        for inherited in (variables.HOOKS, variables.MAIN_PID, variables.SERVICE):
+        for inherited in (variables.HOOKS, variables.MAIN_PID, variables.SERVICE, variables.TEST):
             environment.pop(inherited, None)
         paths = (_BOOT_FOLDER, environment.get("PYTHONPATH"))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))

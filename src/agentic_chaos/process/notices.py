@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Generator
+from collections.abc import Callable, Generator
 from typing import Any
 
 from agentic_chaos.process.ending import Crash, SideEffect
@@ -23,6 +23,9 @@ class Notices:
         self._skipped: dict[int, float] = {}
         self.reports: defaultdict[int | None, Report] = defaultdict(Report)
         """For each service by its place, and under None for the command."""
+        self.now: Callable[[], float] = lambda: 0.0
+        self.tests: list[tuple[float, str]] = []
+        self.skipped_tests: set[str] = set()
         self.inside = Inside()
         self.clock = SharedClock()
         self.open_calls: set[object] = set()
@@ -95,6 +98,12 @@ class Notices:
                 self.error_answers.append(notice["status"])
             case "escaped" if len(self.escaped) < MAX_EFFECTS:
                 self.escaped[Crash(**notice["crash"])] = None
+            case "test" if notice["running"] is None:
+                self.skipped_tests.add(notice["skipped_test"])
+            case "test":
+                if notice["running"] and report.called_before_tests is None:
+                    report.called_before_tests = report.called
+                self.tests.append((self.now(), notice["running"]))
             case "exiting":
                 report.crash = Crash(**notice["crash"]) if notice["crash"] else None
                 report.profile = notice.get("profile")

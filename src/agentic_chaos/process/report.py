@@ -16,6 +16,8 @@ class Report:
         self.profile: dict[str, Any] | None = None
         self.called = False
         self.called_on_import = False
+        self.called_before_tests: bool | None = None
+        """None until pytest starts its first test."""
 
     def crash_with(self, exit_code: int, stderr: str) -> Crash | None:
         if exit_code == 0:
@@ -31,4 +33,8 @@ class Report:
         if self.profile is None:
             return None
         alone = self.main_pids == [getattr(process, "own_pid", process.pid)]
-        return self.profile | {"alone": alone, "called_on_import": self.called_on_import}
+        return self.profile | {
+            "alone": alone,
+            "called_on_import": self.called_on_import,
+            "called_before_tests": self.called_before_tests,
+        }

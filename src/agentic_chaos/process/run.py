@@ -58,6 +58,7 @@ class Run:
         self._started = time.monotonic()
         self._began = False
         self._stopped: str | None = None
+        notices.now = self.now
         self._ending = Ending(1)
         self._error: BaseException | None = None
         self._answered, self._finishing, self._ended = (threading.Event() for _ in range(3))
@@ -241,6 +242,8 @@ class Run:
             interrupted=self._forwarder.last if self._forwarder else None,
             error_answers=tuple(notices.error_answers),
             escaped=tuple(notices.escaped),
+            tests=tuple(notices.tests),
+            skipped_tests=frozenset(notices.skipped_tests),
         )
         return services.added_to(ending) if services else ending
 

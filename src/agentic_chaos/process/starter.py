@@ -37,12 +37,16 @@ class Starter:
         self._own = {} if service is None else {variables.SERVICE: str(service)}
         self._forks: Forks | None = None
 
-    def warm(self, clean: Ending, cell: Cell, redactor: Redactor) -> str | None:
+    def warm(
+        self, clean: Ending, cell: Cell, redactor: Redactor, after_collection: bool
+    ) -> str | None:
         """Get forks ready from a profiled run. Returns why not, if it must start afresh."""
         from agentic_chaos.process.forks import Forks, Unforkable
 
         try:
-            self._forks = Forks(clean, cell, partial(self._program, True), self._reaper, redactor)
+            self._forks = Forks(
+                clean, cell, partial(self._program, True), self._reaper, redactor, after_collection
+            )
         except Unforkable as reason:
             return str(reason)
         return None

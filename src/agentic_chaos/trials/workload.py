@@ -57,5 +57,5 @@ class Workload(Protocol):
 
     def prepare(self, mode: Mode) -> Execution: ...
 
-    def warm(self, clean: Ending) -> str | None:
+    def warm(self, clean: Ending, *, after_collection: bool = False) -> str | None:
         """Get ready to fork, from a profiled run. Returns why not, if runs must start afresh."""

@@ -21,6 +21,7 @@ _NOTICE_FIELDS = {
     "connecting": ("host", "port"),
     "answered": ("status",),
     "escaped": ("crash",),
+    "test": ("running", "skipped_test"),
     "exiting": ("crash", "profile"),
     "bug": ("description",),
     "uncovered": ("description",),
