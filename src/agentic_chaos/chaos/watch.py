@@ -9,14 +9,23 @@ from agentic_chaos.chaos.delivery import Gate
 from agentic_chaos.chaos.local_tools import KnownTools, as_asked, fingerprint_of
 from agentic_chaos.protocols.action import Context
 from agentic_chaos.protocols.http import Request
-from agentic_chaos.verdict.trace import Effect
 
 Event = Literal["began", "hit", "stalling", "outwaited", "ended", "halted"]
 
 
+class Ledger:
+    """Follows a run's local tools. This one knows nothing of them, nor of what they change."""
+
+    known: KnownTools | None = None
+
+    def began(self, attempt: Attempt) -> None: ...
+
+    def ended(self, attempt: Attempt) -> None: ...
+
+
 class Watch(Gate):
     keeps_replies = True
-    known_tools: KnownTools | None = None
+    ledger = Ledger()
 
     def __init__(self) -> None:
         self.attempts: list[Attempt] = []
@@ -26,19 +35,13 @@ class Watch(Gate):
         self.listener: Callable[[Event, Attempt], None] = lambda event, attempt: None
         self.lock = RLock()
 
-    def attach(self, run: object) -> None:
-        """Told of the run before it starts."""
-
-    def effects(self) -> tuple[Effect, ...]:
-        """What its tools did to files and databases. Asked once it has ended."""
-        return ()
-
     def local_tool(self, request: Request) -> Request | None:
-        return as_asked(request, self.attempts, self.known_tools)
+        return as_asked(request, self.attempts, self.ledger.known)
 
     def began(self, attempt: Attempt) -> None:
         if tool := attempt.call.protocol.is_local_tool and attempt.call.protocol.tool:
             attempt.fingerprint = fingerprint_of(tool, attempt.call.json)
+        self.ledger.began(attempt)
         self.attempts.append(attempt)
         self.listener("began", attempt)
 
@@ -52,6 +55,7 @@ class Watch(Gate):
         self.listener("outwaited", attempt)
 
     def ended(self, attempt: Attempt) -> None:
+        self.ledger.ended(attempt)
         self.listener("ended", attempt)
 
     def halt(self, attempt: Attempt, reason: str) -> None:

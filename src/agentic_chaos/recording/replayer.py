@@ -61,7 +61,7 @@ class Replayer(Watch):
         self._recorded_keys: dict[str, str] = {}
 
     def began(self, attempt: Attempt) -> None:
-        if attempt.index >= 0:
+        if attempt.index >= 0 and not attempt.call.protocol.is_local_tool:
             attempt.identity = self._identify(attempt.call)
             with self.lock:
                 attempt.fingerprint = self._recorded_key(attempt, attempt.call, attempt.identity)
@@ -179,7 +179,7 @@ class Replayer(Watch):
         with self.lock:
             if spoilt and attempt in self.taken:  # A retry gets the same reply.
                 self.consumed.discard(self.taken[attempt])
-            if call.acts and attempt.landed:
+            if call.acts and attempt.landed and not call.protocol.is_local_tool:
                 (self._in_doubt.add if spoilt else self._in_doubt.discard)(self._host_of(call))
 
     def _serve(self, attempt: Attempt, call: Call, recorded: Recorded) -> Answer:

@@ -25,6 +25,7 @@ from agentic_chaos.search.clean_run import (
 )
 from agentic_chaos.search.replay_runner import ReplayRunner
 from agentic_chaos.trials.runner import Finished
+from agentic_chaos.trials.state.attributing import ToolLedger
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.provenance import Origin
 from agentic_chaos.verdict.trace import Trace
@@ -154,6 +155,11 @@ class Calibration:
         self._require_same_run(finished, gate)
         self.modules = self.modules or finished.ending.modules
         self._learnt = bool(gate.lessons) or runner.secrets.has_news
+        if runner.learnt.judged is None and isinstance(gate.ledger, ToolLedger):
+            runner.learnt = gate.ledger.learnt([path for path, _ in finished.ending.changes])
+            self._learnt |= not runner.learnt.is_empty
+            if runner.learnt.is_empty:
+                finished = finished._replace(trace=finished.trace._replace(effects=()))
         self._outputs.append(finished.trace)
         if self._learnt:
             for lesson in dict.fromkeys(gate.lessons):
@@ -226,7 +232,7 @@ class Calibration:
         blocked = [str(effect) for effect in effects if effect.blocked]
         require_no_effects(blocked, self._runner.settings, self._runner.workload.sandbox)
         if (halted := gate.halted_at) and not finished.trace.bug:
-            where = f"call {halted.index}, {halted.call.label}"
+            where = f"call {halted.number}, {halted.call.label}"
             raise self._parting(f"parts from it at {where}. {gate.obstacle}")
         failed = finished.trace.exit_code and not self._just_recorded
         if failed and (difference := self._audit.unexplained(clock_was_moved=False)):

@@ -96,8 +96,11 @@ def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
         yield f"--max-trials left out {counted(search.untried, 'trial')}."
     if clean.trace.check is None and baseline.output.is_empty:
         yield "It prints nothing that is the same in every run, so the answer was not judged."
-    if clean.trace.check is None and (baseline.runs[-1].changes or clean.trace.files):
-        yield "What it did to files, databases and programs was not judged. --check can do that."
+    judged = tuple(change.path for effect in clean.trace.effects for change in effect.changes)
+    others = [path for path, _ in clean.trace.files if not path.startswith(judged)]
+    if clean.trace.check is None and (baseline.runs[-1].changes or others):
+        what = "other files" if judged else "files, databases and programs"
+        yield f"What it did to {what} was not judged. --check can do that."
     yield from (f"Not covered: {ready.redactor.text(text)}" for text in ready.uncovered)
 
 

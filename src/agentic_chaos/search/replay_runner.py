@@ -2,8 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable
+from typing import Any
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.chaos.watch import Watch
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.recording.index import Index
 from agentic_chaos.recording.live import Live
@@ -14,8 +16,9 @@ from agentic_chaos.recording.secrets import Secrets
 from agentic_chaos.recording.stand_in.script import Script
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings
+from agentic_chaos.trials.state.attributing import Learnt, ToolLedger
 from agentic_chaos.trials.watchdog import Usual
-from agentic_chaos.trials.workload import Workload
+from agentic_chaos.trials.workload import Execution, Workload
 
 
 class ReplayRunner(TrialRunner):
@@ -30,6 +33,7 @@ class ReplayRunner(TrialRunner):
         self.live = live
         self.noise = Noise()
         self.forks = False
+        self.learnt = Learnt()
         self.reindex()
         self.usual = Usual(recording.seconds, Counter(r.call.kind for r in self.index.counted))
 
@@ -63,9 +67,18 @@ class ReplayRunner(TrialRunner):
             stdin=self.recording.stdin.encode(errors="surrogateescape"),
             fork=self.forks and not fresh,
             profile=profile,
+            local_tools=not self.learnt.is_empty,
             real_stall=settings.patience,
         )
         return self.run(plan, gate or self.gate(), mode, on_idle=on_idle)
+
+    def _attend(self, run: Execution, plan: FaultPlan, gate: Watch, *rest: Any) -> Finished:
+        if self.learnt.is_empty:
+            return super()._attend(run, plan, gate, *rest)
+        ledger = gate.ledger = ToolLedger(gate.attempts, run, self.learnt)
+        finished = super()._attend(run, plan, gate, *rest)
+        trace = finished.trace._replace(effects=ledger.effects())
+        return finished._replace(trace=trace)
 
     @property
     def is_virtual(self) -> bool:

@@ -1,32 +1,41 @@
 """Gives each change of state to the tool that was running, or to the program between tools."""
 
-from collections.abc import Callable, Collection, Iterator
+from collections.abc import Collection, Iterator
 from threading import RLock
+from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.local_tools import KnownTools, fingerprint_of, latest_replies
+from agentic_chaos.chaos.watch import Ledger
 from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.trials.state.tracking import Tracker
+from agentic_chaos.trials.workload import Execution
 from agentic_chaos.verdict.trace import Change, Effect
 
 
-class ToolLedger:
-    """For one run. `look` gives what has changed since it was last called.
+class Learnt(NamedTuple):
+    tools: KnownTools = KnownTools()
+    judged: frozenset[str] | None = None
+    """The resources that change only while tools run. None until a run has shown them."""
 
-    Only the `judged` resources count, or with None, all. A tool whose function we have not found
-    is taken to run from the reply that asks for it to the next request, if that time holds no call.
+    @property
+    def is_empty(self) -> bool:
+        return self.judged is not None and not (self.judged or self.tools.local)
+
+
+class ToolLedger(Ledger):
+    """For one run.
+
+    A tool whose function we have not found is taken to run from the reply that asks for it to the
+    next request, if that time holds no call.
     """
 
-    def __init__(
-        self,
-        attempts: list[Attempt],
-        look: Callable[[], list[Change]] | None,
-        judged: Collection[str] | None,
-    ) -> None:
-        self.between: set[str] = set()
-        """The resources that changed while no tool ran."""
+    def __init__(self, attempts: list[Attempt], run: Execution, learnt: Learnt) -> None:
+        self.known, self._judged = learnt
+        layers = run.layers() if self._judged != frozenset() else None
+        self._look = layers and Tracker(run, *layers, self._judged).changes
         self._attempts = attempts
-        self._look = look
-        self._judged = judged
+        self._between: set[str] = set()
         self._effects: list[Effect] = []
         self._running: dict[Attempt, Attempt | None] = {}
         """Each tool that is running, with the model call that asked for it."""
@@ -57,8 +66,7 @@ class ToolLedger:
                 self._take_stock(window=False, ending=attempt)
                 asking, changes = self._running.pop(attempt), self._shared.pop(attempt, [])
                 origin = attempt.call.request.origin
-                ran = not (attempt.fault and attempt.fault.name == "tool_failure")
-                if ran:
+                if not (attempt.fault and attempt.fault.name == "tool_failure"):
                     effect = _effect(attempt.call.label, attempt.fingerprint, asking, changes)
                     self._effects.append(effect._replace(origin=origin))
 
@@ -68,21 +76,21 @@ class ToolLedger:
             self._take_stock(window=True)
             return tuple(self._effects)
 
-    def known(self, judged: Collection[str]) -> KnownTools:
-        changed = (e for e in self._effects if any(c.resource in judged for c in e.changes))
-        return KnownTools(
-            frozenset(
-                run.call.protocol.tool or "" for run, calls in self._runs.items() if not calls
-            ),
-            frozenset(run.fingerprint for run, calls in self._runs.items() if calls),
-            frozenset(effect.fingerprint for effect in changed),
-        )
+    def learnt(self, lasting: Collection[str]) -> Learnt:
+        """From a run with no fault. `lasting` are the files that it left changed, but for logs."""
+        changes = (change for effect in self._effects for change in effect.changes)
+        kept = (c for c in changes if any(path.startswith(c.path) for path in lasting))
+        judged = frozenset(change.resource for change in kept) - self._between
+        writing = (e for e in self._effects if any(c.resource in judged for c in e.changes))
+        local = (run.call.protocol.tool or "" for run, calls in self._runs.items() if not calls)
+        calling = (run.fingerprint for run, calls in self._runs.items() if calls)
+        tools = KnownTools(*map(frozenset, (local, calling, (e.fingerprint for e in writing))))
+        return Learnt(tools, judged)
 
     def _take_stock(self, *, window: bool, ending: Attempt | None = None) -> None:
         changes = self._look() if self._look else []
         if not self._begun:  # What came before the model's first call is the program's set-up.
             self._begun, changes = True, []
-        changes = [c for c in changes if self._judged is None or c.resource in self._judged]
         if self._running:
             for each in self._running:
                 each.changed_state |= bool(changes)
@@ -90,7 +98,7 @@ class ToolLedger:
         elif window and self._look and (asked := list(self._asked_last(changes))):
             self._effects += asked
         else:
-            self.between.update(change.resource for change in changes)
+            self._between.update(change.resource for change in changes)
 
     def _asked_last(self, changes: list[Change]) -> Iterator[Effect]:
         last = self._last_call

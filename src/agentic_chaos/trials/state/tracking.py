@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
@@ -20,9 +20,16 @@ _SERIAL = re.compile(r"[0-9a-f-]{32,}|[^\W_]*\d[^\W_]*")
 
 
 class Tracker:
-    """`upper` holds what the run has changed, over `earlier` and then the machine's own files."""
+    """`upper` holds what the run has changed, over `earlier` and then the machine's own files.
 
-    def __init__(self, run: Execution, upper: str, earlier: str) -> None:
+    It follows only the `judged` resources, or with None, all.
+    """
+
+    def __init__(
+        self, run: Execution, upper: str, earlier: str, judged: Collection[str] | None
+    ) -> None:
+        self._judged = judged
+        self._names = judged and {resource.rpartition("\0")[0] for resource in judged}
         self._run = run
         self._upper = upper
         self._earlier = earlier
@@ -40,11 +47,15 @@ class Tracker:
         self._stamps = stamps
         found: list[Change] = []
         for store in stores:
-            with suppress(OSError):  # It has just been moved, and is read there next time.
+            with suppress(OSError):  # It has just been moved.
                 found += self._changes_in(store)
-        return found
+        return [c for c in found if self._judged is None or c.resource in self._judged]
 
     def _changes_in(self, store: str) -> Iterator[Change]:
+        # Files that are numbered as they are made, such as those of an outbox, are one resource.
+        name = store if self._at_first(store) else _SERIAL.sub("*", store)
+        if self._names and name not in self._names:
+            return
         old = self._contents.get(store)
         if store in self._servers:
             new = postgres.read(store, self._now, self._run) or self._unread_server(store, old)
@@ -52,15 +63,13 @@ class Tracker:
             new = reading.read(store, self._now)
             old = reading.read(store, self._at_first) if old is None else old
         self._contents[store], old = new, new if old is None else old
-        # Files that are numbered as they are made, such as those of an outbox, are one resource.
-        name = store if self._at_first(store) else _SERIAL.sub("*", store)
         for table in sorted(old.keys() | new.keys()):
             before, after = old.get(table, Counter()), new.get(table, Counter())
             if before != after:
                 added, removed = (
                     tuple(rows.elements()) for rows in (after - before, before - after)
                 )
-                yield Change(store, f"{name} {table}", table, added, removed)
+                yield Change(store, f"{name}\0{table}", table, added, removed)
 
     def _unread_server(self, folder: str, old: Tables | None) -> Tables:
         """One that has stopped is as it was. Of one that keeps us out, we see only that it wrote."""
