@@ -33,7 +33,7 @@ class ToolLedger(Ledger):
     def __init__(self, attempts: list[Attempt], run: Execution, learnt: Learnt) -> None:
         self.known, self._judged = learnt
         layers = run.layers() if self._judged != frozenset() else None
-        self._look = layers and Tracker(run, *layers, self._judged).changes
+        self._look = Tracker(run, layers[0], layers[1], self._judged).changes if layers else None
         self._attempts = attempts
         self._between: set[str] = set()
         self._effects: list[Effect] = []
