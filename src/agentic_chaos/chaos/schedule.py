@@ -3,6 +3,7 @@
 `2:rate_limit` hits call 2, counted from 0 in the order sent. `4-6:overloaded` is a burst.
 `@3fa9c2e1:stall` names a call by what it asks, which holds when concurrent calls change order;
 `@3fa9c2e1.1:stall` and `@3fa9c2e1.0-2:overloaded` count the attempts at that call.
+`tests/test_a.py::test_b/2:stall` is for one test of a suite.
 """
 
 import re
@@ -47,16 +48,18 @@ class Strike(NamedTuple):
 
 class Schedule(NamedTuple):
     strikes: tuple[Strike, ...] = ()
+    test: str = ""
 
     @classmethod
     def parse(cls, text: str) -> "Schedule":
+        test, _, text = text.rpartition("/")
         strikes = tuple(_parse_strike(part.strip()) for part in text.split(",") if part.strip())
         if not strikes:
             raise UsageError("The schedule is empty. Write CALL:FAULT, such as 2:rate_limit.")
         for earlier, later in pairwise(sorted(strikes)):
             if earlier.anchor == later.anchor and later.first <= earlier.last:
                 raise UsageError(f"Bad schedule: '{earlier}' and '{later}' hit the same call.")
-        return cls(strikes)
+        return cls(strikes, test.strip())
 
     @property
     def fault_names(self) -> list[str]:
@@ -75,7 +78,12 @@ class Schedule(NamedTuple):
         return None
 
     def __str__(self) -> str:
-        return ",".join(map(str, self.strikes))
+        return in_test(self.test, ",".join(map(str, self.strikes)))
+
+
+def in_test(test: str, text: str) -> str:
+    """The name of a schedule or a call, within a test if there is one."""
+    return f"{test}/{text}" if test else text
 
 
 def _parse_strike(text: str) -> Strike:

@@ -24,6 +24,7 @@ def page_data(overview: Overview) -> Json:
     severities = {finding.kind: finding.severity for finding in overview.findings}
     return {
         "calls": [pack.row(row) for row in overview.calls],
+        "tests": [row.site.rpartition("/")[0] for row in overview.calls],
         "stdout": overview.clean_stdout,
         "replay": overview.replay,
         "trials": [pack.trial(trial, _mark(trial, severities)) for trial in overview.trials],
@@ -46,16 +47,16 @@ def fault_summary(fault: str) -> str:
 
 def _grid(overview: Overview) -> Json:
     """A row for each call of the clean run, then one for each call that a first fault led to."""
-    rows: dict[tuple[str, str], Json] = {
-        ("", call.site or str(call.index)): _heading(
-            "", call.site if call.index is None else str(call.index), call
-        )
-        for call in overview.calls
-    }
+    rows: dict[tuple[str, str, str], Json] = {}
+    for call in overview.calls:
+        test, _, site = (call.site or str(call.index)).rpartition("/")
+        shown = site if call.index is None else str(call.index)
+        rows[test, "", site] = _heading(test, "", shown, call)
+    tests = {test: place for place, test in enumerate(dict.fromkeys(key[0] for key in rows))}
     placed = []
     for number, trial in enumerate(overview.trials):
-        *earlier, last = Schedule.parse(trial.schedule).strikes
-        key = ",".join(map(str, earlier)), str(Position(last.anchor, last.first))
+        (*earlier, last), test = Schedule.parse(trial.schedule)
+        key = test, ",".join(map(str, earlier)), str(Position(last.anchor, last.first))
         if key not in rows:
             hits = [row for row in trial.timeline if row.fault == last.fault]
             rows[key] = _heading(*key, hits[-1] if hits else Row(index=0))
@@ -65,7 +66,7 @@ def _grid(overview: Overview) -> Json:
     for row, column, number in placed:
         row["cells"][places[column]] = number
     return {
-        "rows": sorted(rows.values(), key=lambda row: (len(row["after"]) > 0, row["after"])),
+        "rows": sorted(rows.values(), key=lambda row: (tests.get(row["test"], 0), row["after"])),
         "columns": [
             {
                 "name": fault if length == 1 else f"{fault} ×{length}",  # noqa: RUF001
@@ -77,8 +78,15 @@ def _grid(overview: Overview) -> Json:
     }
 
 
-def _heading(after: str, site: str, call: Row) -> Json:
-    return {"after": after, "site": site, "label": call.label, "write": call.write, "cells": {}}
+def _heading(test: str, after: str, site: str, call: Row) -> Json:
+    return {
+        "test": test,
+        "after": after,
+        "site": site,
+        "label": call.label,
+        "write": call.write,
+        "cells": {},
+    }
 
 
 def _class_of(column: Column) -> str:
@@ -104,7 +112,10 @@ class _Packer:
         story = self._share((trial.reason, trial.ending, findings))
         output = self._share((trial.stdout, trial.stderr))
         timeline = [self.row(row) for row in trial.timeline]
-        return [trial.schedule, mark, trial.seconds, trial.calls, story, output, timeline]
+        # Results of 0.7 do not say what they skipped, and number every call.
+        first = trial.timeline[0].index if trial.timeline else 0
+        skipped = first if trial.skipped is None else trial.skipped
+        return [trial.schedule, mark, trial.seconds, trial.calls, story, output, timeline, skipped]
 
     def row(self, row: Row) -> list[object]:
         spoiled = row.errored or row.damaged

@@ -20,32 +20,43 @@ class _Case(NamedTuple):
     """"failure", "error" or "skipped"; empty for a pass."""
     message: str = ""
     text: str = ""
+    test: str = ""
 
 
 def render_junit(overview: Overview) -> str:
     cases = list(_cases(overview))
     # The verdict is a case of its own unless another already shows it.
-    result = _RESULTS[overview.verdict]
-    if not any(case.result == result for case in cases) or overview.repeats:
-        cases.append(_Case("verdict", overview.subject, result, overview.reason))
-    tally = Counter(case.result for case in cases)
-    totals = {
-        "tests": str(len(cases)),
-        "failures": str(tally["failure"]),
-        "errors": str(tally["error"]),
-        "time": f"{overview.seconds:.3f}",
-    }
-    root = Element("testsuites", totals, name="agentic-chaos")
-    skipped = str(tally["skipped"])
-    suite = SubElement(root, "testsuite", totals, name=overview.subject, skipped=skipped)
-    for case in cases:
-        classname = f"agentic-chaos.{case.group}"
-        element = SubElement(suite, "testcase", classname=classname, name=case.name)
-        if case.result:
-            SubElement(element, case.result, message=case.message).text = case.text or case.message
+    shown = _RESULTS[overview.verdict]
+    if not any(case.result == shown for case in cases) or overview.repeats:
+        cases.append(_Case("verdict", overview.subject, shown, overview.reason))
+    root = Element(
+        "testsuites", _totals(cases), name="agentic-chaos", time=f"{overview.seconds:.3f}"
+    )
+    tests = dict.fromkeys(case.test for case in cases)
+    for test in tests:
+        own = [case for case in cases if case.test == test]
+        skipped = str(sum(case.result == "skipped" for case in own))
+        timed = {"time": root.attrib["time"]} if len(tests) == 1 else {}
+        name = test or overview.subject
+        suite = SubElement(root, "testsuite", _totals(own) | timed, name=name, skipped=skipped)
+        for case in own:
+            classname = f"{test or 'agentic-chaos'}.{case.group}"
+            element = SubElement(suite, "testcase", classname=classname, name=case.name)
+            if case.result:
+                result = SubElement(element, case.result, message=case.message)
+                result.text = case.text or case.message
     indent(root)
     body = tostring(root, encoding="unicode").translate(_NOT_XML)
     return f'<?xml version="1.0" encoding="UTF-8"?>\n{body}\n'
+
+
+def _totals(cases: list[_Case]) -> dict[str, str]:
+    tally = Counter(case.result for case in cases)
+    return {
+        "tests": str(len(cases)),
+        "failures": str(tally["failure"]),
+        "errors": str(tally["error"]),
+    }
 
 
 def _cases(overview: Overview) -> Iterator[_Case]:
@@ -57,6 +68,7 @@ def _cases(overview: Overview) -> Iterator[_Case]:
             "skipped" if excuse else "failure",
             f"({excuse}) {finding.detail}" if excuse else finding.detail,
             _explanation(finding),
+            finding.test or "",
         )
     for each in overview.contracts:
         within_pass_rate = overview.verdict == "passed" and each.status != "passed"
@@ -64,10 +76,11 @@ def _cases(overview: Overview) -> Iterator[_Case]:
         yield _Case("contracts", each.contract, result, each.message)
     for doubt in overview.doubts:
         result = "skipped" if doubt.accepted else "error"
-        yield _Case("trials", doubt.schedule, result, f"Inconclusive: {doubt.reason}")
+        test = doubt.schedule.rpartition("/")[0] if doubt.is_trial else doubt.schedule
+        yield _Case("trials", doubt.schedule, result, f"Inconclusive: {doubt.reason}", test=test)
     for trial in overview.trials:
         if trial.outcome in ("right", "stopped"):
-            yield _Case("trials", trial.schedule)
+            yield _Case("trials", trial.schedule, test=trial.schedule.rpartition("/")[0])
 
 
 def _explanation(finding: Finding) -> str:

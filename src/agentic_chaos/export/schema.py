@@ -119,6 +119,7 @@ class Finding(Symptom):
     """The smallest that shows it."""
     also: list[Text] = []
     """Other schedules that fail for the same cause."""
+    test: Text | None = None
     where: Text | None = None
     advice: Text = ""
     replay: Text = ""
@@ -136,6 +137,8 @@ class Doubt(Stored):
     schedule: Text
     reason: Text = ""
     accepted: bool = False
+    is_trial: bool = True
+    """False for a whole test that could not be searched, which `schedule` then names."""
 
 
 class Trial(Stored):
@@ -149,6 +152,8 @@ class Trial(Stored):
     stderr: Text = ""
     timeline: list[StoredRow] = []
     calls: Count = 0
+    skipped: Count | None = None
+    """How many calls came before those of `timeline`."""
 
 
 class Exploration(Stored):

@@ -43,6 +43,8 @@ class Entry(NamedTuple):
     """The Content-Encoding that the reply came in."""
     failure: Failure | None = None
     """Why the reply did not come, or broke off."""
+    test: str = ""
+    """In a suite, the test that made it. Empty for what all tests share."""
 
     @property
     def succeeded(self) -> bool:
@@ -99,6 +101,9 @@ class Recording(NamedTuple):
                 url = urlsplit(each.request.url)
                 found.add((url.hostname or "", url.port or _PORTS[url.scheme]))
         return frozenset(found)
+
+    def tests(self) -> list[str]:
+        return list(dict.fromkeys(each.test for each in self.entries if each.test))
 
     def save(self, path: StrPath) -> None:
         assert self.stored, "it still holds its secrets"

@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter, defaultdict
+from functools import cached_property
 from typing import NamedTuple
 
 from agentic_chaos.protocols.action import Context, is_same_action
@@ -24,9 +25,14 @@ class Recorded(NamedTuple):
 
 
 class Index:
-    def __init__(self, recording: Recording, classifier: Classifier, matcher: Matcher) -> None:
+    def __init__(
+        self, recording: Recording, classifier: Classifier, matcher: Matcher, test: str = ""
+    ) -> None:
+        """Of a suite, it has one `test`'s calls and the shared ones."""
         self.matcher = matcher
         self.all: list[Recorded] = []
+        self._classifier = classifier
+        self._of_other_tests: list[Entry] = []
         self._recorded_at = recording.finished_at - recording.seconds
         self._by_key: dict[str, list[Recorded]] = defaultdict(list)
         self._by_endpoint: dict[str, list[Recorded]] = defaultdict(list)
@@ -34,6 +40,9 @@ class Index:
         self._waived: dict[str, set[str]] = defaultdict(set)
         writes: Counter[str] = Counter()
         for position, entry in enumerate(recording.entries):
+            if entry.test not in ("", test):
+                self._of_other_tests.append(entry)
+                continue
             call = classifier.classify(entry.request)
             if entry.response:
                 classifier.learn(call, entry.response)
@@ -59,6 +68,15 @@ class Index:
 
     def with_key(self, key: str) -> list[Recorded]:
         return self._by_key.get(key, [])
+
+    def of_another_test(self, identity: Identity) -> Entry | None:
+        """A test that runs alone must fetch what an earlier one had left in a cache."""
+        return self._borrowable.get(identity.key)
+
+    @cached_property
+    def _borrowable(self) -> dict[str, Entry]:
+        calls = ((self._classifier.classify(e.request), e) for e in self._of_other_tests[::-1])
+        return {self.matcher.identify(call).key: entry for call, entry in calls}
 
     def at_endpoint(self, identity: Identity) -> list[Recorded]:
         return self._by_endpoint.get(identity.endpoint, [])

@@ -50,8 +50,8 @@ class Replayer(Watch):
         self._unscoped = scope._replace(target=(), ignore=()).classifier()
         self._secrets = index.matcher.secrets
         self._host_of = index.matcher.host
-        self.taken: dict[Attempt, int] = {}
-        """The position of the recorded reply that each attempt got."""
+        self.taken: dict[Attempt, Recorded] = {}
+        """The recorded call that answered each attempt."""
         self._landed: dict[str, set[int]] = {}
         self._in_doubt: set[str] = set()
         """The hosts whose last write landed without the agent learning of it."""
@@ -178,12 +178,12 @@ class Replayer(Watch):
         call = attempt.call
         with self.lock:
             if spoilt and attempt in self.taken:  # A retry gets the same reply.
-                self.consumed.discard(self.taken[attempt])
+                self.consumed.discard(self.taken[attempt].position)
             if call.acts and attempt.landed and not call.protocol.is_local_tool:
                 (self._in_doubt.add if spoilt else self._in_doubt.discard)(self._host_of(call))
 
     def _serve(self, attempt: Attempt, call: Call, recorded: Recorded) -> Answer:
-        self.taken[attempt] = recorded.position
+        self.taken[attempt] = recorded
         self.consumed.add(recorded.position)
         if call.acts and recorded.entry.succeeded:
             self._landed.setdefault(self._host_of(call), set()).add(recorded.position)
@@ -222,7 +222,9 @@ class Replayer(Watch):
             return self._deny(attempt, self._unrecorded_write(call, identity))
         after_doubt = call.kind == "tool" and self._host_of(call) in self._in_doubt
         key = live_key(identity.key, after_doubt)
-        kept = self.live.find(key)
+        kept = self.live.find(key) or (
+            None if after_doubt else self.index.of_another_test(identity)
+        )
         if call.kind == "model" or call.route.inference:
             # Kept replies count too, so that a trial ends alike whichever trials came before it.
             self._asked_live.add(key)

@@ -24,29 +24,17 @@ class _Result(schema.Stored):
 
 
 class Accepted(NamedTuple):
-    known: Collection[tuple[str, str]] = ()
+    known: Collection[tuple[str, Schedule]] = ()
     """Each kind and schedule, with "inconclusive" as a kind."""
     calls: Sequence[schema.Row] = ()
     """Those of the recording that the schedules are of."""
 
-    def at(self, points: Sequence[InjectionPoint]) -> set[tuple[str, str]]:
-        """`known`, for a recording that may have its calls in another order."""
-        moves = self._moves(points)
-        return {(kind, new) for kind, old in self.known for new in _moved(old, moves)}
-
-    def _moves(self, points: Sequence[InjectionPoint]) -> dict[str, list[Position]]:
-        """Where each old call is now: by its subject, or else by its label and its turn."""
-        subjects = {call.subject for call in self.calls}
-        left = [point for point in points if point.subject not in subjects]
-        moves = {}
-        for call in self.calls:
-            same = [point for point in points if point.subject == call.subject]
-            if not same and (alike := next((p for p in left if p.label == call.label), None)):
-                left.remove(alike)
-                same = [alike]
-            if same:
-                moves[call.site] = [point.position for point in same]
-        return moves
+    def at(self, points: Sequence[InjectionPoint], test: str) -> set[tuple[str, str]]:
+        """What is known of one test or command, whose calls may now be in another order."""
+        calls = [call for call in self.calls if call.site.rpartition("/")[0] == test]
+        moves = _moves(calls, points)
+        ours = ((kind, schedule) for kind, schedule in self.known if schedule.test == test)
+        return {(kind, new) for kind, old in ours for new in _moved(old, moves)}
 
 
 def load_accepted(path: StrPath) -> Accepted:
@@ -55,16 +43,13 @@ def load_accepted(path: StrPath) -> Accepted:
         raise UsageError(f"{source} is not one: give an explore.json that explore wrote.")
     check_format(document.get("format"), schema.SEARCH_FORMAT, source)
     found = schema.read(_Result, document, source)
-    known = {("inconclusive", doubt.schedule) for doubt in found.inconclusive}
+    known = {("inconclusive", doubt.schedule) for doubt in found.inconclusive if doubt.is_trial}
     known |= {(each.kind, at) for each in found.findings for at in (each.schedule, *each.also)}
-    plain = {(kind.strip().lower(), schedule.strip().lower()) for kind, schedule in known}
-    for _, schedule in plain:
-        Schedule.parse(schedule)  # A bad one is refused before anything runs.
-    return Accepted(plain, found.calls)
+    return Accepted({(kind.strip().lower(), Schedule.parse(at)) for kind, at in known}, found.calls)
 
 
-def _moved(schedule: str, moves: dict[str, list[Position]]) -> list[str]:
-    first, *later = Schedule.parse(schedule).strikes
+def _moved(schedule: Schedule, moves: dict[str, list[Position]]) -> list[str]:
+    first, *later = schedule.strikes
     old = Position(first.anchor, first.first)
     found = []
     for new in moves.get(str(old), [old]):
@@ -76,3 +61,20 @@ def _moved(schedule: str, moves: dict[str, list[Position]]) -> list[str]:
         )
         found.append(str(Schedule((new.hit_by(first.fault, first.length), *rest))))
     return found
+
+
+def _moves(
+    calls: Sequence[schema.Row], points: Sequence[InjectionPoint]
+) -> dict[str, list[Position]]:
+    """Where each old call is now: by its subject, or else by its label and its turn."""
+    subjects = {call.subject for call in calls}
+    left = [point for point in points if point.subject not in subjects]
+    moves = {}
+    for call in calls:
+        same = [point for point in points if point.subject == call.subject]
+        if not same and (alike := next((p for p in left if p.label == call.label), None)):
+            left.remove(alike)
+            same = [alike]
+        if same:
+            moves[call.site.rpartition("/")[2]] = [point.position for point in same]
+    return moves

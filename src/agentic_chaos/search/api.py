@@ -18,17 +18,16 @@ from agentic_chaos.search import folder, regression_tests
 from agentic_chaos.search.accepted import Accepted, load_accepted
 from agentic_chaos.search.calibration import Stale
 from agentic_chaos.search.clean_run import Unexplorable
-from agentic_chaos.search.conclusion import conclude
 from agentic_chaos.search.preparation import prepared
-from agentic_chaos.search.search import Extent, Search
-from agentic_chaos.search.trial import Order, TrialPool
+from agentic_chaos.search.search import Extent
+from agentic_chaos.search.searches import search_all
+from agentic_chaos.search.trial import Order
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import StrPath, check_writable
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import shell_line
 from agentic_chaos.trials.cluster.connecting import connect
 from agentic_chaos.trials.observer import Observer
-from agentic_chaos.trials.pool import Pool, all_cores
 from agentic_chaos.trials.settings import Settings, severity_named
 from agentic_chaos.verdict.judge import Symptom
 
@@ -126,8 +125,11 @@ def replay(
         shown = Redactor(agent.environment()).words(agent.command)
         require_same_command(kept, shown, f"The recording {path}")
         try:
-            with prepared(agent, settings, kept, [path], note) as ready:
-                _, symptoms, trial, *_ = ready.tester.run(Order(parsed, whole_output=True))
+            with prepared(agent, settings, kept, [path], note) as preparation:
+                tester = preparation.ready(_test_named(parsed, preparation.tests)).tester
+                _, symptoms, trial, *_ = tester.run(
+                    Order(Schedule(parsed.strikes), whole_output=True)
+                )
         except Unexplorable as obstacle:
             return Replay("inconclusive", [], _explain(obstacle, agent, settings, path))
     verdict: schema.Verdict = "failed" if symptoms else "inconclusive" if trial.reason else "passed"
@@ -137,6 +139,17 @@ def replay(
 def _agent(command: Command, cwd: StrPath | None, settings: Settings) -> Agent:
     words = shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
     return settings.agent(words, None if cwd is None else os.fspath(cwd))
+
+
+def _test_named(schedule: Schedule, tests: Sequence[str]) -> str:
+    if schedule.test in (tests or [""]) or (not schedule.test and len(tests) == 1):
+        return schedule.test or "".join(tests)
+    if not tests:
+        raise UsageError(
+            f"The schedule names the test {schedule.test}, but the recording has none."
+        )
+    example = schedule._replace(test=tests[0])
+    raise UsageError(f"Name one of the recording's tests in the schedule, as in '{example}'.")
 
 
 def _explain(obstacle: Unexplorable, agent: Agent, settings: Settings, recording: Path) -> str:
@@ -172,18 +185,12 @@ def _search(
                 if address is None
                 else stack.enter_context(connect(address, agent, observer.note))
             )
-            ready = stack.enter_context(prepared(agent, settings, kept, save_to, observer.note))
-            redactor, jobs = ready.redactor, settings.jobs_allowed(extent.jobs)
-            places, lend = jobs or all_cores(), settings.may_overlap(jobs)
-            pool: TrialPool = Pool(ready.tester.run, places, lend=lend)
-            if cluster:
-                from agentic_chaos.search.remote import cluster_pool
-
-                pool = stack.enter_context(cluster_pool(cluster, ready, jobs, lend))
-            search = Search(ready, pool, extent, observer)
-            search.run()
-            rest = redactor.words([*finding_it, *settings.flags(), "--", *agent.command])
-            found = conclude(search, ready, rest)
+            preparation = stack.enter_context(
+                prepared(agent, settings, kept, save_to, observer.note)
+            )
+            redactor = preparation.redactor
+            rest = [*finding_it, *settings.flags(), "--", *agent.command]
+            found = search_all(preparation, extent, cluster, observer, rest)
     except Unexplorable as obstacle:
         found.reason = _explain(obstacle, agent, settings, save_to[0])
         found.sandbox = obstacle.sandbox

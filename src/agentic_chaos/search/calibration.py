@@ -52,7 +52,9 @@ class _Learner(Replayer):
     may_ask_the_model = True
 
     def _unrecorded(self, attempt: Attempt, call: Call, identity: Identity) -> Answer:
-        known = self.live.find(live_key(identity.key, False))
+        known = self.live.find(live_key(identity.key, False)) or self.index.of_another_test(
+            identity
+        )
         if call.kind == "model" and not (known or self.may_ask_the_model):
             return self._deny(attempt, self._difference(call, identity))
         return super()._unrecorded(attempt, call, identity)
@@ -109,7 +111,7 @@ class Calibration:
         self._learnt = False
         recording = runner.recording
         # The agent may have been edited since a kept recording was made, and print otherwise now.
-        self._outputs = [Trace((), stdout=recording.stdout)] if clean else []
+        self._outputs = [Trace((), stdout=recording.stdout)] if clean and not runner.test else []
         self._rekey_live_replies()
         self.modules = clean.modules if clean else ()
         self.unforked: str | None = None
@@ -129,7 +131,8 @@ class Calibration:
     def _warm_and_settle(self, clean: Ending | None) -> Finished:
         runner = self._runner
         if not runner.settings.no_fork:
-            self.unforked = runner.workload.warm(clean or self._replay().ending)
+            profiled = clean or self._replay().ending
+            self.unforked = runner.workload.warm(profiled, after_collection=bool(runner.test))
             runner.forks, outputs = self.unforked is None, list(self._outputs)
             try:
                 return self._settle()
@@ -145,6 +148,7 @@ class Calibration:
         for _ in range(_MAX_ROUNDS):
             finished = self._replay()
             as_recorded = finished.trace.stdout == self._runner.recording.stdout
+            as_recorded |= bool(self._runner.test)  # Its assertions judge it, and not its output.
             if not self._learnt and (len(self._outputs) > 1 or as_recorded):
                 return finished
         raise Unexplorable(f"{_REPLAY} sends other requests each time, in ways that never settle.")
@@ -166,7 +170,7 @@ class Calibration:
                 runner.noise.learn(*lesson)
             runner.reindex()
             self._rekey_live_replies()
-            if self._just_recorded:
+            if self._just_recorded and not runner.test:
                 self._outputs[0] = Trace((), stdout=runner.recording.stdout)
             # Calls have other fingerprints from now on.
             self._outputs = [trace._replace(calls=()) for trace in self._outputs]
@@ -177,9 +181,9 @@ class Calibration:
         gate = _Learner(runner.index, live, runner.settings.scope)
         gate.may_ask_the_model = self._just_recorded
         finished = runner.replay(FaultPlan(), gate, **options)
-        for attempt, position in gate.taken.items():
+        for attempt, recorded in gate.taken.items():
             if attempt.index >= 0:
-                self._audit.note(gate.index.all[position], attempt.call, verbatim=attempt.verbatim)
+                self._audit.note(recorded, attempt.call, verbatim=attempt.verbatim)
         return finished, gate
 
     def _require_current(self) -> None:
@@ -241,6 +245,7 @@ class Calibration:
         for number, each in enumerate(gate.index.counted):
             # An edited agent may ask its model less, but must still make every write.
             needed = each.call.acts or (self._just_recorded and each.call.kind == "model")
+            needed = needed and each.entry.test == self._runner.test
             if needed and each.entry.succeeded and each.position not in gate.consumed:
                 raise self._parting(f"never made call {number}, {each.call.label}.")
         if not finished.attempts:

@@ -12,6 +12,7 @@ from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.process.output import MAX_OUTPUT_BYTES
 from agentic_chaos.process.sandbox.hooked import Level, Sandbox
 from agentic_chaos.recording.file import Entry, Failure, Recording
+from agentic_chaos.search.suite import with_tests
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.redact.names import is_secret_variable
@@ -34,7 +35,7 @@ class Unexplorable(Exception):
 
 
 def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]:
-    watch, mode = Watch(), Mode(sandbox="real", profile=True)
+    watch, mode = Watch(), Mode(sandbox="real", profile=True, test="")
     clean = TrialRunner(launcher, settings).run(FaultPlan(), watch, mode)
     require_success("The clean run", clean)
     if not clean.attempts:
@@ -47,7 +48,7 @@ def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]
         )
     files = [f"file {path}" for path, _ in clean.ending.changes]
     return Recording(
-        tuple(_entry(attempt) for attempt in watch.attempts if _worth_keeping(attempt)),
+        with_tests([_entry(each) for each in watch.attempts if _worth_keeping(each)], clean.ending),
         clean.trace.stdout,
         clean.trace.seconds,
         time.time(),

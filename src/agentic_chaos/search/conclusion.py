@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 
+from agentic_chaos.chaos.schedule import in_test
 from agentic_chaos.export.schema import Exploration, Finding, Row, Verdict
 from agentic_chaos.search.framework_advice import advice_for
 from agentic_chaos.search.grouping import Case, in_order
@@ -14,9 +15,12 @@ from agentic_chaos.verdict.judge import reaches
 
 
 def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -> Exploration:
-    """`replay_arguments` follow the schedule in the command that repeats a trial."""
+    """`replay_arguments` follow the schedule in the command that repeats a trial.
+
+    `verdict_of` gives the verdict, once all tests' results are together.
+    """
     groups = search.groups()
-    found = Exploration(
+    return Exploration(
         verdict="inconclusive",
         sandbox=ready.runner.workload.sandbox.level,
         exhausted=search.exhausted,
@@ -30,11 +34,11 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
         unseen=tuple(_unseen(search, ready)),
         fail_on=search.extent.fail_on,
         replay=_replay_line("SCHEDULE", replay_arguments),
-        clean_stdout=end_of(ready.runner.recording.stdout, ready.redactor),
+        clean_stdout=""
+        if ready.runner.test
+        else end_of(ready.runner.recording.stdout, ready.redactor),
         results=tuple(search.trials[each].stored for each in sorted(search.trials, key=in_order)),
     )
-    found.verdict, found.reason = _verdict(found)
-    return found
 
 
 def _finding(cases: list[Case], confirmed: bool, ready: Prepared, rest: Sequence[str]) -> Finding:
@@ -44,25 +48,27 @@ def _finding(cases: list[Case], confirmed: bool, ready: Prepared, rest: Sequence
     return Finding(
         kind=symptom.kind,
         severity=symptom.severity,
-        schedule=str(trial.schedule),
-        also=[str(case.trial.schedule) for case in cases[1:]],
+        schedule=trial.stored.schedule,
+        test=ready.runner.test or None,
+        also=[case.trial.stored.schedule for case in cases[1:]],
         where=symptom.where or None,
         detail=symptom.detail,
         advice=f"{symptom.advice} {particular}" if particular else symptom.advice,
-        replay=_replay_line(str(trial.schedule), rest),
+        replay=_replay_line(trial.stored.schedule, rest),
         confirmed=confirmed,
         accepted=accepted,
     )
 
 
-def _verdict(found: Exploration) -> tuple[Verdict, str]:
+def verdict_of(found: Exploration) -> tuple[Verdict, str]:
     new = [finding for finding in found.findings if not finding.accepted]
     if failing := sum(reaches(finding.severity, found.fail_on) for finding in new):
         return "failed", f"{counted(failing, 'finding')} of {found.fail_on} severity or worse."
     if found.interrupted:
         return "inconclusive", "The search was interrupted."
-    if doubts := sum(not doubt.accepted for doubt in found.inconclusive):
-        return "inconclusive", f"{counted(doubts, 'trial')} could not be judged."
+    if doubts := [doubt for doubt in found.inconclusive if not doubt.accepted]:
+        what = "trial" if any(doubt.is_trial for doubt in doubts) else "test"
+        return "inconclusive", f"{counted(len(doubts), what)} could not be judged."
     if not found.trials:
         return "inconclusive", "None of those faults applies to any call. Try others with --faults."
     if found.findings:
@@ -77,7 +83,7 @@ def _calls(search: Search, ready: Prepared) -> Iterator[Row]:
     ):
         request = attempt.call.request
         row.method, row.url = request.method, ready.redactor.text(request.url)
-        row.site, row.subject = str(point.position), point.subject
+        row.site, row.subject = in_test(ready.runner.test, str(point.position)), point.subject
         yield row
 
 

@@ -12,7 +12,7 @@ from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.recording.commands import is_of_command
 from agentic_chaos.recording.file import Recording
 from agentic_chaos.recording.live import LiveCalls
-from agentic_chaos.recording.secrets import secrets_of
+from agentic_chaos.recording.secrets import Secrets, secrets_of
 from agentic_chaos.search.calibration import Calibration, Stale
 from agentic_chaos.search.clean_run import (
     Unexplorable,
@@ -24,6 +24,7 @@ from agentic_chaos.search.injection_points import unordered_signatures
 from agentic_chaos.search.replay_runner import ReplayRunner
 from agentic_chaos.search.trial import Tester
 from agentic_chaos.support.redact import Redactor
+from agentic_chaos.trials.runner import Finished
 from agentic_chaos.trials.settings import Settings, flag_of
 
 # These decide how calls are numbered and how trials are judged.
@@ -55,6 +56,54 @@ class Prepared(NamedTuple):
     """The clean run's traffic that faults cannot reach."""
 
 
+class Preparation:
+    """`clean` is the recorded run, if that was just made."""
+
+    def __init__(
+        self,
+        launcher: Launcher,
+        settings: Settings,
+        secrets: Secrets,
+        live: LiveCalls,
+        clean: Finished | None,
+    ) -> None:
+        self.tests = secrets.saved.tests()
+        """Empty unless the command is a test suite."""
+        self.redactor = launcher.redactor
+        self._launcher = launcher
+        self._settings = settings
+        self._secrets = secrets
+        self._live = live
+        self._clean = clean
+        self._noise = set(secrets.saved.noise)
+        self._has_replayed = False
+
+    def ready(self, test: str = "") -> Prepared:
+        clean, live = self._clean, self._live
+        with _explained(self._launcher):
+            runner = ReplayRunner(self._launcher, self._settings, self._secrets, live, test)
+            calibration = Calibration(runner, live, clean and clean.ending)
+        self._noise.update(calibration.noise)
+        self._has_replayed = True
+        anchored = unordered_signatures(runner.index.counted, calibration.clean)
+        tester = Tester(runner, calibration.baseline, anchored)
+        uncovered = clean.uncovered if clean else []
+        return Prepared(runner, tester, calibration, live, self.redactor, uncovered)
+
+    def save(self, paths: Sequence[Path]) -> None:
+        secrets, command = self._secrets, self._launcher.agent.command
+        recording, added = secrets.saved, secrets.unsaved(self._live.entries)
+        # Another command that has replayed from it must be able to replay its findings too.
+        is_new = self._has_replayed and not is_of_command(recording, self.redactor.words(command))
+        grew = paths and (added or is_new)
+        grown = (
+            secrets.concealer.grown(self.redactor, added, [command] * is_new) if grew else recording
+        )
+        for path in paths:
+            if grew or self._noise != set(recording.noise) or not path.exists():
+                grown._replace(noise=tuple(sorted(self._noise))).save(path)
+
+
 @contextmanager
 def prepared(
     agent: Agent,
@@ -62,7 +111,7 @@ def prepared(
     kept: Recording | None,
     save_to: Sequence[Path],
     note: Callable[[str], None],
-) -> Iterator[Prepared]:
+) -> Iterator[Preparation]:
     """On the way out, the recording is saved with the replies that trials have added to it."""
     live = LiveCalls(settings.live_limit)
     # Sets must iterate alike in every run, or prompts built from them would differ.
@@ -99,7 +148,7 @@ def prepared(
             recording = secrets.saved
             for path in save_to:
                 recording.save(path)
-        commands, noise = [], recording.noise
+        preparation = Preparation(launcher, settings, secrets, live, clean)
         try:
             unseen = () if sandbox.sees_programs else recording.contained
             effects = [*recording.effects, *unseen, *launcher.unseen()]
@@ -107,22 +156,9 @@ def prepared(
             if recording.earlier_files and not sandbox.start_from(recording.earlier_files):
                 note(_WITHOUT_EARLIER_FILES)
             secrets.recognise_words(needed)
-            runner = ReplayRunner(launcher, settings, secrets, live)
-            calibration = Calibration(runner, live, clean and clean.ending)
-            noise = calibration.noise
-            if not is_of_command(recording, redactor.words(agent.command)):
-                commands.append(agent.command)  # It has replayed, so its findings must too.
-            anchored = unordered_signatures(runner.index.counted, calibration.clean)
-            tester = Tester(runner, calibration.baseline, anchored)
-            uncovered = clean.uncovered if clean else []
-            yield Prepared(runner, tester, calibration, live, redactor, uncovered)
+            yield preparation
         finally:
-            added = secrets.unsaved(live.entries)
-            grew = save_to and (added or commands)
-            grown = secrets.concealer.grown(redactor, added, commands) if grew else recording
-            for path in save_to:
-                if grew or noise != recording.noise or not path.exists():
-                    grown._replace(noise=noise).save(path)
+            preparation.save(save_to)
 
 
 def _needed_as_typed(agent: Agent, settings: Settings) -> list[str]:

@@ -44,7 +44,12 @@ def cluster_pool(
         "lack": cluster.note,
     }
     remote = _RemoteTester(
-        settings, recording, ready.tester.anchored, _endpoints(ready), bool(live.limit)
+        settings,
+        recording,
+        ready.tester.anchored,
+        _endpoints(ready),
+        bool(live.limit),
+        ready.runner.test,
     )
     return cluster.pool(remote.open, services, jobs, lend=lend)
 
@@ -55,12 +60,14 @@ class _RemoteTester(NamedTuple):
     anchored: frozenset[str]
     endpoints: Counter[str]
     goes_live: bool
+    test: str
 
     @contextmanager
     def open(self, agent: Agent, ask: Ask) -> Iterator[Work]:
         settings = self.settings._replace(offline=True)  # Until the coordinator keeps count.
         try:
-            with prepared(agent, settings, self.recording, [], lambda note: None) as ready:
+            with prepared(agent, settings, self.recording, [], lambda note: None) as preparation:
+                ready = preparation.ready(self.test)
                 if (made := _endpoints(ready)) != self.endpoints:
                     odd = min((made - self.endpoints) + (self.endpoints - made))
                     raise UsageError(

@@ -19,13 +19,15 @@ from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.state.attributing import Learnt, ToolLedger
 from agentic_chaos.trials.watchdog import Usual
 from agentic_chaos.trials.workload import Execution, Workload
+from agentic_chaos.verdict.trace import Ruling
 
 
 class ReplayRunner(TrialRunner):
     def __init__(
-        self, workload: Workload, settings: Settings, secrets: Secrets, live: Live
+        self, workload: Workload, settings: Settings, secrets: Secrets, live: Live, test: str = ""
     ) -> None:
         super().__init__(workload, settings, replayed=True)
+        self.test = test
         self.secrets, recording = secrets, secrets.restored()
         bodies = (each.request.body for each in recording.entries)
         self._classifier.known_bodies = {body: body for body in bodies}
@@ -41,7 +43,7 @@ class ReplayRunner(TrialRunner):
         """Needed whenever `noise` or `secrets` has learnt something."""
         self.recording = self.secrets.restored()
         matcher = Matcher(self.noise, self.secrets)
-        self.index = Index(self.recording, self.settings.scope.classifier(), matcher)
+        self.index = Index(self.recording, self.settings.scope.classifier(), matcher, self.test)
         self._script = None if self.settings.live else Script(self.index)
 
     def gate(self, *, resumes: bool = False) -> Replayer:
@@ -67,18 +69,22 @@ class ReplayRunner(TrialRunner):
             stdin=self.recording.stdin.encode(errors="surrogateescape"),
             fork=self.forks and not fresh,
             profile=profile,
+            test=self.test or None,
             local_tools=not self.learnt.is_empty,
             real_stall=settings.patience,
         )
         return self.run(plan, gate or self.gate(), mode, on_idle=on_idle)
 
     def _attend(self, run: Execution, plan: FaultPlan, gate: Watch, *rest: Any) -> Finished:
-        if self.learnt.is_empty:
-            return super()._attend(run, plan, gate, *rest)
-        ledger = gate.ledger = ToolLedger(gate.attempts, run, self.learnt)
+        ledger = None if self.learnt.is_empty else ToolLedger(gate.attempts, run, self.learnt)
+        gate.ledger = ledger or gate.ledger
         finished = super()._attend(run, plan, gate, *rest)
-        trace = finished.trace._replace(effects=ledger.effects())
-        return finished._replace(trace=trace)
+        check, marked = finished.trace.check, finished.ending.marked
+        if check and self.test and marked and not marked[0]:
+            check = Ruling(False, f"its test failed: {marked[1]}", is_test=True)
+        check = check and check._replace(sees_state=bool(self.test or self.settings.check))
+        effects = ledger.effects() if ledger else ()
+        return finished._replace(trace=finished.trace._replace(check=check, effects=effects))
 
     @property
     def is_virtual(self) -> bool:

@@ -5,13 +5,14 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentic_chaos.chaos.fault_plan import parse_fault_names
-from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export.schema import Doubt
 from agentic_chaos.search import plan
 from agentic_chaos.search.accepted import Accepted
 from agentic_chaos.search.grouping import Case, group, in_order, shows
 from agentic_chaos.search.injection_points import injection_points
 from agentic_chaos.search.preparation import Prepared
+from agentic_chaos.search.suite import own_calls
 from agentic_chaos.search.trial import Order, Trial, TrialPool
 from agentic_chaos.support.checks import require_positive
 from agentic_chaos.support.errors import UsageError
@@ -57,10 +58,11 @@ class Search:
         self, ready: Prepared, pool: TrialPool, extent: Extent, observer: Observer
     ) -> None:
         self.extent = extent
-        self.points = injection_points(
-            ready.calibration.clean, extent.faults, ready.tester.anchored, {}
-        )
-        self._accepted = extent.accepted.at(self.points)
+        clean, test = ready.calibration.clean, ready.runner.test
+        spared = own_calls(test, clean.trace.calls) if test else ()
+        points = injection_points(clean, extent.faults, ready.tester.anchored, {})
+        self.points = [p._replace(faults=()) if n in spared else p for n, p in enumerate(points)]
+        self._accepted = extent.accepted.at(self.points, test)
         self.trials: dict[Schedule, Trial] = {}
         self.trial_seconds = 0.0
         self.untried = 0
@@ -103,7 +105,7 @@ class Search:
                     ).strip()
         return [
             Doubt(
-                schedule=str(each),
+                schedule=in_test(self._ready.runner.test, str(each)),
                 reason=reasons[each],
                 accepted=("inconclusive", str(each)) in self._accepted,
             )
@@ -131,6 +133,8 @@ class Search:
         )
         size = f"{counted(len(self.points), 'call')}, {counted(trials, 'trial')}"
         live = f"At most {counted(limit, 'call')} will go" if limit else "No call will go"
+        if test := self._ready.runner.test:
+            size = f"{test}: {size}"
         played = "" if self._ready.runner.settings.live else " A stand-in plays the model."
         note(f"{size}.{played} {live} to the real {'one' if played else 'model'}.")
         if calibration.unforked:

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
-from agentic_chaos.chaos.schedule import Schedule
+from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export import schema
 from agentic_chaos.search.injection_points import InjectionPoint, injection_points
 from agentic_chaos.search.replay_runner import ReplayRunner
@@ -70,7 +70,8 @@ class Tester:
         redactor = runner.workload.redactor
         show = redactor.text if order.whole_output else lambda text: end_of(text, redactor)
         stored = schema.Trial(
-            schedule=str(order.schedule),
+            schedule=in_test(runner.test, str(order.schedule)),
+            skipped=shown.start or 0,
             outcome=judgement.outcome,
             findings=[schema.Symptom(kind=s.kind, detail=s.detail) for s in judgement.symptoms],
             reason=judgement.doubt,

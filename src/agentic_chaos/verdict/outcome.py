@@ -56,6 +56,8 @@ def _on_exit_0(evidence: Evidence) -> Outcome:
     check, lost = evidence.trace.check, evidence.recovery.lost
     if check and evidence.baseline and evidence.answer.shows_apology():
         return _TOLD
+    if check and check.is_test and lost and evidence.answer.shows_error():
+        return _TOLD
     if check and not check.right:
         return _without_write(evidence) or Outcome(Result.WRONG_ANSWER, check.reason)
     if check:

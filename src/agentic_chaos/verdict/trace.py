@@ -185,6 +185,8 @@ class Ruling(NamedTuple):
     reason: str = ""
     sees_state: bool = False
     """It could look at files and databases, and not only at the output."""
+    is_test: bool = False
+    """A test's assertion, which also fails when the agent duly reports a failure."""
 
 
 class Trace(NamedTuple):

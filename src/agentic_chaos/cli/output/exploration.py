@@ -48,6 +48,8 @@ def print_finding(finding: Finding, found: Exploration) -> None:
     doubt = "" if finding.confirmed else " (unconfirmed)"
     say()
     say(finding.kind + where + doubt, tag=finding.severity)
+    if finding.test:
+        say(f"  {'Test':<{_MARGIN - 2}}{finding.test}")
     trial = next(each for each in found.results if each.schedule == finding.schedule)
     labels = [row.label for row in trial.timeline if row.fault]
     strikes = Schedule.parse(finding.schedule).strikes
@@ -56,7 +58,7 @@ def print_finding(finding: Finding, found: Exploration) -> None:
         _field("then" if position else "Injected", _describe(strike, label))
     _field("Result", finding.detail)
     if finding.also:
-        _field("Also", _some(finding.also))
+        _field("Also", _some([each.rpartition("/")[2] for each in finding.also]))
     _field("Fix", finding.advice)
     say(f"  {'Replay':<{_MARGIN - 2}}{finding.replay}")
 

@@ -23,6 +23,7 @@ function make(selector, attributes, ...children) {
 const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 const duration = (seconds) =>
   seconds < 1 ? `${Math.round(seconds * 1000)} ms` : `${seconds.toFixed(seconds < 100 ? 1 : 0)} s`;
+const shellWord = (text) => (/^[\w@:,./-]+$/.test(text) ? text : `'${text.replaceAll("'", "'\\''")}'`);
 const tag = (text) => text && [" ", make("span.tag", {}, text)];
 const aside = (text, kind = "note") => make(`li.aside.${kind}`, {}, text);
 const block = (title, text) =>
@@ -35,11 +36,11 @@ function unpackCall([index, start, end, call, retryOf, edit]) {
   return { index, start, end, retryOf, label, url, write, got, errored, fault, note, diff };
 }
 
-function unpackTrial([schedule, mark, seconds, count, story, output, timeline]) {
+function unpackTrial([schedule, mark, seconds, count, story, output, timeline, first]) {
   const [reason, ending, findings] = data.shared[story];
   const [stdout, stderr] = data.shared[output];
   const calls = timeline.map(unpackCall);
-  return { schedule, mark, seconds, count, reason, ending, findings, stdout, stderr, calls };
+  return { schedule, mark, seconds, count, reason, ending, findings, stdout, stderr, calls, first };
 }
 
 // Timelines
@@ -105,12 +106,14 @@ function showTimeline(limit = CALLS_PER_STEP) {
 // One trial, beside the clean run
 
 function trialView(trial, markName) {
-  const first = trial.calls[0]?.index ?? 0;
+  const { first } = trial;
+  const test = trial.schedule.slice(0, Math.max(0, trial.schedule.lastIndexOf("/")));
+  const usual = data.calls.filter((_, place) => data.tests[place] === test);
   // Concurrent calls may have come in another order than the clean run's.
   const from = trial.schedule.includes("@") ? first : Math.max(0, first - CALLS_BEFORE_FAULT);
   const cleanFrom = trial.schedule.includes("@") ? Math.max(0, first - CLEAN_CALLS_AFTER_FAULT) : from;
-  const clean = data.calls.slice(cleanFrom, first + CLEAN_CALLS_AFTER_FAULT).map(unpackCall);
-  const before = data.calls.slice(from, first).map((call) => ({ ...unpackCall(call), same: true }));
+  const clean = usual.slice(cleanFrom, first + CLEAN_CALLS_AFTER_FAULT).map(unpackCall);
+  const before = usual.slice(from, first).map((call) => ({ ...unpackCall(call), same: true }));
   const side = (title, skipped, calls, total, ending, ...rest) => {
     const later = total - skipped - calls.length;
     return make("div", {}, make("h4", {}, title),
@@ -119,13 +122,13 @@ function trialView(trial, markName) {
         later > 0 && aside(counted(later, "more call")), aside(ending, "end")),
       rest);
   };
-  const replay = data.replay.replace("SCHEDULE", trial.schedule);
+  const replay = data.replay.replace("SCHEDULE", () => shellWord(trial.schedule));
   return [
     make("h3", {}, make("code", {}, trial.schedule), make(`span.badge.${trial.mark}`, {}, markName)),
     trial.findings.map(([kind, detail]) => make("p", {}, make("strong", {}, kind), " ", detail)),
     trial.reason && make("p", {}, trial.reason),
     make("div.sides", {},
-      side("Clean run", cleanFrom, clean, data.calls.length, "The agent exited 0",
+      side("Clean run", cleanFrom, clean, usual.length, "The agent exited 0",
         block("Output", data.stdout)),
       side("This trial", from, [...before, ...trial.calls], trial.count,
         `The agent ${trial.ending} after ${duration(trial.seconds)}`,
@@ -221,10 +224,11 @@ class Grid {
     this.page = page;
     const from = page * ROWS_PER_PAGE;
     const rows = this.rows.slice(from, from + ROWS_PER_PAGE);
+    const heading = (text) =>
+      make("tr", {}, make("th", { scope: "rowgroup", colspan: data.columns.length + 1 }, text));
     const body = rows.map((row, at) => [
-      row.after && row.after !== rows[at - 1]?.after && make("tr", {},
-        make("th", { scope: "rowgroup", colspan: data.columns.length + 1 },
-          `A second fault, after ${row.after}`)),
+      row.test && row.test !== rows[at - 1]?.test && heading(row.test),
+      row.after && row.after !== rows[at - 1]?.after && heading(`A second fault, after ${row.after}`),
       this.rowView(row),
     ]);
     this.table.replaceChildren(this.headView(), make("tbody", {}, body));

@@ -72,7 +72,7 @@ class Tracker:
                 yield Change(store, f"{name}\0{table}", table, added, removed)
 
     def _unread_server(self, folder: str, old: Tables | None) -> Tables:
-        """One that has stopped is as it was. Of one that keeps us out, we see only that it wrote."""
+        """One that has stopped is as it was. If one keeps us out, we see only that it wrote."""
         if old is not None and ("" not in old or not self._now(f"{folder}/{postgres.LOCK_FILE}")):
             return old
         log = sorted((p, s) for p, s in self._stamps.items() if p.startswith(f"{folder}/pg_wal/"))

@@ -11,6 +11,7 @@ from agentic_chaos.verdict.rule import Breach, rule
 def unsignalled_failure(evidence: Evidence) -> Iterator[Breach]:
     stopped = outcome_of(evidence).result is Result.STOPPED and not evidence.must_finish
     signalled = evidence.trace.exit_code or evidence.answered_with_error
-    if stopped and not signalled and (write := evidence.missing_write):
+    is_command = not (evidence.trace.check and evidence.trace.check.is_test)
+    if stopped and is_command and not signalled and (write := evidence.missing_write):
         detail = f"It never made the write {write.label}. It said so, but exited 0."
         yield Breach(evidence.hits[-1], detail, ending=True)
