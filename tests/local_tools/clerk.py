@@ -36,7 +36,7 @@ def connect():
 def record(order, amount):
     """Its rows have a random reference and the time."""
     logging.info("refunding %s", order)
-    insert = "insert into refunds select ?, ?, ?, ? where ? or not exists (select from_order from refunds)"
+    insert = "insert into refunds select ?, ?, ?, ? where ? or not exists (select 1 from refunds)"
     values = order, amount, uuid.uuid4().hex, time.strftime("%F %T"), not FIXED
     database = connect()
     database.execute(insert.replace("?", "%s") if KIND == "postgres" else insert, values)

@@ -101,7 +101,7 @@ class Call:
     @cached_property
     def model(self) -> str:
         """Empty for a tool call."""
-        if self.kind != "model":
+        if not self.dialect and self.kind != "model":
             return ""
         if self.route.model:
             return self.route.model

@@ -156,7 +156,7 @@ def _explain(obstacle: Unexplorable, agent: Agent, settings: Settings, recording
     if not isinstance(obstacle, Stale):
         return str(obstacle)
     words = ["agentic-chaos", "explore", *settings.flags(), "--", *agent.command]
-    again = shell_line(Redactor(agent.environment()).words(words))
+    again = shell_line((obstacle.redactor or Redactor(agent.environment())).words(words))
     if agent.cwd and not os.path.samefile(agent.cwd, "."):
         again, recording = f"{shell_line(['cd', agent.cwd])} && {again}", recording.resolve()
     made = Path(folder.DEFAULT_OUT, folder.RECORDING)
@@ -193,7 +193,7 @@ def _search(
             found = search_all(preparation, extent, cluster, observer, rest)
     except Unexplorable as obstacle:
         found.reason = _explain(obstacle, agent, settings, save_to[0])
-        found.sandbox = obstacle.sandbox
+        found.sandbox, redactor = obstacle.sandbox, obstacle.redactor or redactor
     except KeyboardInterrupt:
         found.reason, found.interrupted = "The search was interrupted.", True
     found.command = redactor.words(agent.command)
