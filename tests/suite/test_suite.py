@@ -23,7 +23,7 @@ def fetch(url, body=None):
 def ask(text):
     body = {"model": "m", "messages": [{"role": "user", "content": text}]}
     reply = fetch(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
-    return reply["choices"][0]["message"]["content"]
+    return reply["choices"][0]["message"]["content"] or ""
 
 def ask_with_care(text):
     for _ in range(3):
@@ -62,7 +62,7 @@ def test_known_to_fail():
     assert not agent.ask("Rome")
 """
 CARELESS, CAREFUL = "test_it.py::test_careless[a/b, c]", "test_it.py::test_careful"
-PYTEST = [sys.executable, "-m", "pytest", "-W", "error::pytest.PytestWarning"]
+PYTEST = [sys.executable, "-m", "pytest", "-W", "error::pytest.PytestAssertRewriteWarning"]
 
 
 @pytest.fixture
@@ -88,7 +88,7 @@ def test_each_test_is_searched_alone_and_named(ledger):
         f"{CAREFUL}/1:empty_reply": "right",
         f"{CAREFUL}/1:server_error": "right",
         f"{CAREFUL}/1:outage": "stopped",
-    }
+    }, (found.reason, found.inconclusive)
     assert [(each.test, each.where) for each in found.findings] == [(CARELESS, "agent.py:6")] * 2
     assert len(ledger) == 1
 

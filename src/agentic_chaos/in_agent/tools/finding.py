@@ -52,9 +52,8 @@ class ToolFinder:
         # A decorator's wrapper takes the function's name, but its code does not.
         named = [(f.__code__.co_name, f) for f in functions if f.__code__.co_name in names]
         yield from named
-        if others := names - {name for name, _ in named}:
-            yield from _registered(others, functions)
-            yield from _methods(others, functions)
+        yield from _registered(names, names - {name for name, _ in named}, functions)
+        yield from _methods(names, functions)
 
 
 def _is_own(function: FunctionType) -> bool:
@@ -64,8 +63,10 @@ def _is_own(function: FunctionType) -> bool:
     return not stack.is_library_file(path) and can_divert(function)
 
 
-def _registered(names: set[str], functions: list[FunctionType]) -> Iterator[tuple[str, Any]]:
-    """Those kept under a tool's name in a dict, or beside it in one object."""
+def _registered(
+    names: set[str], unfound: set[str], functions: list[FunctionType]
+) -> Iterator[tuple[str, Any]]:
+    """Those kept under a tool's name in a dict, or in one object with an `unfound` name."""
     own = set(map(id, functions))
     for holder in gc.get_referrers(*functions):
         if isinstance(holder, dict):
@@ -74,7 +75,7 @@ def _registered(names: set[str], functions: list[FunctionType]) -> Iterator[tupl
             parts = [] if "__module__" in entries or "__spec__" in entries else [*entries.values()]
         else:
             parts = [] if holder is functions else gc.get_referents(holder)
-        found = [part for part in parts if type(part) is str and part in names]
+        found = [part for part in parts if type(part) is str and part in unfound]
         if len(found) == 1:
             yield from ((found[0], part) for part in parts if id(part) in own)
 
