@@ -58,7 +58,8 @@ def chat(prompt, said):
 
 def said_in(entry):
     dialect = Classifier().classify(entry.request).dialect
-    return dialect.read(entry.response).text if dialect else ""
+    reply = dialect and dialect.read(entry.response)
+    return reply.text if reply else ""
 
 
 def jwt(claims, signature):
@@ -349,3 +350,17 @@ def test_a_recording_of_format_1_matches_what_it_masked_and_grows_with_no_secret
     kept.secrets.concealer.grown(Redactor(), list(calls(*today, "&page=2"))).save("kept.jsonl")
     assert "canary" not in Path("kept.jsonl").read_text()
     assert Recording.load("kept.jsonl").stand_ins == (MASK,)
+
+
+def test_each_turn_of_a_long_conversation_is_searched():
+    draw = random.Random(0)
+    secrets = [draw.choice([*OPAQUE.values()])(draw) for _ in range(30)]
+    turns = [{"role": "user", "content": f"{'Some words. ' * 50}{each}"} for each in secrets]
+    # Each second request is a retry whose last turn is another, with the same opening.
+    bodies = [turns[:n] + turns[last : last + 1] for n in range(0, 30, 2) for last in (n, n + 1)]
+    entries = [
+        call(CHAT, {"model": "m", "messages": each}, JSON, n) for n, each in enumerate(bodies)
+    ]
+    kept = Kept(*entries)
+    assert not any(map(kept.holds, secrets))
+    assert [kept.reply(each) for each in entries] == list(range(30))

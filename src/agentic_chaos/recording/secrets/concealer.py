@@ -16,6 +16,7 @@ from agentic_chaos.recording.secrets.substitution import Substitution
 from agentic_chaos.support.redact import MASK, Redactor, finder
 from agentic_chaos.support.redact.origins import Origins
 from agentic_chaos.support.redact.replacer import Replacer
+from agentic_chaos.support.redact.unseen import Unseen
 from agentic_chaos.support.redact.values import Secret, is_opaque
 
 # The only request headers that matching and classifying read. The rest are not worth the risk.
@@ -93,8 +94,10 @@ class Concealer:
             *finder.in_text("\n".join(_texts_of_header(recording))),
         ):
             self._give_stand_in(secret)
+        unseen = Unseen()
         for request, response, *_ in (*self._unread, *entries):
-            for secret in list(self._origins.brought(request, request.body, self._named)):
+            body = unseen.rest_of(request.body)
+            for secret in list(self._origins.brought(request, body, self._named)):
                 self._give_stand_in(secret)
             if response:
                 self._origins.note_reply(response.headers, self._whole_body(request, response))
@@ -110,8 +113,9 @@ class Concealer:
         return self._swap.recording(recording)
 
     def _in_traffic(self, entries: Iterable[Entry]) -> Iterator[Secret]:
+        unseen = Unseen()
         for request, response, *_ in entries:
-            for secret in finder.in_request(request, request.body):
+            for secret in finder.in_request(request, unseen.rest_of(request.body)):
                 yield secret
                 if secret.value not in self._given:
                     self._sent[secret.name, secret.value] = None
@@ -183,8 +187,9 @@ class Concealer:
         for stand_in in self._stand_ins:
             stand_ins.add(stand_in, stand_in, respell=False)
         texts = [*_texts_of_header(recording), *chain.from_iterable(recording.commands)]
+        unseen = Unseen()
         for request, response, *_ in (*recording.entries, *recording.extras):
-            bodies, headers = [request.body], request.headers
+            bodies, headers = [unseen.rest_of(request.body)], request.headers
             if response:
                 bodies.append(self._whole_body(request, response))
                 headers = headers + response.headers

@@ -16,7 +16,7 @@ from agentic_chaos.recording.secrets.shapes import derived
 from agentic_chaos.recording.secrets.substitution import Substitution
 from agentic_chaos.support.redact import MASK, finder
 from agentic_chaos.support.redact.origins import words_in_request
-from agentic_chaos.support.redact.redactor import Unseen
+from agentic_chaos.support.redact.unseen import Unseen
 from agentic_chaos.support.redact.values import opaque_words
 
 
@@ -38,7 +38,7 @@ class Secrets:
         self._awaited: dict[str, list[str]] = defaultdict(list)
         for name, stand_in in saved.places:
             self._awaited[name].append(stand_in)
-        self._is_new = Unseen()
+        self._unseen = Unseen()
         self._lock = Lock()
         environment = agent.environment()
         self.missing = [name for name in saved.credentials if name not in environment]
@@ -65,7 +65,7 @@ class Secrets:
         request = call.request
         if len(self._restore.new) < len(self._listed):
             with self._lock:
-                if self._is_new(request.url, call.body, *map(tuple, request.headers)):
+                if self._unseen.is_new(request.url, call.body, *map(tuple, request.headers)):
                     self._look_at(call)
 
     def recognise_words(self, texts: Iterable[str]) -> None:
@@ -97,7 +97,8 @@ class Secrets:
         return any(self._masks.find(text))
 
     def _look_at(self, call: Call) -> None:
-        named = list(finder.in_request(call.request, call.body))
+        body = self._unseen.rest_of(call.body)
+        named = list(finder.in_request(call.request, body))
         for value, _, name in named:
             self._bind_derived(value)
             if value not in self._listed and value not in self._hide.new:
@@ -105,7 +106,7 @@ class Secrets:
                 for stand_in in sorted(free, key=lambda each: len(each) != len(value))[:1]:
                     self._bind(value, stand_in)
             self._named.add(value, MASK, respell=False)
-        for word in words_in_request(call.request, call.body, self._named):
+        for word in words_in_request(call.request, body, self._named):
             self._bind_derived(word)
 
     def _bind_derived(self, value: str) -> None:

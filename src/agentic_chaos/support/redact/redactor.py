@@ -15,29 +15,14 @@ from agentic_chaos.support.redact.names import in_place
 from agentic_chaos.support.redact.origins import Origins
 from agentic_chaos.support.redact.places import replace_places
 from agentic_chaos.support.redact.replacer import Replacer
+from agentic_chaos.support.redact.unseen import Unseen
 from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
 
 # Of each kind, so that fresh ids and signatures without end crowd out no password. Past it, a
 # secret is still masked by its place or its format.
 MAX_KNOWN_SECRETS = 10_000
-_MAX_SEEN = 50_000
 # These may be plain data, which a recording needs and a report can do without.
 _DOUBTFUL = re.compile(r"([?&](?:key|token|secret|sig|signature)=)[^&\s\"'#\\]+", re.IGNORECASE)
-
-
-class Unseen:
-    """Called with the parts of a message, says whether it is new. Replays repeat most of theirs."""
-
-    def __init__(self) -> None:
-        self._seen: set[int] = set()
-
-    def __call__(self, *parts: object) -> bool:
-        if (digest := hash(parts)) in self._seen:
-            return False
-        if len(self._seen) >= _MAX_SEEN:
-            self._seen.clear()
-        self._seen.add(digest)
-        return True
 
 
 class Redactor:
@@ -48,7 +33,7 @@ class Redactor:
         self._counts: Counter[str] = Counter()
         self._masks = Replacer()
         self._origins = Origins()
-        self._is_new = Unseen()
+        self._unseen = Unseen()
         self._lock = Lock()
         self.learn_environment(os.environ if environment is None else environment)
 
@@ -76,12 +61,13 @@ class Redactor:
 
     def learn_request(self, request: Sent, body: bytes) -> None:
         """`body` is decoded. The replies that came before it must have been learnt."""
-        if self._is_new(request.url, body, *map(tuple, request.headers)):
+        if self._unseen.is_new(request.url, body, *map(tuple, request.headers)):
+            body = self._unseen.rest_of(body)
             self._add(finder.in_request(request, body))
             self._add(self._origins.brought(request, body, self._masks))
 
     def learn_reply(self, request: Sent, headers: Headers, body: bytes) -> None:
-        if self._is_new(body, request.url, *map(tuple, headers)):
+        if self._unseen.is_new(body, request.url, *map(tuple, headers)):
             self._origins.note_reply(headers, body)
             self._add(finder.in_reply(request, headers, body))
 
