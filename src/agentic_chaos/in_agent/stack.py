@@ -6,6 +6,8 @@ from collections.abc import Iterable, Iterator
 from types import FrameType
 
 START_FOLDER = os.getcwd()
+# multiprocessing starts a process with a -c string of its own.
+_IS_SPAWNED = "--multiprocessing-fork" in sys.argv
 _OUR_PACKAGE = os.path.dirname(os.path.dirname(__file__))
 _LIBRARY_FOLDERS = tuple(
     folder + os.sep
@@ -25,7 +27,10 @@ def is_library_file(path: str) -> bool:
 def is_own(frame: FrameType) -> bool:
     code = frame.f_code
     path = code.co_filename
-    own = module_of(frame) == "__main__" if path.startswith("<") else not is_library_file(path)
+    if path.startswith("<"):
+        own = module_of(frame) == "__main__" and not _IS_SPAWNED
+    else:
+        own = not is_library_file(path)
     # The trampoline in front of a local tool keeps the name of the tool's file.
     return own and "__local_tool__" not in code.co_consts
 

@@ -61,10 +61,14 @@ class Service:
         while len(self.addresses) < max(1, len(known or ())) and (known or quiet < enough):
             if self._exited.is_set() or given_up() or time.monotonic() > deadline:
                 return False
-            if not inside.changed.wait(_LOOK_SECONDS) and not (is_calling() or self._is_working()):
-                quiet += _LOOK_SECONDS
+            stirred = inside.changed.wait(_LOOK_SECONDS)
             inside.changed.clear()
-            self.addresses = observing.listening(self.process.pid)
+            idle = not (stirred or is_calling() or self._is_working())
+            quiet += _LOOK_SECONDS * idle
+            if known and all(isinstance(at, tuple) and inside.holds(*at) for at in known):
+                self.addresses = known  # The kernel's tables are slow to read.
+            elif stirred or not known or (idle and quiet >= enough):
+                self.addresses = observing.listening(self.process.pid)
         # A database listens before it has recovered, and turns clients away until it has.
         self.settle(is_calling)
         if known is None:

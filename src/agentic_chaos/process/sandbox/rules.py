@@ -68,6 +68,7 @@ class Rules:
             # Docker lends no socket. Python's hooks and the wait for a service still tell.
             with suppress(OSError), call.borrow_socket() as theirs:
                 if isinstance(at := theirs.getsockname(), tuple) and not self.checking:
+                    theirs.listen()  # So that it is true by the time that anyone hears of it.
                     self._notices.inside.add(at[:2])
             return None
         address = call.address()
@@ -84,7 +85,7 @@ class Rules:
         local, mode = is_local(address[0]), self._mode
         if local and address[1] in self.our_ports:
             return None
-        if local and self._own and self._own & listeners_at(*address, call.process):
+        if local and self._own and self._listens_at(call, address):
             self._notices.inside.reached = True
             return None
         free = self._is_free(call)
@@ -96,6 +97,11 @@ class Rules:
         if self._network:
             return self._network.divert(call, address, read=not free)
         return None if self._admit(call, "socket", _spelled(address)) else errno.EACCES
+
+    def _listens_at(self, call: Syscall, address: tuple[str, int]) -> bool:
+        if self._network and self._mode.is_trial and self._notices.inside.holds(*address):
+            return True  # Nothing else can listen in its network, and the tables are slow to read.
+        return bool(self._own & listeners_at(*address, call.process))
 
     def _datagrams(self, call: Syscall, address: tuple[str, int]) -> int | None:
         """Connecting sends nothing, and is how programs learn their own address."""
