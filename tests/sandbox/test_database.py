@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from tests.sandbox.servers import NOBODY, postgres_tools
+from tests.sandbox.servers import NOBODY, greeter, postgres_tools
 from tests.shapes.helpers import free_port
 
 REFUND = """
@@ -15,6 +15,13 @@ with psycopg.connect("host=127.0.0.1 port={port} user=test dbname=postgres") as 
     database.execute("insert into refunds values (100)")
     ask()
 """
+
+
+def test_a_database_outside_the_run_is_named_with_the_way_to_bring_it_in(project):
+    with greeter() as database:
+        talk = f"import socket; socket.create_connection({database.server_address}).recv(9); ask()"
+        code, said = project.explore(talk)
+    assert code == 3 and "--serve 'postgres -D ./data'" in said
 
 
 @pytest.mark.parametrize("user", [None, NOBODY])

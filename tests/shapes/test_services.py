@@ -22,6 +22,15 @@ def answer():
         return 503, "Balance: 0"
 serve(answer).serve_forever()
 """
+NODE_SERVICE = """
+(await import("node:http")).createServer(async (request, response) => {
+  const body = JSON.stringify({ model: "m", messages: [{ role: "user", content: "Hello" }] });
+  const url = process.env.OPENAI_BASE_URL + "/chat/completions";
+  const reply = await fetch(url, { method: "POST", body });
+  response.statusCode = reply.ok ? 200 : 502;
+  response.end(reply.ok ? (await reply.json()).choices[0].message.content : "");
+}).listen(PORT);
+"""
 
 
 @pytest.mark.parametrize("level", ["private", "confined", "none"])
@@ -94,6 +103,12 @@ def test_only_an_error_status_tells_the_client(world):
     write(world, OWNS_UP.replace("503", "200").replace('"Balance: 0"', '""'))
     result = explore(world, "auth_error", *SERVE, *CLIENT)
     assert [kind for kind, _ in findings(result)] == ["silent_wrong"]
+
+
+def test_a_service_in_another_language_tells_by_its_status_too(world):
+    port = write(world)
+    (world.folder / "service.mjs").write_text(NODE_SERVICE.replace("PORT", str(port)))
+    assert passed(explore(world, "auth_error", "--serve", "node service.mjs", *CLIENT))
 
 
 WAITS = {

@@ -10,8 +10,10 @@ from typing import Any
 from agentic_chaos.in_agent import crashes, escapes
 from agentic_chaos.in_agent.link.client import Link
 from agentic_chaos.intercept.on_import import when_imported
+from agentic_chaos.protocols.http import Request
 
 _ERROR_HEAD = re.compile(rb"HTTP/1\.[01] ([45]\d\d) ")
+_HEAD_BYTES = 16
 
 
 class Serving:
@@ -23,10 +25,12 @@ class Serving:
         """Whether a port may be bound while the last run's connections to it still linger."""
         self._link = link
         self._ports: set[int] = set()
+        self._called: set[int] = set()
         self._watches_reports = False
 
     def install(self) -> None:
         when_imported("socket", self._watch_sockets)
+        self._link.on_untouched = self._calling
 
     def app_found(self) -> None:
         if not self._watches_reports:
@@ -68,13 +72,43 @@ class Serving:
             @wraps(send)
             def sending(own: Any, data: Any, /, *flags: int) -> Any:
                 with suppress(TypeError):  # For `send` to raise.
-                    if head := _ERROR_HEAD.match(data):
-                        self.answered(int(head[1]))
+                    self._look_at(data)
                 return send(own, data, *flags)
 
             return sending
 
         kind.send, kind.sendall = watching(kind.send), watching(kind.sendall)
+
+    def _calling(self, request: Request) -> None:
+        """A server in another language reports nothing, so its Python client does."""
+        from urllib.parse import urlsplit
+
+        if not self._called:
+            when_imported("socket", lambda module: self._watch_replies(module.socket))
+        self._called.add(urlsplit(request.url).port or 80)
+
+    def _watch_replies(self, kind: Any) -> None:
+        recv, recv_into = kind.recv, kind.recv_into
+
+        def look_at(own: Any, data: Any) -> None:
+            with suppress(OSError, IndexError):
+                if _ERROR_HEAD.match(data) and own.getpeername()[1] in self._called:
+                    self._look_at(data)
+
+        def receive(own: Any, /, *args: Any) -> Any:
+            look_at(own, data := recv(own, *args))
+            return data
+
+        def receive_into(own: Any, /, buffer: Any, *args: Any, **kwargs: Any) -> Any:
+            count = recv_into(own, buffer, *args, **kwargs)
+            look_at(own, bytes(memoryview(buffer)[: min(count, _HEAD_BYTES)]))
+            return count
+
+        kind.recv, kind.recv_into = receive, receive_into
+
+    def _look_at(self, data: Any) -> None:
+        if head := _ERROR_HEAD.match(data):
+            self.answered(int(head[1]))
 
 
 def before_termination(action: Callable[[], None]) -> None:

@@ -58,7 +58,7 @@ class Ending(NamedTuple):
     service_died: str = ""
     """A sentence about the service whose exit code and crash these are, if they are a service's."""
     error_answers: tuple[int, ...] = ()
-    """The statuses, from 400 up, with which its servers and apps answered."""
+    """The statuses, from 400 up, with which its servers and apps answered. Both ends may tell."""
     escaped: tuple[Crash, ...] = ()
     """The exceptions that escaped their handlers."""
     tests: tuple[tuple[float, str], ...] = ()

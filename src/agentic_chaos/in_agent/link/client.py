@@ -34,13 +34,18 @@ class Link:
         self.on_virtual_time: Callable[[], bool] = lambda: False
         """Whether the calling thread or task is on a clock that can jump."""
         self.on_request: Callable[[Request], None] = lambda request: None
+        self.on_untouched: Callable[[Request], None] = lambda request: None
+        """For a request that the launcher leaves alone, as it does those inside the run."""
 
     def open(self, request: Request) -> Exchange | None:
         # Every Python under the command loads this file, and many never make a call.
         from agentic_chaos.in_agent.link.exchange import open_exchange
 
         self.on_request(request)
-        return open_exchange(self.pool, request, self.on_virtual_time())
+        exchange = open_exchange(self.pool, request, self.on_virtual_time())
+        if exchange is None:
+            self.on_untouched(request)
+        return exchange
 
     def report_bug(self, description: str) -> None:
         self.tell("bug", description)
