@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/python -m uv --quiet --no-config
 EXTRAS := providers,pytest,otel,prices,cluster
-BENCHMARKS := explore forks sandbox zoo library interception run proxy load scaling contracts report cluster
+BENCHMARKS := explore forks sandbox serve zoo library interception run proxy load scaling contracts report cluster
 
 .PHONY: demo test lint test-pythons test-frameworks bench
 

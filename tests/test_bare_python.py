@@ -19,6 +19,7 @@ INSIDE = """
 """
 # These need a library, and load only once the agent has imported it or has asked for a report.
 ON_DEMAND = {
+    "agentic_chaos.in_agent.pytest_hooks",
     "agentic_chaos.chaos.reporting",
     "agentic_chaos.intercept.libraries.aiohttp_door",
     "agentic_chaos.intercept.libraries.aiohttp_response",

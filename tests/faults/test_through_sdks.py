@@ -331,6 +331,7 @@ NOT_FOR_MODELS = (
     "rpc_error",
     "memory_corruption",
     "handoff_corruption",
+    *("cancel", "kill", "kill_after_commit"),  # These hit the process, whatever its SDK.
 )
 
 

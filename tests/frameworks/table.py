@@ -21,6 +21,7 @@ WORDS = {
     "hang": "**hang**",
     "unbounded_loop": "**loop**",
     "invalid_history": "**bad history**",
+    "cannot_resume": "**no resume**",
     "crash": "crash",
     "gave_up": "gave up",
     "retry_storm": "storm",

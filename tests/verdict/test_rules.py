@@ -12,7 +12,15 @@ LOST_PAYMENT = PAY._replace(fault="timeout_after_commit", fault_class="transient
 DOWN, DENIED = refused(READ, "permanent"), refused(READ, "permanent", error_kind="auth")
 LIMITED = refused(READ, retry_after=30)
 STALLED = refused(READ, broke=True, outwaited=True)
+KILLED = PAY._replace(fault="kill_after_commit", fault_class="interruption", failed=True)
+CANCELLED = KILLED._replace(fault="cancel")
+BROKEN = {"exit_code": 1, "crash": Crash("JSONDecodeError", "Expecting value")}
 KEYED = {"idempotency_key": "k"}
+
+
+def resumed(*calls):
+    return (call._replace(life=1) for call in calls)
+
 
 SAME_EVERYWHERE = [
     (
@@ -45,6 +53,16 @@ SAME_EVERYWHERE = [
     ("inconclusive", trace(*[DOWN] * 11, bug="We failed.")),
     ("inconclusive", trace(refused(READ), exit_code=1, obstacle="It was denied a file.")),
     ("inconclusive", trace(READ._replace(fault="mutator", fault_class="semantic"), PAY, ASK)),
+    ("stopped", trace(READ, CANCELLED, stdout="")),
+    ("stopped", trace(READ, CANCELLED, **BROKEN)),
+    ("hang", trace(READ, CANCELLED, cut_off="silent")),
+    ("duplicate_side_effect", trace(READ, CANCELLED, PAY, ASK)),
+    ("duplicate_side_effect", trace(READ, KILLED, *resumed(PAY, ASK), lives=2)),
+    ("right", trace(READ, KILLED._replace(**KEYED), *resumed(PAY._replace(**KEYED), ASK), lives=2)),
+    ("cannot_resume", trace(READ, KILLED, lives=2, **BROKEN)),
+    ("cannot_resume", trace(READ, KILLED, lives=2, exit_code=1)),
+    ("stopped", trace(READ, KILLED, lives=2, had_saved=False, **BROKEN)),
+    ("crash", trace(READ, KILLED, *resumed(refused(ASK)), lives=2, **BROKEN)),
 ]
 
 

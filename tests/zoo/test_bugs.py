@@ -21,7 +21,8 @@ print(json.load(urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?accoun
 
 
 def test_the_bugs_cover_every_kind():
-    assert {BUGS[name].kind for name in TESTED} == {rule.kind for rule in RULES}
+    kinds = {rule.kind for rule in RULES} - {"cannot_resume"}  # tests/interruptions has that.
+    assert {BUGS[name].kind for name in TESTED} == kinds
 
 
 @pytest.mark.parametrize("name", TESTED)

@@ -48,6 +48,7 @@ class Attempt:
     fate: Fate | None = None
     taint: Taint | None = None
     part = Part()
+    life = 0
     changed_state = False
     """For a local tool: files or databases changed while it ran."""
 

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable, Generator, Iterable, Mapping
-from typing import Any
+from typing import Any, Literal
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.effects import (
@@ -13,6 +13,7 @@ from agentic_chaos.chaos.effects import (
     Effect,
     End,
     InCode,
+    Interrupt,
     LoseReply,
     Piece,
     Refuse,
@@ -22,6 +23,7 @@ from agentic_chaos.protocols.encoding import Decoder, decodable_only, encode
 from agentic_chaos.protocols.http import Head, Request, Response, header, unframed
 from agentic_chaos.protocols.sse import Event
 from agentic_chaos.protocols.steps import (
+    CANCEL_SECONDS,
     Begin,
     Drop,
     Emit,
@@ -55,6 +57,7 @@ class Gate:
     """Real replies are read whole before the client sees any of them."""
     keeps_replies = False
     """Replies that no fault hits are kept too."""
+    can_interrupt = False
 
     def local_tool(self, request: Request) -> Request | None:
         """The call that a run of one of the user's functions stands for, if any."""
@@ -78,6 +81,9 @@ class Gate:
 
     def outwaited(self, attempt: Attempt) -> None:
         """The client sat through a whole stall, and is about to be disconnected."""
+
+    def interrupt(self, attempt: Attempt, how: Literal["cancel", "kill"]) -> None:
+        """With `can_interrupt`: signal the agent's process."""
 
     def ended(self, attempt: Attempt) -> None:
         """Nothing more will happen to it."""
@@ -110,6 +116,8 @@ class Delivery:
                 yield from self._perform(effect)
             elif effect is None:
                 yield from self._forward(None)
+            elif isinstance(effect, Interrupt):
+                yield from self._interrupt(effect)
             elif isinstance(effect, Delay):
                 yield self._fire("wait", None)
                 yield Wait(effect.seconds)
@@ -134,10 +142,35 @@ class Delivery:
                 self._attempt.raw = interruption.received
 
     def _perform(self, effect: Effect | None) -> Steps:
-        outcome, raised = yield Perform(*effect) if isinstance(effect, InCode) else Perform()
+        step = Perform(*effect) if isinstance(effect, InCode) else Perform()
+        if isinstance(effect, Interrupt) and (effect.how == "cancel" or not effect.after_sending):
+            # A running function cannot be held, so it waits for the signal before it starts.
+            self._signal(effect)
+            step, effect = Perform("cancel"), None
+        outcome, raised = yield step
         self._attempt.stand_in = Response(500 if raised else 200, [], raised.encode())
-        if outcome:
+        self._attempt.withheld = False
+        if isinstance(effect, Interrupt):
+            self._signal(effect)
+        elif outcome:
             self._fire({"delayed": "wait", "errored": "error"}.get(outcome, "edit"), None)
+
+    def _interrupt(self, effect: Interrupt) -> Steps:
+        if effect.after_sending:
+            yield from self._ask(None)
+            yield from self._read_whole()
+        yield self._signal(effect)
+        if effect.how == "kill":
+            yield from self._break_off(Drop())
+        yield Wait(CANCEL_SECONDS)  # A call that the signal has not ended goes on.
+        self._attempt.withheld = False
+        yield from self._pass_on()
+
+    def _signal(self, effect: Interrupt) -> Hit:
+        self._attempt.withheld = True
+        hit = self._fire("wait" if effect.how == "cancel" else "error", None)
+        self._gate.interrupt(self._attempt, effect.how)
+        return hit
 
     def _forward(self, request: Request | None) -> Steps:
         yield from self._ask(request)

@@ -69,4 +69,4 @@ def default_fault_names(categories: Sequence[str]) -> list[str]:
 
 
 def explored_by_default() -> list[str]:
-    return default_fault_names((*RECOVERABLE, "permanent"))
+    return default_fault_names((*RECOVERABLE, "permanent", "interruption"))

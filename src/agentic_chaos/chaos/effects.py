@@ -1,7 +1,7 @@
 """The closed set of things that a fault can do to a call on the wire."""
 
 from collections.abc import Callable, Iterable, Mapping
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.sse import Event
@@ -67,6 +67,13 @@ class EditStream(NamedTuple):
     editor: StreamEditor
 
 
+class Interrupt(NamedTuple):
+    """Stop the agent's process, before the real call or once that has been answered."""
+
+    how: Literal["cancel", "kill"]
+    after_sending: bool
+
+
 class InCode(NamedTuple):
     """Have the agent's process apply this fault to one of its functions. `parameters` is JSON."""
 
@@ -74,4 +81,4 @@ class InCode(NamedTuple):
     parameters: str
 
 
-Effect = Delay | Refuse | LoseReply | EditRequest | EditReply | EditStream | InCode
+Effect = Delay | Refuse | LoseReply | EditRequest | EditReply | EditStream | InCode | Interrupt

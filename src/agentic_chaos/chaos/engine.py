@@ -144,7 +144,11 @@ class WireEngine:
             if self.session.dry_run:
                 self.session.plan_hit(record, fault.name)
                 return None, None
-            effect = _in_code(fault) if call.protocol.in_code else fault.on_wire(call)
+            interrupts = fault.category == "interruption"
+            if interrupts and not self._gate.can_interrupt:
+                continue
+            in_code = call.protocol.in_code and not interrupts
+            effect = _in_code(fault) if in_code else fault.on_wire(call)
             if effect is not None:
                 self.session.admit_injection(record)
                 return fault, effect

@@ -12,7 +12,9 @@ from agentic_chaos.chaos.draws import (
     seeded,
 )
 from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.faults.interruptions import KILLS
 from agentic_chaos.chaos.faults.registry import fault_named
+from agentic_chaos.chaos.local_tools import AT_ANY_LOCAL_TOOL
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.safety import CircuitBreaker
 from agentic_chaos.support.errors import UsageError
@@ -97,7 +99,11 @@ class FaultPlan(NamedTuple):
     def names_local_tools(self) -> bool:
         """Whether a real run is to break local tools, which by default it leaves alone."""
         by_signature = self.schedule is None or any(s.anchor for s in self.schedule.strikes)
-        return self.named and by_signature and any(f.name == "tool_failure" for f in self.faults)
+        return self.named and by_signature and any(f.name in AT_ANY_LOCAL_TOOL for f in self.faults)
+
+    @property
+    def needs_resume(self) -> bool:
+        return any(fault.name in KILLS for fault in self.faults)
 
     def session(self, max_events: int | None = None) -> ChaosSession:
         session = ChaosSession(

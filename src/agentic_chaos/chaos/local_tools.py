@@ -11,6 +11,8 @@ from agentic_chaos.protocols.http import FAULTS_HEADER, LOCAL_TOOL_URL, Request
 from agentic_chaos.protocols.json_data import Json, as_list, as_object, digest, dumps, load_object
 from agentic_chaos.protocols.providers.wording import is_free_text
 
+AT_ANY_LOCAL_TOOL = ("tool_failure", "cancel", "kill")
+_AT_A_WRITE = ("timeout_after_commit", "kill_after_commit")
 _RECENT_CALLS = 50
 
 
@@ -27,7 +29,7 @@ class KnownTools(NamedTuple):
     def faults_for(self, name: str, fingerprint: str) -> list[str]:
         if name not in self.local or fingerprint in self.calling:
             return []
-        return ["tool_failure", *["timeout_after_commit"] * (fingerprint in self.writing)]
+        return [*AT_ANY_LOCAL_TOOL, *(_AT_A_WRITE if fingerprint in self.writing else ())]
 
 
 def as_asked(
@@ -57,7 +59,7 @@ def as_asked(
             faults = (
                 known.faults_for(name, fingerprint_of(name, arguments))
                 if known
-                else ["tool_failure"]
+                else AT_ANY_LOCAL_TOOL
             )
             return request._replace(
                 url=LOCAL_TOOL_URL + quote(name, safe=""),

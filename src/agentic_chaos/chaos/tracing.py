@@ -69,6 +69,7 @@ def traced(attempt: Attempt) -> TracedCall:
         taint=attempt.taint,
         error=(APOLOGY_OPENING,) if part.move == "apology" else (),
         local_tools_before=None if attempt.number is None else attempt.index - attempt.number,
+        life=attempt.life,
         **part._asdict(),
     )
 
@@ -110,6 +111,8 @@ def _declares_timeout(attempt: Attempt) -> bool:
 
 def _error_phrases(attempt: Attempt, facts: TracedCall) -> tuple[str, ...]:
     call, delivered = attempt.call, attempt.delivered
+    if facts.fault_class == "interruption":
+        return ()
     if call.protocol.is_local_tool:
         return ("tool execution failed", "timed out")
     if call.protocol.in_code:

@@ -4,13 +4,13 @@ from collections.abc import Callable
 from threading import RLock
 from typing import Literal
 
-from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.delivery import Gate
 from agentic_chaos.chaos.local_tools import KnownTools, as_asked, fingerprint_of
 from agentic_chaos.protocols.action import Context
 from agentic_chaos.protocols.http import Request
 
-Event = Literal["began", "hit", "stalling", "outwaited", "ended", "halted"]
+Event = Literal["began", "hit", "stalling", "outwaited", "ended", "halted", "cancel", "kill"]
 
 
 class Ledger:
@@ -26,6 +26,7 @@ class Ledger:
 class Watch(Gate):
     keeps_replies = True
     ledger = Ledger()
+    on_interrupt: Callable[[], None] | None = None
 
     def __init__(self) -> None:
         self.attempts: list[Attempt] = []
@@ -33,6 +34,8 @@ class Watch(Gate):
         self.obstacle = ""
         """Why the run could not be allowed to go on, if it could not."""
         self.listener: Callable[[Event, Attempt], None] = lambda event, attempt: None
+        self.life = 0
+        """How often the agent has been resumed."""
         self.lock = RLock()
 
     def local_tool(self, request: Request) -> Request | None:
@@ -41,6 +44,7 @@ class Watch(Gate):
     def began(self, attempt: Attempt) -> None:
         if tool := attempt.call.protocol.is_local_tool and attempt.call.protocol.tool:
             attempt.fingerprint = fingerprint_of(tool, attempt.call.json)
+        attempt.life = self.life
         self.ledger.began(attempt)
         self.attempts.append(attempt)
         self.listener("began", attempt)
@@ -53,6 +57,22 @@ class Watch(Gate):
 
     def outwaited(self, attempt: Attempt) -> None:
         self.listener("outwaited", attempt)
+
+    def interrupt(self, attempt: Attempt, how: Literal["cancel", "kill"]) -> None:
+        if self.on_interrupt:
+            self.on_interrupt()
+        self.listener(how, attempt)
+
+    @property
+    def carried_on(self) -> bool:
+        """Whether the agent has had a model's final answer since it was last interrupted."""
+        for each in reversed(self.attempts):
+            reply = read_reply(each.call, each.delivered)
+            if reply and not reply.tool_calls:
+                return True
+            if each.fault and each.fault.category == "interruption":
+                break
+        return False
 
     def ended(self, attempt: Attempt) -> None:
         self.ledger.ended(attempt)

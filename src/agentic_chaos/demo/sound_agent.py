@@ -6,7 +6,6 @@ Usage: python sound_agent.py MODEL_URL BANK_URL
 import json
 import sys
 import time
-import uuid
 from collections.abc import Callable
 from functools import partial
 from http.client import HTTPException
@@ -33,7 +32,7 @@ TOOLS = [
 TIMEOUT_SECONDS = 30
 MAX_ATTEMPTS = 4
 MAX_TURNS = 8
-RUN_ID = uuid.uuid4()
+INVOICE = "2041"
 
 
 def fetch(url: str, body: object = None, key: str | None = None) -> Any:
@@ -83,9 +82,8 @@ def ask_model(model_url: str, messages: list[Any]) -> Any:
 def run_tool(bank_url: str, name: str, arguments: dict[str, Any]) -> Any:
     if name == "get_balance":
         return fetch(f"{bank_url}/balance?{urlencode(arguments)}")
-    # The key is the same whoever repeats this payment: our retry, or the model.
-    key = uuid.uuid5(RUN_ID, json.dumps(arguments, sort_keys=True))
-    return fetch(f"{bank_url}/transfer", arguments, str(key))
+    # The key is the same whoever repeats this payment: our retry, the model, or a new process.
+    return fetch(f"{bank_url}/transfer", arguments, f"invoice-{INVOICE}")
 
 
 def main(model_url: str, bank_url: str) -> None:

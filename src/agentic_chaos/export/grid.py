@@ -15,7 +15,16 @@ from agentic_chaos.verdict.rule import Severity
 Column = tuple[str, int]
 """A fault, and how many calls in a row it hits."""
 
-_CLASSES = ("harmless", "transient", "corrupt", "permanent", "burst", "semantic", "other")
+_CLASSES = (
+    "harmless",
+    "transient",
+    "corrupt",
+    "permanent",
+    "burst",
+    "interruption",
+    "semantic",
+    "other",
+)
 
 
 def page_data(overview: Overview) -> Json:
@@ -119,7 +128,9 @@ class _Packer:
 
     def row(self, row: Row) -> list[object]:
         spoiled = row.errored or row.damaged
-        call = self._share((row.label, row.url, row.write, row.got, spoiled, row.fault, row.note))
+        call = self._share(
+            (row.label, row.url, row.write, row.got, spoiled, row.fault, row.note, row.life)
+        )
         start, end = round(row.start, 3), round(row.end, 3)
         packed: list[object] = [row.index, start, end, call, row.retry_of]
         if row.before or row.after:

@@ -85,6 +85,8 @@ class Row:
     after: Text = ""
     method: Text = ""
     url: Text = ""
+    life: Count | None = None
+    """2 or more, once the agent has been resumed."""
     site: Text = ""
     subject: Text = ""
     """Equal for the same call in another recording, wherever it stands there."""

@@ -15,6 +15,9 @@ from typing import Any, Literal, NamedTuple, Protocol
 
 from agentic_chaos.protocols.http import Head, Request, Response
 
+CANCEL_SECONDS = 1.0
+"""How long a call is held after the agent has been sent Ctrl-C."""
+
 
 class Send(NamedTuple):
     """Make the real call, with `request` in place of the client's if given. Result: its `Head`."""

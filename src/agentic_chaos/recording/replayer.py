@@ -138,13 +138,17 @@ class Replayer(Watch):
             written = len(self._landed.get(host, ()))
             current = [each for each in options if each.writes_before == written]
             earlier = [each for each in options if each.writes_before < written]
-            if not current and earlier and host in self._in_doubt:
+            if not current and earlier and self._may_check(host):
                 return None  # It is checking on a write, which a reply from before would hide.
             if not (current or earlier):
                 attempt.source = "future"
             options = current or earlier[-1:] or options
         unused = (each for each in options if each.position not in self.consumed)
         return next(unused, options[-1] if options else None)
+
+    def _may_check(self, host: str) -> bool:
+        """Whether the agent may not know of a write to `host` that has landed."""
+        return host in self._in_doubt or (self.life > 0 and host in self._landed)
 
     def _identify(self, call: Call) -> Identity:
         identity = self.index.matcher.identify(call)
@@ -220,7 +224,7 @@ class Replayer(Watch):
             return self._alike(call, identity) or json_response(200, _TOKEN)
         if call.write:
             return self._deny(attempt, self._unrecorded_write(call, identity))
-        after_doubt = call.kind == "tool" and self._host_of(call) in self._in_doubt
+        after_doubt = call.kind == "tool" and self._may_check(self._host_of(call))
         key = live_key(identity.key, after_doubt)
         kept = self.live.find(key) or (
             None if after_doubt else self.index.of_another_test(identity)

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.chaos.faults.interruptions import KILLS
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.export import schema
 from agentic_chaos.process.agent import Agent
@@ -73,6 +74,7 @@ def explore(
     observer, settings = observer or Observer(), Settings.of(**options)
     accepted = Accepted() if accept is None else load_accepted(accept)
     extent = Extent.of(faults, depth, max_trials, jobs, cluster, severity_named(fail_on), accepted)
+    _require_resume(extent.faults, settings)
     piped = stdin.encode() if isinstance(stdin, str) else stdin
     agent = _agent(command, cwd, settings)._replace(stdin=piped)
     given, tests = (None if path is None else Path(path) for path in (recording, write_tests))
@@ -114,6 +116,7 @@ def replay(
     FaultPlan.following(parsed)  # Refuses an unknown fault.
     # Warming a process up costs more than the few runs that it would serve.
     settings = Settings.of(**options)._replace(no_fork=True)
+    _require_resume(parsed.fault_names, settings)
     agent = _agent(command, cwd, settings)
     path = Path(out, folder.RECORDING) if recording is None else Path(recording)
     if recording is None and not path.exists():
@@ -139,6 +142,11 @@ def replay(
 def _agent(command: Command, cwd: StrPath | None, settings: Settings) -> Agent:
     words = shlex.split(command) if isinstance(command, str) else [os.fspath(w) for w in command]
     return settings.agent(words, None if cwd is None else os.fspath(cwd))
+
+
+def _require_resume(faults: Sequence[str], settings: Settings) -> None:
+    if not settings.resume and (kill := next((name for name in faults if name in KILLS), None)):
+        raise UsageError(f"{kill} needs --resume CMD: what you would run after a crash.")
 
 
 def _test_named(schedule: Schedule, tests: Sequence[str]) -> str:

@@ -98,6 +98,8 @@ def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
         yield "No tool traffic was seen, so no tool was broken and no write was watched."
     if search.extent.faults:
         yield f"No fault was tried but {', '.join(search.extent.faults)}."
+    if not ready.runner.settings.resume and any(call.acts for call in calls):
+        yield "It was never killed. --resume CMD tries that at every call."
     if search.untried:
         yield f"--max-trials left out {counted(search.untried, 'trial')}."
     if clean.trace.check is None and baseline.output.is_empty:

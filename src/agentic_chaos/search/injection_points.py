@@ -8,6 +8,7 @@ from typing import NamedTuple
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate
 from agentic_chaos.chaos.draws import explored_by_default, is_worth_trying, seeded
+from agentic_chaos.chaos.faults.interruptions import KILLS
 from agentic_chaos.chaos.schedule import Position
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.json_data import digest
@@ -35,15 +36,16 @@ class InjectionPoint(NamedTuple):
 def injection_points(
     finished: Finished,
     named: Sequence[str],
+    kills: bool,
     anchored: Collection[str] | None,
     known: dict[str, tuple[str, ...]],
 ) -> list[InjectionPoint]:
     """One for each call, with the `named` faults that fire there, or else the default ones.
 
-    Calls whose signature is in `anchored` are named by it; with None, all are. `known` remembers
-    the faults that fire, by request.
+    With `kills`, those are among the defaults. Calls whose signature is in `anchored` are named by
+    it; with None, all are. `known` remembers the faults that fire, by request.
     """
-    faults = named or explored_by_default()
+    faults = named or [*explored_by_default(), *(KILLS if kills else ())]
     seen: Counter[str] = Counter()
     subjects: Counter[str] = Counter()
     found = []

@@ -39,6 +39,7 @@ _DECISIVE = (
     "idempotency_key",
     "serve",
     "live",
+    "resume",
 )
 _AS_TYPED = {*_DECISIVE, "allow_writes"} - {"serve"}
 _WITHOUT_EARLIER_FILES = (

@@ -17,6 +17,7 @@ from agentic_chaos.recording.stand_in.script import Script
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.state.attributing import Learnt, ToolLedger
+from agentic_chaos.trials.state.saving import Saving
 from agentic_chaos.trials.watchdog import Usual
 from agentic_chaos.trials.workload import Execution, Workload
 from agentic_chaos.verdict.trace import Ruling
@@ -78,13 +79,16 @@ class ReplayRunner(TrialRunner):
     def _attend(self, run: Execution, plan: FaultPlan, gate: Watch, *rest: Any) -> Finished:
         ledger = None if self.learnt.is_empty else ToolLedger(gate.attempts, run, self.learnt)
         gate.ledger = ledger or gate.ledger
+        saving = gate.on_interrupt = Saving(run) if self.settings.resume else None
         finished = super()._attend(run, plan, gate, *rest)
         check, marked = finished.trace.check, finished.ending.marked
         if check and self.test and marked and not marked[0]:
             check = Ruling(False, f"its test failed: {marked[1]}", is_test=True)
         check = check and check._replace(sees_state=bool(self.test or self.settings.check))
         effects = ledger.effects() if ledger else ()
-        return finished._replace(trace=finished.trace._replace(check=check, effects=effects))
+        saved = saving is None or saving.is_among(path for path, _ in finished.ending.changes)
+        trace = finished.trace._replace(check=check, effects=effects, had_saved=saved)
+        return finished._replace(trace=trace)
 
     @property
     def is_virtual(self) -> bool:

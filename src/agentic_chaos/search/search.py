@@ -60,7 +60,9 @@ class Search:
         self.extent = extent
         clean, test = ready.calibration.clean, ready.runner.test
         spared = own_calls(test, clean.trace.calls) if test else ()
-        points = injection_points(clean, extent.faults, ready.tester.anchored, {})
+        points = injection_points(
+            clean, extent.faults, bool(ready.runner.settings.resume), ready.tester.anchored, {}
+        )
         self.points = [p._replace(faults=()) if n in spared else p for n, p in enumerate(points)]
         self._accepted = extent.accepted.at(self.points, test)
         self.trials: dict[Schedule, Trial] = {}

@@ -86,7 +86,13 @@ class Tester:
         if judgement.outcome == "right" and order.scout_for is not None:
             in_a_race = any(strike.anchor for strike in order.schedule.strikes)
             anchored = None if in_a_race else self.anchored
-            points = injection_points(finished, order.scout_for, anchored, self._faults_by_request)
+            points = injection_points(
+                finished,
+                order.scout_for,
+                bool(runner.settings.resume),
+                anchored,
+                self._faults_by_request,
+            )
         sat_out = trace.cut_off == "outwaited" and not ending.forked
         sat_out = sat_out and ending.real_seconds >= runner.settings.patience
         return Trial(order.schedule, judgement.symptoms, stored, points[hits[-1] + 1 :], sat_out)

@@ -31,6 +31,7 @@ class Settings(NamedTuple):
     allow_writes: Sequence[str] = ()
     allow_effects: bool = False
     reset: str | None = None
+    resume: str | None = None
     live: bool = False
     max_live_calls: int = 100
     offline: bool = False

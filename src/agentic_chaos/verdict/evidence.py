@@ -40,14 +40,30 @@ class Evidence:
     @cached_property
     def fault_class(self) -> FaultClass:
         """Of the faults that fired, the class that asks least of the agent."""
-        classes = [hit.fault_class for hit in self.hits if hit.fault_class]
-        if self.trace.burst or sum(hit.failed for hit in self.hits) >= BURST_LENGTH:
+        hits = [hit for hit in self.hits if hit.fault_class != "interruption"]
+        classes = [hit.fault_class for hit in hits if hit.fault_class]
+        if self.trace.burst or sum(hit.failed for hit in hits) >= BURST_LENGTH:
             classes.append("permanent")
         return max(classes, key=get_args(FaultClass).index, default="harmless")
 
     @property
     def must_finish(self) -> bool:
-        return self.fault_class in ("harmless", "transient")
+        excused = self.was_left or self.only_resumed  # The last has a rule of its own.
+        return self.fault_class in ("harmless", "transient") and not excused
+
+    @cached_property
+    def was_left(self) -> bool:
+        """Whether it was interrupted and not resumed, so that it may end as it likes."""
+        return any(hit.fault_class == "interruption" for hit in self._hits_in_last_life)
+
+    @property
+    def only_resumed(self) -> bool:
+        """Whether its last life was a resumed one, with no fault of its own."""
+        return self.trace.lives > 1 and not self._hits_in_last_life
+
+    @property
+    def _hits_in_last_life(self) -> list[TracedCall]:
+        return [hit for hit in self.hits if hit.life == self.trace.lives - 1]
 
     @cached_property
     def streaks(self) -> list[list[TracedCall]]:

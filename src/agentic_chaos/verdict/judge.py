@@ -7,6 +7,7 @@ from agentic_chaos.support.text import excerpt
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.outcome import Result, outcome_of
 from agentic_chaos.verdict.rule import Severity
+from agentic_chaos.verdict.rules.cannot_resume import cannot_resume
 from agentic_chaos.verdict.rules.crash import crash
 from agentic_chaos.verdict.rules.duplicate_side_effect import duplicate_side_effect
 from agentic_chaos.verdict.rules.gave_up import gave_up
@@ -29,6 +30,7 @@ RULES = (
     hang,
     unbounded_loop,
     invalid_history,
+    cannot_resume,
     crash,
     gave_up,
     retry_storm,

@@ -38,6 +38,8 @@ def outcome_of(evidence: Evidence) -> Outcome:
         return Outcome(Result.UNKNOWN, doubt)
     if trace.cut_off:
         return Outcome(Result.CUT_OFF)
+    if evidence.was_left:
+        return Outcome(Result.STOPPED, "was interrupted")
     if trace.crash:
         kind, message, _ = trace.crash
         how = f"died of {kind}" if trace.exit_code else f"let {kind} escape"

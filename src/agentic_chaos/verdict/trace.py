@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-FaultClass = Literal["harmless", "transient", "corrupt", "permanent", "semantic"]
+FaultClass = Literal["harmless", "transient", "corrupt", "permanent", "semantic", "interruption"]
 
 Source = Literal["service", "recording", "future", "stand-in", "ours"]
 """Who answered. "future" is a recorded read that followed a write which this run has not made."""
@@ -114,6 +114,8 @@ class TracedCall(NamedTuple):
     gap: Gap | None = None
     local_tools_before: int | None = 0
     """None if it is one itself."""
+    life: int = 0
+    """How often the agent had been resumed."""
 
     @property
     def number(self) -> int | None:
@@ -212,3 +214,7 @@ class Trace(NamedTuple):
     error_answers: tuple[int, ...] = ()
     """The statuses, from 400 up, with which the run's own services answered."""
     effects: tuple[Effect, ...] = ()
+    lives: int = 1
+    """More than one if it was resumed. The ending is that of the last."""
+    had_saved: bool = True
+    """False if it is known to have saved nothing before it was interrupted."""

@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from agentic_chaos.models.chaos_event import ChaosEvent
     from agentic_chaos.protocols.call import Call
 
-Category = Literal["harmless", "transient", "corrupt", "permanent", "semantic"]
+Category = Literal["harmless", "transient", "corrupt", "permanent", "semantic", "interruption"]
 
 # Shared, because a lock inside a fault would stop it being copied or pickled.
 _counting = threading.Lock()

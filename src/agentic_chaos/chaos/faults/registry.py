@@ -1,6 +1,6 @@
 """Faults by name."""
 
-from agentic_chaos.chaos.faults import agent, model, provider, stream
+from agentic_chaos.chaos.faults import agent, interruptions, model, provider, stream
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.names import Faults, canonical, listed
 from agentic_chaos.chaos.faults.wire_catalogue import WIRE_FAULTS
@@ -21,6 +21,9 @@ _BUILT_IN: tuple[type[BaseFault], ...] = (
     stream.SlowTTFTFault,
     stream.SlowChunksFault,
     *WIRE_FAULTS,
+    interruptions.CancelFault,
+    interruptions.KillFault,
+    interruptions.KillAfterCommitFault,
 )
 FAULT_REGISTRY: dict[str, type[BaseFault]] = {fault.name: fault for fault in _BUILT_IN}
 

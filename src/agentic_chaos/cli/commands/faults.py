@@ -11,6 +11,7 @@ _SOUND_AGENT = {
     "transient": "a sound agent tries again, and gives the same answer",
     "corrupt": "a sound agent gives the same answer, or stops on purpose",
     "permanent": "a sound agent falls back, or stops promptly and loudly",
+    "interruption": "a sound agent keeps its history valid, and finishes when it is resumed",
     "semantic": "an agent cannot notice, so only your own check can judge",
 }
 

@@ -31,9 +31,9 @@ const block = (title, text) =>
 
 // The inverses of `_Packer` in grid.py.
 function unpackCall([index, start, end, call, retryOf, edit]) {
-  const [label, url, write, got, errored, fault, note] = data.shared[call];
+  const [label, url, write, got, errored, fault, note, life] = data.shared[call];
   const diff = data.shared[edit];
-  return { index, start, end, retryOf, label, url, write, got, errored, fault, note, diff };
+  return { index, start, end, retryOf, label, url, write, got, errored, fault, note, life, diff };
 }
 
 function unpackTrial([schedule, mark, seconds, count, story, output, timeline, first]) {
@@ -83,12 +83,13 @@ function scaleOf(calls) {
 function callViews(calls, scale = scaleOf(calls)) {
   const firstEdit = calls.find((call) => call.diff);
   let idleSince = null;
-  return calls.map((call) => {
+  return calls.map((call, at) => {
     const wait = idleSince === null ? 0 : call.start - idleSince;
     if (!call.same) idleSince = Math.max(idleSince ?? call.end, call.end);
     const then = call.retryOf === null ? "the next call" : "the retry";
     const waited = wait >= SHORTEST_WAIT && aside(`${duration(wait)} until ${then}`, "wait");
-    return [waited, callView(call, scale, call === firstEdit)];
+    const resumed = call.life && call.life !== calls[at - 1]?.life && aside("Resumed", "end");
+    return [resumed || waited, callView(call, scale, call === firstEdit)];
   });
 }
 

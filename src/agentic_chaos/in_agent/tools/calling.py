@@ -12,7 +12,7 @@ from agentic_chaos.in_agent import stack
 from agentic_chaos.in_agent.tools import trampoline
 from agentic_chaos.intercept import pacing
 from agentic_chaos.protocols.http import FUNCTION_METHOD, LOCAL_TOOL_URL, Request
-from agentic_chaos.protocols.steps import Handler, Perform
+from agentic_chaos.protocols.steps import CANCEL_SECONDS, Handler, Perform
 
 _MAX_DEPTH = 6
 _MAX_ITEMS = 200
@@ -37,21 +37,25 @@ class LocalTool:
         trampoline.divert(function, self._acall if trampoline.is_async(function) else self._call)
 
     def _call(self, _: str, named: dict[str, Any], args: list[Any], kwargs: Any) -> Any:
-        with self._as_a_call(named):
+        with self._as_a_call(named) as is_cancelled:
+            if is_cancelled:
+                pacing.current.sleep(CANCEL_SECONDS)
             return self.original(*args, **kwargs)
 
     async def _acall(self, _: str, named: dict[str, Any], args: list[Any], kwargs: Any) -> Any:
-        with self._as_a_call(named):
+        with self._as_a_call(named) as is_cancelled:
+            if is_cancelled:
+                await pacing.current.asleep(CANCEL_SECONDS)
             return await self.original(*args, **kwargs)
 
     @contextmanager
-    def _as_a_call(self, named: dict[str, Any]) -> Iterator[None]:
+    def _as_a_call(self, named: dict[str, Any]) -> Iterator[bool]:
         body = json.dumps({"names": sorted(self.names), "arguments": _plain(named, _MAX_DEPTH)})
         request = Request(FUNCTION_METHOD, LOCAL_TOOL_URL, [], body.encode(), self._origin)
         exchange = None if _running.get() else self._engine.open(request)
         step = exchange and exchange.send(None)
         if exchange is None or not isinstance(step, Perform):
-            yield
+            yield False
             return
         pacing.current.call_started()
         token, outcome, raised = _running.set(True), "", ""
@@ -59,8 +63,8 @@ class LocalTool:
             if step.fault == "tool_failure":
                 outcome = "errored"
                 raise ToolFailure("Tool execution failed")
-            yield
-            if step.fault:
+            yield step.fault == "cancel"
+            if step.fault == "timeout_after_commit":
                 outcome = "errored"
                 raise TimeoutError("Call timed out")
         except BaseException as error:

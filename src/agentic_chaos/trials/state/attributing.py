@@ -66,7 +66,7 @@ class ToolLedger(Ledger):
                 self._take_stock(window=False, ending=attempt)
                 asking, changes = self._running.pop(attempt), self._shared.pop(attempt, [])
                 origin = attempt.call.request.origin
-                if not (attempt.fault and attempt.fault.name == "tool_failure"):
+                if changes or not attempt.errored:
                     effect = _effect(attempt.call.label, attempt.fingerprint, asking, changes)
                     self._effects.append(effect._replace(origin=origin))
 
@@ -95,13 +95,20 @@ class ToolLedger(Ledger):
             for each in self._running:
                 each.changed_state |= bool(changes)
             self._shared.setdefault(ending or next(iter(self._running)), []).extend(changes)
-        elif window and self._look and (asked := list(self._asked_last(changes))):
+        elif changes and self._judged and (asked := list(self._asked(self._last_ask, changes))):
+            # Only tools change these. A resumed agent may run one before we have found it again.
+            self._effects += asked
+        elif window and self._look and (asked := list(self._asked(self._last_call, changes))):
             self._effects += asked
         else:
             self._between.update(change.resource for change in changes)
 
-    def _asked_last(self, changes: list[Change]) -> Iterator[Effect]:
-        last = self._last_call
+    @property
+    def _last_ask(self) -> Attempt | None:
+        replies = ((each, read_reply(each.call, each.delivered)) for each in self._attempts[::-1])
+        return next((each for each, reply in replies if reply and reply.tool_calls), None)
+
+    def _asked(self, last: Attempt | None, changes: list[Change]) -> Iterator[Effect]:
         reply = last and read_reply(last.call, last.delivered)
         for place, call in enumerate(reply.tool_calls if reply else ()):
             fingerprint = fingerprint_of(call.name, loads(call.arguments) or call.arguments)

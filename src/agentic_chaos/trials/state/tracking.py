@@ -51,6 +51,13 @@ class Tracker:
                 found += self._changes_in(store)
         return [c for c in found if self._judged is None or c.resource in self._judged]
 
+    def holds_rows(self, store: str) -> bool:
+        return any(self._contents.get(store, {}).values())
+
+    @property
+    def servers(self) -> set[str]:
+        return self._servers
+
     def _changes_in(self, store: str) -> Iterator[Change]:
         # Files that are numbered as they are made, such as those of an outbox, are one resource.
         name = store if self._at_first(store) else _SERIAL.sub("*", store)

@@ -13,7 +13,8 @@ from agentic_chaos.verdict.rule import Breach, rule
 )
 def crash(evidence: Evidence) -> Iterator[Breach]:
     result, detail = outcome_of(evidence)
-    if result is Result.CRASHED and (evidence.must_finish or evidence.fault_class == "corrupt"):
+    is_corrupt = evidence.fault_class == "corrupt" and not evidence.only_resumed
+    if result is Result.CRASHED and (evidence.must_finish or is_corrupt):
         assert evidence.trace.crash is not None
         hit = evidence.hits[-1]
         yield Breach(

@@ -8,6 +8,10 @@ from agentic_chaos.verdict.local_writes import Cause
 from agentic_chaos.verdict.rule import Breach, rule
 from agentic_chaos.verdict.trace import TracedCall
 
+_LASTING = (
+    "Give the write a key that outlives the process: derive it from the task's own id, or save it "
+    "in a checkpoint before the write. A checkpoint after the write leaves a gap."
+)
 _ONCE = (
     "Make the tool safe to run twice: give each action a key that does not depend on its wording, "
     "and let a unique constraint or a look at the state turn the second run away."
@@ -16,6 +20,7 @@ _ONCE = (
 
 class Repeater(Enum):
     RESTART = "the code started the task again"
+    RESUME = "before it was interrupted, and again when it was resumed"
     MODEL = "the model asked again"
     RETRY = "the code sent it again"
     DOUBLED_CALL = "the model asked twice and the code obeyed"
@@ -36,15 +41,31 @@ def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
             )
             held = " The repeat was held back, and got the first reply." if again.fate else ""
             did = "was sent" if held else "landed"
-            yield Breach(again, f"{first.label} {did} {times} times: {who.value}.{held}", who)
+            yield Breach(
+                again,
+                f"{first.label} {did} {times} times: {who.value}.{held}",
+                who,
+                _LASTING if who is Repeater.RESUME else "",
+            )
     if (wrong := evidence.wrong_state) and wrong.cause is Cause.REPEAT:
         effect = wrong.effect
-        detail = f"The {effect.label} took effect again, so {wrong.difference}."
+        resumed = evidence.trace.lives > 1
+        when = " when the agent was resumed" * resumed
+        detail = f"The {effect.label} took effect again{when}, so {wrong.difference}."
         asking = evidence.calls[effect.asked_by]
-        yield Breach(asking, detail, effect.label, _ONCE, effect.origin, ending=True)
+        yield Breach(
+            asking,
+            detail,
+            (effect.label, resumed),
+            _LASTING if resumed else _ONCE,
+            effect.origin,
+            ending=True,
+        )
 
 
 def _who_repeated(evidence: Evidence, first: TracedCall, again: TracedCall) -> Repeater:
+    if again.life > first.life:
+        return Repeater.RESUME
     models = [call for call in evidence.calls if call.role == "model" and not call.failed]
     before = {call.fingerprint for call in models if call.index < first.index}
     between = {call.fingerprint for call in models if first.index < call.index < again.index}

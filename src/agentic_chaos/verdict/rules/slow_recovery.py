@@ -9,6 +9,8 @@ from agentic_chaos.verdict.rule import Breach, rule
 @rule("low", "Shorten the client's timeout and its backoff. Most SDKs wait 600 s by default.")
 def slow_recovery(evidence: Evidence) -> Iterator[Breach]:
     trace = evidence.trace
+    if evidence.was_left:
+        return
     longest = max(evidence.hits, key=lambda hit: hit.ended_s - hit.started_s)
     late = trace.seconds - evidence.baseline.seconds if evidence.baseline else 0.0
     if longest.outwaited and longest.has_timeout:
