@@ -55,6 +55,12 @@ def test_each_test_runs_alone_in_a_fork_made_after_collection(tmp_path, monkeypa
         assert alone("broken").crash[:3] == ("KeyError", "'ok'", "test_it.py:11")
 
 
+def test_ctrl_c_ends_a_test_with_no_mark(tmp_path):
+    with Launcher(suite_in(tmp_path, "def test_it(): raise KeyboardInterrupt")) as launcher:
+        ending = finish(launcher, test="test_it.py::test_it")
+    assert (ending.exit_code, ending.marked, ending.crash) == (-2, None, None)
+
+
 def test_calls_during_collection_are_never_made_by_a_warm_process(tmp_path):
     with Launcher(suite_in(tmp_path, SUITE + "call('early')")) as launcher:
         clean = finish(launcher, test="", profile=True)

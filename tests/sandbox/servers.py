@@ -100,6 +100,18 @@ def postgres_tools():
 
 
 @contextmanager
+def postgres_service(port):
+    """Yields the `--serve` that starts a new, empty server."""
+    tools, user = postgres_tools(), None if os.getuid() else NOBODY
+    with tempfile.TemporaryDirectory() as data:
+        os.chown(data, user or -1, user or -1)
+        initdb = [f"{tools}/initdb", "--no-sync", "-A", "trust", "-U", "test", data]
+        subprocess.run(initdb, check=True, capture_output=True, cwd="/", user=user, group=user)
+        drop = f"setpriv --reuid {user} --regid {user} --clear-groups " if user else ""
+        yield f"{drop}{tools}/postgres -D {data} -p {port} -k {data}"
+
+
+@contextmanager
 def postgres():
     """Yields how to connect."""
     tools = postgres_tools()

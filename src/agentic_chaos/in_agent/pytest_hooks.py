@@ -95,6 +95,9 @@ class _Alone:
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         self._error = self._error or (call.excinfo.value if call.excinfo else None)
 
+    def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
+        self._error = excinfo.value
+
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         error = self._error
         if error is None or (frame := _asserting_frame(error)):

@@ -13,6 +13,18 @@ from agentic_chaos.support.errors import UsageError
 
 _LITERAL = re.compile(r"""'[^']*'|"[^"$`\\]*\"""")
 _SHELL_SYNTAX = re.compile(r"[|&;<>()$`*?\[~#\n]|^(\w+=|exec )")
+_SCRIPT = re.compile(r"[^-].*\.(py|[mc]?js|ts|sh)")
+
+
+def _words_of(text: str, option: str) -> tuple[str, ...]:
+    """A command that needs no shell gets none, so that it can be forked and signalled."""
+    try:
+        words = tuple(shlex.split(text))
+    except ValueError as error:
+        raise UsageError(f"{option} cannot be read as a command: {error}.") from None
+    if not words:
+        raise UsageError(f"{option} needs a command, as in: {option} 'python app.py'")
+    return in_shell(text) if _SHELL_SYNTAX.search(_LITERAL.sub("''", text.strip())) else words
 
 
 class Agent(NamedTuple):
@@ -28,6 +40,8 @@ class Agent(NamedTuple):
     """Variables to set where neither the environment nor `.env` does."""
     services: tuple[str, ...] = ()
     """Shell commands that start before `command`, and end after it."""
+    resume: str | None = None
+    """The shell command that carries on after an interruption."""
 
     def check(self) -> None:
         """Raise UsageError for whatever would keep the agent from starting."""
@@ -38,6 +52,12 @@ class Agent(NamedTuple):
         self._check_program(self.command[0])
         for words in self.service_commands():
             self._check_program(words[0], "--serve")
+        if resume := self.resume_command():
+            self._check_program(resume[0], "--resume")
+            # No clean run tries it, so a slip here would look like a failure to resume.
+            for script in filter(_SCRIPT.fullmatch, resume[1:2]):
+                if not os.path.exists(os.path.join(self.cwd or "", script)):
+                    raise UsageError(f"--resume: no such file: {script}")
         for url in self.upstreams:
             check_url(url, "--upstream")
         environment = self.environment()
@@ -47,18 +67,13 @@ class Agent(NamedTuple):
             check_url(environment[name], f"--route {name}")
 
     def service_commands(self) -> list[tuple[str, ...]]:
-        """One that needs no shell gets none, so that it can be forked and signalled."""
-        commands = []
-        for text in self.services:
-            try:
-                words = tuple(shlex.split(text))
-            except ValueError as error:
-                raise UsageError(f"--serve cannot be read as a command: {error}.") from None
-            if not words:
-                raise UsageError("--serve needs a command, as in: --serve 'uvicorn app:app'")
-            plain = not _SHELL_SYNTAX.search(_LITERAL.sub("''", text.strip()))
-            commands.append(words if plain else in_shell(text))
-        return commands
+        return [_words_of(text, "--serve") for text in self.services]
+
+    def resume_command(self) -> tuple[str, ...] | None:
+        return None if self.resume is None else _words_of(self.resume, "--resume")
+
+    def all_commands(self) -> list[tuple[str, ...]]:
+        return [self.command, *self.service_commands(), *filter(None, [self.resume_command()])]
 
     def environment(self) -> dict[str, str]:
         """The variables that the agent has once it has loaded the `.env` in its folder."""

@@ -1,5 +1,6 @@
 """Where one run's processes live. This plain kind keeps them from nothing."""
 
+import signal
 import socket
 import subprocess
 from collections.abc import Sequence
@@ -7,7 +8,7 @@ from contextlib import AbstractContextManager, ExitStack
 from typing import Any, NamedTuple
 
 from agentic_chaos.process.fork_client import Fork, ForkClient
-from agentic_chaos.process.processes import Process
+from agentic_chaos.process.processes import POSIX, Process
 from agentic_chaos.protocols.steps import Handler
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.serving import listen
@@ -46,6 +47,7 @@ class Cell:
         self, program: Program, stdio: Stdio, own_group: bool, inherited: int | None = None
     ) -> Process:
         """The process gets `inherited`, under the number that `number_of` gives."""
+        ignored = POSIX and signal.getsignal(signal.SIGINT) == signal.SIG_IGN
         try:
             return subprocess.Popen(
                 program.command,
@@ -55,6 +57,7 @@ class Cell:
                 stdout=stdio[1],
                 stderr=stdio[2],
                 start_new_session=own_group,
+                preexec_fn=_heed_ctrl_c if own_group and ignored else None,
                 pass_fds=() if inherited is None else [inherited],
             )
         except OSError as error:
@@ -84,3 +87,8 @@ class Cell:
 
     def close(self) -> None:
         self._resources.close()
+
+
+def _heed_ctrl_c() -> None:
+    """A shell starts a background job with it ignored, and `cancel` would then do nothing."""
+    signal.signal(signal.SIGINT, signal.SIG_DFL)

@@ -30,8 +30,6 @@ class Doors:
         """Returns the environment variables that lead the agent to them."""
         mode, cell, virtual = self._mode, self._cell, self._mode.virtual_time
         served = self._notices.inside.has_services
-        if served:
-            handler = self._notices.counting(handler)
         on_real_clock = with_short_stalls(handler, mode.real_stall) if virtual else handler
         environment = dict(cell.variables)
         cell.open_door(on_real_clock)

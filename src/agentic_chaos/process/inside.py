@@ -2,6 +2,7 @@
 
 import socket
 import threading
+from collections.abc import Iterable
 from contextlib import suppress
 from ipaddress import ip_address
 from urllib.parse import urlsplit
@@ -26,6 +27,11 @@ class Inside:
     def add(self, address: Address) -> None:
         self._hosts.setdefault(address[1], set()).add(address[0])
         self.changed.set()
+
+    def forget(self, addresses: Iterable[Address | str]) -> None:
+        for address in addresses:
+            if isinstance(address, tuple):
+                self._hosts.pop(address[1], None)
 
     def holds(self, host: str, port: int) -> bool:
         bound = self._hosts.get(port, set()).copy()

@@ -19,7 +19,7 @@ from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.processes import LINUX, POSIX, Reaper
 from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.routing import plan_routes
-from agentic_chaos.process.run import Run
+from agentic_chaos.process.run import Programs, Run
 from agentic_chaos.process.starter import Starter
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
@@ -48,7 +48,7 @@ class Launcher:
         for text in (" ".join(agent.command), *agent.upstreams, *environment.values()):
             self.redactor.learn_carried(text)
         self.redactor.learn_assigned(agent.command)
-        for text in agent.services:
+        for text in (*agent.services, agent.resume or ""):
             self.redactor.learn_carried(text)
             self.redactor.learn_assigned(shlex.split(text))
         self._routes = plan_routes(agent.upstreams, agent.routes, environment)
@@ -70,6 +70,9 @@ class Launcher:
         self._reaper = Reaper()
         self._resources.callback(self._reaper.close)
         self._command = self._starter(self.agent.command)
+        resume = self.agent.resume_command()
+        is_same = resume == self.agent.command
+        self._resume = self._command if is_same else self._starter(resume) if resume else None
         for number, words in enumerate(self.agent.service_commands()):
             from agentic_chaos.process.service import Habits
             from agentic_chaos.process.services import Served
@@ -113,7 +116,8 @@ class Launcher:
             services = Services(self._served, mode, cell, notices)
         doors = Doors(mode, cell, notices, self._open_proxies)
         stdin = self.agent.stdin if mode.stdin is None else mode.stdin
-        return Run(self._command, stdin, services, mode, notices, cell, doors, self._track)
+        programs = Programs(self._command, self._resume, stdin, services)
+        return Run(programs, mode, notices, cell, doors, self._track)
 
     def warm(self, clean: Ending, *, after_collection: bool = False) -> str | None:
         """Get forks ready from a profiled run. Returns why not, if all must start afresh.
@@ -137,11 +141,22 @@ class Launcher:
             return starter.warm(timed, cell, self.redactor, collects)
 
         reasons = [own := warmed(self._command, clean._replace(services=()), after_collection)]
+        if self._resume and self._resume is not self._command and not own and self._resumes_alike():
+            warmed(self._resume, clean._replace(services=()))
         for served, ending in zip(self._served, clean.services, strict=False):
             reasons.append(warmed(served.starter, ending))
             if reasons[-1] and ending.profile:
                 self._note(self.redactor.text(f"`{served.text}` starts afresh: {reasons[-1]}."))
         return own if all(reasons) else None
+
+    def _resumes_alike(self) -> bool:
+        """Whether `--resume` is sure to reach our hooks before any of its own code runs."""
+        from agentic_chaos.process.sandbox.hooked import is_python
+
+        command, resume = self.agent.command, self.agent.resume_command() or ("",)
+        has_flags = any(word.startswith("-") and word != "-m" for word in resume[1:2])
+        alike = resume[0] == command[0] and (resume[1:2] == command[1:2] or not has_flags)
+        return alike and is_python(command[0], self.agent.cwd)
 
     def _starter(self, command: Sequence[str], service: int | None = None) -> Starter:
         return Starter(command, self._cwd, self._environment, self._reaper, service)

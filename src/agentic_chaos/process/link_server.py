@@ -99,6 +99,7 @@ class _Conversation:
         steps: list[Step] = []
         try:
             self._notices.skipped_by(message["pid"], message.get("skipped", 0))
+            self._notices.sender.service = message.get("service")
             if answer := self._answer(message):
                 return answer
             steps = self._dispatch(message)

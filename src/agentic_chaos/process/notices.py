@@ -1,6 +1,7 @@
 """What the processes of one run have said about themselves over the link."""
 
 import os
+import threading
 from collections import defaultdict
 from collections.abc import Callable, Generator
 from typing import Any
@@ -26,6 +27,10 @@ class Notices:
         self.now: Callable[[], float] = lambda: 0.0
         self.tests: list[tuple[float, str]] = []
         self.skipped_tests: set[str] = set()
+        self.sender = threading.local()
+        """On a thread of the link, `service` is as in the message that it is handling."""
+        self.last_unhooked = 0
+        """The last process whose connection the sandbox brought to us."""
         self.inside = Inside()
         self.clock = SharedClock()
         self.open_calls: set[object] = set()
@@ -64,6 +69,11 @@ class Notices:
             return exchange and counted(exchange)
 
         return Relaying(handler, open_exchange)
+
+    def begin_life(self) -> None:
+        """How an earlier life ended is not how the run ends."""
+        self.marked, self.error_answers, self.escaped = None, [], {}
+        self.reports[None] = Report()
 
     def skipped_by(self, pid: int, seconds: float) -> None:
         if seconds > self._skipped.get(pid, 0.0):

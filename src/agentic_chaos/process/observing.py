@@ -1,11 +1,15 @@
 """What a process and its descendants are doing, seen from outside."""
 
 import os
+import time
+from collections.abc import Callable
 from contextlib import suppress
 
 from agentic_chaos.process.inside import Address
 from agentic_chaos.process.processes import LINUX, family_of
 from agentic_chaos.process.sandbox.listeners import tcp_listeners, unix_listeners
+
+GLANCE_SECONDS = 0.001
 
 if LINUX:
     family = family_of
@@ -64,3 +68,15 @@ else:
                 sockets = psutil.Process(member).net_connections("tcp")
                 found |= {(*each.laddr,) for each in sockets if each.status == psutil.CONN_LISTEN}
         return found
+
+
+def is_family_working(pid: int) -> bool:
+    # Work passes between threads and processes, so one look could miss it.
+    return any(is_working(member) for _ in range(2) for member in family(pid))
+
+
+def await_rest(pid: int, seconds: float, is_busy: Callable[[], bool] = bool) -> None:
+    """Wait up to `seconds` for it and its descendants to be idle, and no longer `is_busy`."""
+    deadline = time.monotonic() + seconds
+    while (is_busy() or is_family_working(pid)) and is_alive(pid) and time.monotonic() < deadline:
+        time.sleep(GLANCE_SECONDS)

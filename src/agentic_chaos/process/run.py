@@ -4,25 +4,35 @@ import os
 import threading
 import time
 from collections.abc import Callable
-from contextlib import ExitStack
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal, NamedTuple
 
 from agentic_chaos.in_agent import variables
-from agentic_chaos.in_agent.link.discovery import published
-from agentic_chaos.process import processes
+from agentic_chaos.process import observing, processes
 from agentic_chaos.process.agent import Mode
-from agentic_chaos.process.cell import Cell, Program, Stdio
+from agentic_chaos.process.cell import Cell, Program
 from agentic_chaos.process.doors import Doors
 from agentic_chaos.process.ending import Ending
-from agentic_chaos.process.input import TOO_MUCH, Feed, Source
+from agentic_chaos.process.input import Feed, Source
+from agentic_chaos.process.life import Life, has_own_group
 from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.signals import SignalForwarder, has_terminal
+from agentic_chaos.process.signals import SignalForwarder
 from agentic_chaos.process.starter import Starter
 from agentic_chaos.protocols.steps import Handler
 
 if TYPE_CHECKING:
     from agentic_chaos.process.services import Services
+
+
+_REACTION_SECONDS = 1.0
+_HANGING_UP_SECONDS = 5.0
+
+
+class Programs(NamedTuple):
+    command: Starter
+    resume: Starter | None
+    stdin: Source
+    services: "Services | None"
 
 
 class Run:
@@ -33,35 +43,35 @@ class Run:
 
     def __init__(
         self,
-        command: Starter,
-        stdin: Source,
-        services: "Services | None",
+        programs: Programs,
         mode: Mode,
         notices: Notices,
         cell: Cell,
         doors: Doors,
         track: Callable[["Run"], Callable[[], None]],
     ) -> None:
-        self._command = command
-        self._stdin = stdin
-        self._services = services
+        self._programs = programs
+        self._services = programs.services
         self._mode = mode
         self._notices = notices
         self._cell = cell
         self._doors = doors
         self._track = track
-        self._own_group = mode.isolated or not has_terminal()
-        self._captures: list[Capture] = []
-        self._feed: Feed | None = None
+        self._environment: dict[str, str] = {}
+        self._life: Life | None = None
+        self._own = Ending(1)
+        """The command's ending, over all of its lives so far."""
+        self._interrupting = threading.Lock()
+        self._resumes: Callable[[int], bool] | None = None
+        self._is_over = False
         self._forwarder: SignalForwarder | None = None
-        self._live_pid: int | None = None
         self._started = time.monotonic()
         self._began = False
         self._stopped: str | None = None
-        notices.now = self.now
         self._ending = Ending(1)
         self._error: BaseException | None = None
         self._answered, self._finishing, self._ended = (threading.Event() for _ in range(3))
+        notices.now = self.now
 
     def now(self) -> float:
         """Seconds since the start on the trial's clock, which includes skipped time."""
@@ -69,24 +79,24 @@ class Run:
 
     def cpu_seconds(self) -> float:
         """The processor time used so far by a run that is still going."""
-        own = processes.cpu_seconds(pid) if (pid := self._live_pid) else 0.0
+        own = processes.cpu_seconds(pid) if (pid := self._life and self._life.pid) else 0.0
         return own + (self._services.cpu_seconds() if self._services else 0.0)
 
     def start(self, handler: Handler) -> None:
         try:
-            environment = self._doors.open(handler)
+            if self._services or self._programs.resume:
+                handler = self._notices.counting(handler)
+            self._environment = self._doors.open(handler)
             self._started = time.monotonic()
             # With services it starts later, and `wait` raises whatever keeps it from starting.
-            started = None if self._services else self._start_command(environment)
+            life = None if self._services else self._begin_life(resumed=False)
         except BaseException:
             self._doors.close()
             raise
         self._began = True
         if not self._mode.isolated:
-            self._forwarder = SignalForwarder(self._live_pid, self._own_group)
-        untrack = self._track(self)
-        arguments = environment, started, untrack
-        threading.Thread(target=self._live, args=arguments, daemon=True).start()
+            self._forwarder = SignalForwarder(life.pid if life else None, has_own_group(self._mode))
+        threading.Thread(target=self._live, args=(life, self._track(self)), daemon=True).start()
 
     def stop(self, reason: str) -> None:
         """Kill the run. Never blocks, so a handler may call it. The first reason is kept.
@@ -100,6 +110,29 @@ class Run:
         if self._services and self._mode.is_trial:
             self._services.kill()
         self.finish()
+
+    def interrupt(self, how: Literal["cancel", "kill"], resumes: Callable[[int], bool]) -> None:
+        """Call it on the thread of the call that is hit. It returns once the agent has reacted.
+
+        `resumes` is later given the command's exit code, and says whether another life begins.
+        """
+        with self._interrupting:
+            life, services = self._life, self._services
+            if self._is_over or (how == "cancel" and not (life and life.pid)):
+                if how == "kill":
+                    self.stop("it was shutting down by the time of the kill")
+                return
+            self._resumes = resumes
+            if how == "kill":
+                caller = services.caller(life.pid if life else None) if services else None
+                self._kill_command()
+                if caller:
+                    caller.kill()
+            elif life and (pid := life.pid):
+                life.press_ctrl_c()
+                observing.await_rest(pid, _REACTION_SECONDS)
+                if services:
+                    services.await_rest(_REACTION_SECONDS)
 
     def wait(self, timeout: float | None = None) -> Ending | None:
         """The ending, or None if the run is still going after `timeout` real seconds.
@@ -154,22 +187,15 @@ class Run:
         finally:
             self._cell.close()
 
-    def _live(
-        self,
-        environment: dict[str, str],
-        started: tuple[processes.Process, bool] | None,
-        untrack: Callable[[], None],
-    ) -> None:
-        services, own, changes = self._services, Ending(1), {}
+    def _live(self, life: Life | None, untrack: Callable[[], None]) -> None:
+        services, changes = self._services, {}
         try:
             try:
-                if services and services.start(environment, self._has_given_up, self._kill_command):
-                    started = self._start_command(environment)
-                if started:
-                    own = self._await_command(*started, environment[variables.LINK])
-                if services and started and self._stopped is None:
-                    services.settle()
-                    self._ending = self._whole(own, {})
+                ran = self._see_through(life, resumed=False)
+                while self._is_to_resume():
+                    ran = self._see_through(None, resumed=True)
+                if services and ran and self._stopped is None:
+                    self._ending = self._whole({})
                     self._answered.set()
                     self._finishing.wait()
             finally:
@@ -182,50 +208,72 @@ class Run:
         except BaseException as error:
             self._error = error
         finally:
-            self._ending = self._whole(own, changes)
+            self._ending = self._whole(changes)
             untrack()
             self._ended.set()
             self._answered.set()
 
-    def _start_command(self, environment: dict[str, str]) -> tuple[processes.Process, bool]:
-        with ExitStack() as handed_over:
-            stdio = self._open_stdio(handed_over)
-            started = self._command.start(
-                self._mode, self._cell, environment, stdio, self._own_group
-            )
-        self._live_pid = started[0].pid
-        if self._forwarder:
-            self._forwarder.pid = self._live_pid
-        if self._stopped is not None:
-            self._kill_command()
-        return started
-
-    def _await_command(self, process: processes.Process, forked: bool, link: str) -> Ending:
-        with published(process.pid, link):
-            exit_code = process.wait()
-        self._live_pid = None
+    def _see_through(self, life: Life | None, resumed: bool) -> bool:
+        """One life, from its services' start. False if the command never got to run."""
+        services, before = self._services, self._own
+        if life is None:
+            if services and not services.start(
+                self._environment, self._has_given_up, self._kill_command
+            ):
+                self._own = before._replace(exit_code=1, crash=None)
+                return False
+            life = self._begin_life(resumed)
+        exit_code = life.await_exit()
         if self._forwarder:
             self._forwarder.pid = None
-        real_seconds = time.monotonic() - self._started
-        processes.kill_group(process.pid)
-        self._command.release(process)
-        stdout, stderr = [capture.text() for capture in self._captures] or ("", "")
-        report = self._notices.reports[None]
-        return Ending(
-            exit_code,
-            stdout,
-            stderr,
-            seconds=real_seconds + self._notices.skipped,
+        real_seconds, seconds = time.monotonic() - self._started, self.now()
+        own = life.ending(exit_code, self._notices.reports[None])
+        self._own = own._replace(
+            stdout=before.stdout + own.stdout,
+            stderr=before.stderr + own.stderr,
+            seconds=seconds,
             real_seconds=real_seconds,
-            crash=report.crash_with(exit_code, stderr),
-            forked=forked,
-            profile=report.profile_of(process),
-            stdin=self._feed.finish() if self._feed else b"",
+            stdin=before.stdin + own.stdin,
         )
+        if services and self._stopped is None:
+            services.settle()
+        return True
 
-    def _whole(self, own: Ending, changes: dict[str, str]) -> Ending:
+    def _begin_life(self, resumed: bool) -> Life:
+        programs, mode, environment = self._programs, self._mode, self._environment
+        starter, stdin = programs.command, programs.stdin if mode.isolated else None
+        if resumed and programs.resume:
+            starter, stdin = programs.resume, b""
+            if mode.virtual_time and not self._services:  # With those, it joins their clock.
+                ahead = str(mode.clock_ahead + self._notices.skipped)
+                environment = environment | {variables.CLOCK_AHEAD: ahead}
+        with self._interrupting:  # Its first call may be hit before we know its pid.
+            self._life = life = Life(starter, stdin, mode, self._cell, environment, self.stop)
+        if self._forwarder:
+            self._forwarder.pid = life.pid
+        if self._stopped is not None:
+            life.kill()
+        return life
+
+    def _is_to_resume(self) -> bool:
+        with self._interrupting:
+            resumes, self._resumes = self._resumes, None
+            died = self._services and self._services.has_failed
+            self._is_over = bool(died or self._has_given_up() or not self._programs.resume)
+            self._is_over |= resumes is None
+        if self._is_over or resumes is None:
+            return False
+        deadline = time.monotonic() + _HANGING_UP_SECONDS
+        while self._notices.open_calls and time.monotonic() < deadline:
+            time.sleep(0.001)
+        self._is_over = not resumes(self._own.exit_code)
+        if not self._is_over:
+            self._notices.begin_life()
+        return not self._is_over
+
+    def _whole(self, changes: dict[str, str]) -> Ending:
         """The command's own ending, with what the rest of the run has shown."""
-        notices, services, stopped = self._notices, self._services, self._stopped
+        own, notices, services, stopped = self._own, self._notices, self._services, self._stopped
         if services:
             stopped = (
                 stopped or services.obstacle or (None if own.exit_code else services.unreached())
@@ -251,26 +299,5 @@ class Run:
         return self._stopped is not None or bool(self._forwarder and self._forwarder.last)
 
     def _kill_command(self) -> None:
-        if pid := self._live_pid:
-            processes.kill_tree(pid)
-
-    def _open_stdio(self, handed_over: ExitStack) -> Stdio:
-        mode = self._mode
-        if not mode.capture:
-            return [None, None, None]
-        if mode.isolated:
-            self._feed = Feed(self._stdin, lambda: self.stop(TOO_MUCH))
-            handed_over.callback(os.close, self._feed.read_end)
-        for descriptor in (1, 2):
-            capture = Capture(descriptor if mode.echo else None, self._on_flood)
-            handed_over.callback(os.close, capture.write_end)
-            self._captures.append(capture)
-        return [
-            self._feed.read_end if self._feed else None,
-            *(capture.write_end for capture in self._captures),
-        ]
-
-    def _on_flood(self) -> None:
-        # Output that is shown is the user's to judge: a real run is not cut short for it.
-        if self._mode.isolated:
-            self.stop("flooded")
+        if life := self._life:
+            life.kill()

@@ -19,7 +19,6 @@ SHUTDOWN_SECONDS = 30.0
 _KNOWN_WORKER_QUIET_SECONDS = 0.1
 _SETTLING_SECONDS = 5.0
 _LOOK_SECONDS = 0.02
-_GLANCE_SECONDS = 0.001
 
 
 class Habits:
@@ -63,7 +62,7 @@ class Service:
                 return False
             stirred = inside.changed.wait(_LOOK_SECONDS)
             inside.changed.clear()
-            idle = not (stirred or is_calling() or self._is_working())
+            idle = not (stirred or is_calling() or observing.is_family_working(self.process.pid))
             quiet += _LOOK_SECONDS * idle
             if known and all(isinstance(at, tuple) and inside.holds(*at) for at in known):
                 self.addresses = known  # The kernel's tables are slow to read.
@@ -76,15 +75,11 @@ class Service:
         for address in self.addresses:
             if not isinstance(address, str):
                 inside.add(address)
-        return not self._exited.is_set()
+        return not (self._exited.is_set() or self.asked_to_end)
 
     def settle(self, is_calling: Callable[[], bool]) -> None:
         """Wait a while for it to run out of work."""
-        deadline = time.monotonic() + _SETTLING_SECONDS
-        # Work passes between threads and processes, so one look could miss it.
-        while is_calling() or self._is_working() or self._is_working():
-            if time.monotonic() > deadline or self._exited.wait(_GLANCE_SECONDS):
-                return
+        observing.await_rest(self.process.pid, _SETTLING_SECONDS, is_calling)
         if not observing.is_alive(self.process.pid):
             self._exited.wait()
 
@@ -102,7 +97,7 @@ class Service:
         deadline = time.monotonic() + patience
         self._exited.wait(patience)
         while (left := list(filter(observing.is_alive, left))) and time.monotonic() < deadline:
-            time.sleep(_GLANCE_SECONDS)
+            time.sleep(observing.GLANCE_SECONDS)
         for member in left:
             kill_tree(member)
         self._exited.wait()
@@ -116,8 +111,8 @@ class Service:
         if not self._exited.is_set():
             kill_tree(self.process.pid)
 
-    def _is_working(self) -> bool:
-        return any(map(observing.is_working, observing.family(self.process.pid)))
+    def await_exit(self) -> None:
+        self._exited.wait()
 
     def _await_exit(self, on_exit: Callable[["Service"], None]) -> None:
         self.exit_code = self.process.wait()

@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from agentic_chaos.process import processes
+from agentic_chaos.process import observing, processes
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell, Stdio
 from agentic_chaos.process.ending import Ending
@@ -35,7 +35,7 @@ class Services:
         self._mode = mode
         self._cell = cell
         self._notices = notices
-        self._started: list[Service] = []
+        self._started: dict[int, Service] = {}
         self._dead: Service | None = None
         self._are_ready = False
         self._on_death: Callable[[], None] = lambda: None
@@ -44,19 +44,45 @@ class Services:
     def start(
         self, variables: dict[str, str], given_up: Callable[[], bool], on_death: Callable[[], None]
     ) -> bool:
-        """Whether all of them are ready."""
-        self._on_death = on_death
+        """Starts those that have not started, or were killed. Says whether all are ready."""
+        self._on_death, self._are_ready = on_death, False
         for number, served in enumerate(self._served):
+            if old := self._started.get(number):
+                if not old.asked_to_end:
+                    continue
+                old.await_exit()
+                self._notices.inside.forget(served.habits.addresses or ())
             service = self._start(number, variables)
             if not service.await_ready(self._notices.inside, self._is_calling, given_up):
-                self.obstacle = None if given_up() else self._why_not(served, service)
+                if not (given_up() or service.asked_to_end):
+                    self.obstacle = self._why_not(served, service)
                 return False
         self._are_ready = self._dead is None
         return self._are_ready
 
+    @property
+    def has_failed(self) -> bool:
+        return bool(self._dead or self.obstacle)
+
+    def caller(self, command: int | None) -> Service | None:
+        """The service that made the call which this thread is handling. `command` is a pid."""
+        notices, started = self._notices, self._started.copy()
+        if hasattr(notices.sender, "service"):
+            return started.get(notices.sender.service)
+        if command and notices.last_unhooked in observing.family(command):
+            return None
+        for service in started.values():
+            if notices.last_unhooked in observing.family(service.process.pid):
+                return service
+        return started[max(started)]  # A proxy cannot tell. What an agent needs starts before it.
+
+    def await_rest(self, seconds: float) -> None:
+        for _, service in self._pairs():
+            observing.await_rest(service.process.pid, seconds)
+
     def settle(self) -> None:
         """Once the client has ended: let them finish what it left them doing."""
-        for service in reversed(self._started):
+        for _, service in reversed(self._pairs()):
             service.settle(self._is_calling)
 
     def shut_down(self) -> None:
@@ -68,11 +94,11 @@ class Services:
                 self.obstacle = self.obstacle or f"the service `{served.text}` did not shut down"
 
     def kill(self) -> None:
-        for service in self._started.copy():
+        for _, service in self._pairs():
             service.kill()
 
     def cpu_seconds(self) -> float:
-        live = (each for each in self._started.copy() if each.exit_code is None)
+        live = (each for _, each in self._pairs() if each.exit_code is None)
         return sum(processes.cpu_seconds(each.process.pid) for each in live)
 
     def added_to(self, client: Ending) -> Ending:
@@ -82,7 +108,7 @@ class Services:
         whole = client._replace(services=endings, forked=forked)
         if self._dead is None:
             return whole._replace(remarks=(*client.remarks, *map(self._remark, self._pairs())))
-        number = self._started.index(self._dead)
+        number = list(self._started.values()).index(self._dead)
         ending, text = endings[number], self._served[number].text
         when = "while its client ran" if self._are_ready else "before its client started"
         died = f"The service `{text}` exited {ending.exit_code} {when}."
@@ -119,7 +145,7 @@ class Services:
                 self._dead = self._dead or service
                 self._on_death()
 
-        self._started.append(service := Service(process, forked, output, habits, on_exit))
+        service = self._started[number] = Service(process, forked, output, habits, on_exit)
         return service
 
     def _why_not(self, served: Served, service: Service) -> str | None:
@@ -134,7 +160,7 @@ class Services:
         return bool(self._notices.open_calls)
 
     def _pairs(self) -> list[tuple[Served, Service]]:
-        return list(zip(self._served, self._started, strict=False))
+        return list(zip(self._served, self._started.copy().values(), strict=False))
 
     def _ending_of(self, number: int) -> Ending:
         service, report = self._started[number], self._notices.reports[number]

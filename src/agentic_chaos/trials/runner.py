@@ -16,6 +16,7 @@ from agentic_chaos.intercept.uploads import OVERSIZED
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.safety import ChaosAbortedError
+from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.reset import reset
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.watchdog import TICK_SECONDS, Usual, Watchdog
@@ -69,11 +70,24 @@ class TrialRunner:
         on_stall: Callable[[Attempt], None] = lambda attempt: None,
     ) -> Finished:
         """`on_idle` is called whenever the agent only waits after a fault, and when it ends."""
+        if self.settings.resume is not None:
+            self._require_resumable(mode)
         if mode.is_trial and self.settings.reset:
             reset(self.settings.reset, self.workload.redactor)
         mode = mode._replace(allow_effects=self.settings.allow_effects)
         with closing(self.workload.prepare(mode)) as run:
             return self._attend(run, plan, gate, mode, on_idle, on_stall)
+
+    def _require_resumable(self, mode: Mode) -> None:
+        if mode.test:
+            raise UsageError("--resume does not go with a pytest suite.")
+        sandbox = self.workload.sandbox if mode.sandbox else None
+        can_undo = self.settings.reset and self.settings.allow_effects
+        if sandbox and sandbox.level != "private" and not can_undo:
+            raise UsageError(
+                "A resumed agent needs what it had saved, and here trials have no files of their "
+                f"own. So --resume needs --allow-effects and --reset CMD. {sandbox.advice}"
+            )
 
     def _attend(
         self,
@@ -104,10 +118,17 @@ class TrialRunner:
                 if mode.refuses:
                     run.stop(f"it tried {what} (--allow-effects)")
 
+        def resumes(exit_code: int) -> bool:
+            is_done = exit_code == 0 and gate.carried_on
+            gate.life += not is_done
+            return not is_done
+
         def listen(event: Event, attempt: Attempt) -> None:
             watchdog.note(event, attempt)
             if event == "stalling":
                 on_stall(attempt)
+            elif event == "cancel" or event == "kill":
+                run.interrupt(event, resumes)
             elif event == "halted" or (event == "outwaited" and self._replayed):
                 run.stop(event)
 
@@ -120,7 +141,7 @@ class TrialRunner:
                     run.stop("aborted")
             return ending
 
-        engine.on_uncovered, gate.listener = on_uncovered, listen
+        engine.on_uncovered, gate.listener, gate.can_interrupt = on_uncovered, listen, True
         run.start(engine)
         ending = await_ending()
         if not ending.services:
@@ -181,6 +202,7 @@ class TrialRunner:
             obstacle=_obstacle(gate, ending),
             burst=any(each.length > 1 for each in (plan.schedule.strikes if plan.schedule else ())),
             files=ending.changes,
+            lives=gate.life + 1,
             error_answers=ending.error_answers,
         )
 

@@ -72,7 +72,7 @@ class Settings(NamedTuple):
 
     def agent(self, command: Sequence[str], cwd: str | None = None) -> Agent:
         agent = Agent(tuple(command), cwd, tuple(self.upstream), tuple(self.route))
-        agent = agent._replace(services=tuple(self.serve))
+        agent = agent._replace(services=tuple(self.serve), resume=self.resume)
         agent.check()
         return agent
 

@@ -39,6 +39,7 @@ def rows(finished: Finished, shown: slice = slice(None), *, replayed: bool = Fal
             fault=call.fault,
             retry_of=retried[call.index].number if call.index in retried else None,
             note=call.fate or ("live" if live else None),
+            life=call.life + 1 if call.life else None,
         )
         if attempt.fault and attempt.replacement:
             row.before, row.after = _edit(attempt, redact)
@@ -54,6 +55,8 @@ def ending_of(ending: Ending) -> str:
 
 def _got(attempt: Attempt) -> str:
     status, reply = attempt.status, attempt.delivered
+    if attempt.fault and attempt.fault.category == "interruption" and attempt.withheld:
+        return "cancelled" if attempt.fault.name == "cancel" else "killed"
     if attempt.outwaited:
         broke = "still waiting"
     elif attempt.broke == "closed" and (status is None or attempt.outcome == "errored"):

@@ -1,6 +1,7 @@
 """What a trial runs. `process.launcher.Launcher` is one: a command, and any services."""
 
-from typing import TYPE_CHECKING, Protocol
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Literal, Protocol
 
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.ending import Ending
@@ -24,6 +25,12 @@ class Execution(Protocol):
 
     def stop(self, reason: str) -> None:
         """Never blocks. The first reason becomes its ending's `stopped`."""
+
+    def interrupt(self, how: Literal["cancel", "kill"], resumes: Callable[[int], bool]) -> None:
+        """Signal the agent whose call this thread is handling.
+
+        Once its command has ended, `resumes` gets the exit code, and says whether to resume it.
+        """
 
     def wait(self, timeout: float | None = None) -> Ending | None:
         """None if it is still going after `timeout` real seconds.

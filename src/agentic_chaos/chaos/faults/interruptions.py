@@ -14,7 +14,6 @@ if TYPE_CHECKING:
 class CancelFault(BaseFault):
     name = "cancel"
     category = "interruption"
-    by_default = False
     summary = "Ctrl-C during a call. A service's client hangs up."
 
     def applies(self, call: Call) -> bool:

@@ -91,6 +91,9 @@ class RoutingOptions(NamedTuple):
         list[str] | None,
         option("Traffic", "Start this service first. The command is its client.", "CMD"),
     ] = None
+    resume: Annotated[
+        str | None, option("Faults", "What you would run after a crash. Adds kill faults.", "CMD")
+    ] = None
     upstream: Annotated[
         list[str] | None,
         option("Traffic", "For any language: reach this provider through a proxy.", "URL"),

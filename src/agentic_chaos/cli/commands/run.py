@@ -18,6 +18,7 @@ from agentic_chaos.export.schema import EXIT_CODES
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.process.sandbox.levels import finish_landings
+from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials.real_run import RunResult, run_once
 from agentic_chaos.trials.repeating import Experiment
@@ -49,6 +50,8 @@ def run(
     """Run an unmodified program under faults."""
     repeats.check(dry_run)
     plan = faults.plan(limits, dry_run)
+    if plan.needs_resume and routing.resume is None:
+        raise UsageError("The kill faults need --resume CMD: what you would run after a crash.")
     deliverables = Deliverables.of(save, contracts, html)
     # A fork skips the imports, which a limit on time must count.
     timed = any(contract.name == "completes_within" for contract in deliverables.contracts)

@@ -53,8 +53,9 @@ def _run(order: Order) -> None:
     for descriptor in order.descriptors[3 + order.fields.get("namespaces", 0) :]:
         os.dup2(descriptor, INHERITED_DESCRIPTOR)
         os.close(descriptor)
-    for ignored_by_python in (signal.SIGPIPE, signal.SIGXFSZ):
-        signal.signal(ignored_by_python, signal.SIG_DFL)
+    # Python ignores the first two. A shell has a background job ignore the last.
+    for ignored in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):
+        signal.signal(ignored, signal.SIG_DFL)
     command = order.fields["command"]
     try:
         os.execvpe(command[0], command, order.fields["environment"])

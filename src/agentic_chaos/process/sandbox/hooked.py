@@ -56,8 +56,8 @@ class Sandbox:
 
     def unseen_in(self, agent: Agent) -> list[str]:
         """The programs that the command and its services start, if this level is blind to them."""
-        commands = () if self.sees_programs else (agent.command, *agent.service_commands())
-        others = (words[0] for words in commands if not _is_python(words[0], agent.cwd))
+        commands = () if self.sees_programs else agent.all_commands()
+        others = (words[0] for words in commands if not is_python(words[0], agent.cwd))
         return [f"program {os.path.basename(program)}, which is not Python" for program in others]
 
     def keep_earlier_files(self, recordings: Sequence[Path]) -> str | None:
@@ -89,7 +89,7 @@ def hooked(cell: ScratchCell, mode: Mode) -> Cell:
     return cell
 
 
-def _is_python(program: str, cwd: str | None) -> bool:
+def is_python(program: str, cwd: str | None) -> bool:
     if _PYTHON.fullmatch(os.path.basename(program)) or program == sys.executable:
         return True
     path = os.path.join(cwd or "", program) if os.path.dirname(program) else program

@@ -66,6 +66,8 @@ class Diversion:
             return errno.ECONNREFUSED
         if not self._mode.is_trial and (error := _routing_error(address)):
             return error  # The client may have another address to try.
+        if read:
+            self._notices.last_unhooked = call.pid()
         connection = Connection(self._outside.names.name_of(address[0]), address[1], call.program)
         with call.borrow_socket() as theirs:
             ours = self._listener.getsockname()

@@ -43,7 +43,7 @@ class Private(Sandbox):
             environment, cwd = agent.environment(), os.path.realpath(agent.cwd or ".")
             certificate = self._outside.authority.certificate
             self._trust, replaced = trust(certificate, self._state.folder, environment)
-            words = chain(agent.command, *agent.service_commands())
+            words = chain(*agent.all_commands())
             named = filter(os.path.exists, (*environment.values(), *words))
             regions = find_regions([cwd, tempfile.gettempdir(), *named])
             self._builder = Builder(self._keeper, shelf, regions, replaced)

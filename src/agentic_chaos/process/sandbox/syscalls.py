@@ -128,18 +128,18 @@ class Syscall:
         )
 
     def borrow_socket(self) -> socket.socket:
-        return socket.socket(fileno=linux.copy_descriptor(self._pid(), self.arguments[0]))
+        return socket.socket(fileno=linux.copy_descriptor(self.pid(), self.arguments[0]))
 
     @property
     def program(self) -> str:
-        with open(f"/proc/{self._pid()}/comm", errors="replace") as file:
+        with open(f"/proc/{self.pid()}/comm", errors="replace") as file:
             return file.read().strip()
 
     def has_variable(self, name: str) -> bool:
         with open(f"{self.process}/environ", "rb") as file:
             return f"\0{name}=".encode() in b"\0" + file.read()
 
-    def _pid(self) -> int:
+    def pid(self) -> int:
         with open(f"{self.process}/status", "rb") as file:
             return int(file.read().partition(b"\nTgid:")[2].split()[0])
 

@@ -41,7 +41,7 @@ def connect(address: str, agent: Agent, note: Callable[[str], None]) -> Iterator
         ) from None
     from agentic_chaos.trials.cluster.coordinator import Cluster
 
-    words = [*agent.command, *agent.upstreams, *agent.services]
+    words = [*agent.command, *agent.upstreams, *agent.services, agent.resume or ""]
     require_no_credentials(words, Redactor(agent.environment()))
     hash_seed = agent.environment().get("PYTHONHASHSEED")
     shipped = agent._replace(
