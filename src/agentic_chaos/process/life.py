@@ -92,5 +92,5 @@ class Life:
         for descriptor in (1, 2) if mode.capture else ():
             self._captures.append(capture := Capture(descriptor if mode.echo else None, on_flood))
             handed_over.callback(os.close, capture.write_end)
-        outputs = [capture.write_end for capture in self._captures] or [None, None]
+        outputs: Stdio = [capture.write_end for capture in self._captures] or (None, None)
         return [self._feed.read_end if self._feed else None, *outputs]
