@@ -226,6 +226,46 @@ def test_work_that_outlasts_the_answer_is_judged_and_the_check_sees_the_service(
     assert findings(result) == [("crash", "service.py:7")] and len(world.bank.ledger) == 1
 
 
+def test_a_write_that_is_retried_in_the_background_is_waited_for(world):
+    source = """
+        import threading
+        def pay():
+            try:
+                order = b'{"account": "A1", "amount": 5}'
+                urllib.request.urlopen(os.environ["BANK_URL"] + "/transfer", order)
+            except OSError:
+                threading.Timer(40, pay).start()
+        def answer():
+            threading.Thread(target=pay).start()
+            return 200, surely()
+        serve(answer).serve_forever()
+        """
+    write(world, source)
+    assert passed(explore(world, "rate_limit", *SERVE, *CLIENT))
+
+
+def test_a_websocket_to_the_service_is_inside_the_run(world):
+    service = """
+        from aiohttp import web
+        async def talk(request):
+            await (line := web.WebSocketResponse()).prepare(request)
+            await line.send_str(surely())
+            return line
+        app = web.Application()
+        app.router.add_get("/", talk)
+        web.run_app(app, port=PORT, host="127.0.0.1")
+        """
+    client = """
+        import aiohttp, asyncio
+        async def main():
+            async with aiohttp.ClientSession() as session:
+                print(await (await session.ws_connect(f"ws://localhost:{PORT}")).receive_str())
+        asyncio.run(main())
+        """
+    write(world, service, client)
+    assert passed(explore(world, "stall", *SERVE, *CLIENT))
+
+
 def test_run_with_trials_starts_the_service_in_each(world):
     write(world)
     done = world.chaos("run", "--trials", 3, "--at", "0:latency", *SERVE, *CLIENT)

@@ -90,7 +90,7 @@ class Guard:
             return
         if not isinstance(address, tuple):
             self._report("socket", str(address))
-        elif not (self._link.ask("connecting", *address[:2]) or {}).get("inside"):
+        elif not self._link.is_inside(*address[:2]):
             self._report("socket", f"{address[0]}:{address[1]}")
 
     def _library(self, name: str) -> None:

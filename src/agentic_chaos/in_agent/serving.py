@@ -32,6 +32,13 @@ class Serving:
         when_imported("socket", self._watch_sockets)
         self._link.on_untouched = self._calling
 
+    def is_inside(self, url: str) -> bool:
+        from urllib.parse import urlsplit
+
+        parts = urlsplit(url)
+        port = parts.port or (443 if parts.scheme in ("https", "wss") else 80)
+        return self._link.is_inside(parts.hostname or "", port)
+
     def app_found(self) -> None:
         if not self._watches_reports:
             self._watches_reports = True

@@ -6,7 +6,7 @@ from functools import update_wrapper
 from threading import get_ident
 from typing import Any
 
-from agentic_chaos.intercept import uploads
+from agentic_chaos.intercept import in_process, uploads
 from agentic_chaos.intercept.driver import Driver, sending, start
 from agentic_chaos.intercept.port import Port
 from agentic_chaos.protocols.http import Headers, Request
@@ -50,7 +50,8 @@ def admit(
     if outer and any(_is_same_call(other, request) for other in outer):
         return None
     if method == "GET" and is_upgrade(headers):
-        uploads.report_uncovered(handler, "a WebSocket", url)
+        if not (in_process.observer and in_process.observer.is_inside(url)):
+            uploads.report_uncovered(handler, "a WebSocket", url)
         return None
     return uploads.start_unread(handler, request, port) if unread else start(handler, request, port)
 

@@ -148,6 +148,10 @@ class Run:
             raise error
         return self._ending
 
+    def linger(self, is_done: Callable[[], bool], seconds: float) -> None:
+        if self._services:
+            self._services.linger(lambda: is_done() or self._stopped is not None, seconds)
+
     def finish(self) -> None:
         """Have the services shut down once the command has ended."""
         self._finishing.set()

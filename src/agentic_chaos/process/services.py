@@ -1,6 +1,7 @@
 """The services of one run. They start in the order given, and end in reverse."""
 
 import os
+import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
@@ -16,6 +17,8 @@ from agentic_chaos.process.starter import Starter
 
 # Servers look for a signal on a timer, and then pause for their clients' sake.
 _SHUTDOWN_PAUSE_SECONDS = 0.5
+_LINGER_STEP_SECONDS = 5.0
+_REAL_LINGER_SECONDS = 10.0
 _LINES_SHOWN = 12
 
 
@@ -84,6 +87,17 @@ class Services:
         """Once the client has ended: let them finish what it left them doing."""
         for _, service in reversed(self._pairs()):
             service.settle(self._is_calling)
+
+    def linger(self, is_done: Callable[[], bool], seconds: float) -> None:
+        """Let up to `seconds` pass on the run's clock, until `is_done`."""
+        now, hurried = self._notices.now, 0.0
+        end, real_end = now() + seconds, time.monotonic() + _REAL_LINGER_SECONDS
+        while not is_done() and now() < end and time.monotonic() < real_end:
+            if now() >= hurried:
+                hurried = now() + _LINGER_STEP_SECONDS
+                self._notices.clock.hurry(2 * _LINGER_STEP_SECONDS)
+            time.sleep(observing.GLANCE_SECONDS)
+        self.settle()
 
     def shut_down(self) -> None:
         def hurry() -> None:

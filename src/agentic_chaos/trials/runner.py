@@ -58,6 +58,7 @@ class TrialRunner:
         self.usual: Usual | None = None
         self._replayed = replayed
         self._classifier = settings.scope.classifier()
+        self._usual_writes = 0
         self._routine: set[tuple[str, str]] = set()
 
     def run(
@@ -144,7 +145,9 @@ class TrialRunner:
         engine.on_uncovered, gate.listener, gate.can_interrupt = on_uncovered, listen, True
         run.start(engine)
         ending = await_ending()
-        if not ending.services:
+        if ending.services:
+            self._await_late_writes(run, gate, ending)
+        else:
             on_idle()  # The next agent can start while this one is judged.
         ruling = self._ruling(run, gate, ending)
         run.finish()
@@ -164,6 +167,17 @@ class TrialRunner:
         redact = self.workload.redactor.text
         evidence = Evidence(trace, baseline, deadline=deadline, gave_up=gave_up, redact=redact)
         return judge(evidence)
+
+    def _await_late_writes(self, run: Execution, gate: Watch, ending: Ending) -> None:
+        """A service that has answered well may still be backing off, in the background."""
+
+        def writes() -> int:
+            return sum(each.call.acts and each.landed for each in gate.attempts[:])
+
+        if not any(attempt.fault for attempt in gate.attempts[:]):
+            self._usual_writes = writes()
+        elif not (ending.exit_code or ending.stopped or ending.error_answers or ending.escaped):
+            run.linger(lambda: writes() >= self._usual_writes, self.settings.deadline)
 
     def _ruling(self, run: Execution, gate: Watch, ending: Ending) -> Ruling | None:
         called = any(attempt.index >= 0 for attempt in gate.attempts[:])

@@ -38,6 +38,9 @@ class Execution(Protocol):
         Until `finish`, its services are still there, and the ending is its client's.
         """
 
+    def linger(self, is_done: Callable[[], bool], seconds: float) -> None:
+        """Before `finish`: give its services up to `seconds` on its clock, until `is_done`."""
+
     def finish(self) -> None:
         """Have its services shut down."""
 

@@ -53,6 +53,10 @@ class Link:
     def report_uncovered(self, description: str) -> None:
         self.tell("uncovered", description)
 
+    def is_inside(self, host: str, port: int) -> bool:
+        """Whether a connection that is about to be made stays inside the run."""
+        return bool((self.ask("connecting", host, port) or {}).get("inside"))
+
     def tell(self, topic: str, *details: Any) -> bool:
         """Send a notice. True once the launcher has it, or False if the launcher is gone."""
         return self.ask(topic, *details) is not None
