@@ -55,8 +55,8 @@ class Ending(NamedTuple):
     """The input that it was given."""
     services: tuple["Ending", ...] = ()
     """Those that started. Each has all of its output as `stderr`."""
-    service_died: str = ""
-    """A sentence about the service whose exit code and crash these are, if they are a service's."""
+    service_failure: str = ""
+    """A sentence about a service that never came up, or died. Then this is its ending."""
     error_answers: tuple[int, ...] = ()
     """The statuses, from 400 up, with which its servers and apps answered. Both ends may tell."""
     escaped: tuple[Crash, ...] = ()

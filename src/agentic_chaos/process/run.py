@@ -230,12 +230,12 @@ class Run:
         exit_code = life.await_exit()
         if self._forwarder:
             self._forwarder.pid = None
-        real_seconds, seconds = time.monotonic() - self._started, self.now()
+        real_seconds = time.monotonic() - self._started
         own = life.ending(exit_code, self._notices.reports[None])
         self._own = own._replace(
             stdout=before.stdout + own.stdout,
             stderr=before.stderr + own.stderr,
-            seconds=seconds,
+            seconds=real_seconds + self._notices.skipped,
             real_seconds=real_seconds,
             stdin=before.stdin + own.stdin,
         )

@@ -121,7 +121,12 @@ class Services:
         forked = client.forked or any(each.forked for each in endings)
         whole = client._replace(services=endings, forked=forked)
         if self._dead is None:
-            return whole._replace(remarks=(*client.remarks, *map(self._remark, self._pairs())))
+            silent = [self._remark(pair) for pair in self._pairs() if not pair[1].addresses]
+            was_used = self._notices.inside.reached or self._notices.services_called
+            return whole._replace(
+                remarks=(*client.remarks, *map(self._remark, self._pairs())),
+                service_failure=silent[0] if silent and client.exit_code and not was_used else "",
+            )
         number = list(self._started.values()).index(self._dead)
         ending, text = endings[number], self._served[number].text
         when = "while its client ran" if self._are_ready else "before its client started"
@@ -133,7 +138,7 @@ class Services:
             stderr=client.stderr + ending.stderr,
             crash=None if client.stopped else ending.crash,
             remarks=(*client.remarks, died),
-            service_died=died,
+            service_failure=died,
         )
 
     def unreached(self) -> str | None:

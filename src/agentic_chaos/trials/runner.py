@@ -192,7 +192,7 @@ class TrialRunner:
         new = (each for each in ending.escaped if (each.type, each.where) not in self._routine)
         if ending.stopped or (crash := next(new, None)) is None:
             return ending
-        unshown = ending.services and not ending.service_died
+        unshown = ending.services and not ending.service_failure
         return ending._replace(crash=crash, stderr=ending.stderr + crash.traceback * bool(unshown))
 
     def _trace(
@@ -230,8 +230,8 @@ def _obstacle(gate: Watch, ending: Ending) -> str:
         return f"It was cut off: {ending.stopped}."
     if ending.interrupted and ending.exit_code:
         return "The run was interrupted."
-    if ending.service_died and not any(each.fault for each in gate.attempts):
-        return ending.service_died
+    if ending.service_failure and not any(each.fault for each in gate.attempts):
+        return ending.service_failure
     for each in gate.attempts:
         if ending.stopped == "silent" and each.sent and each.broke == "closed" and not each.raw:
             return "A real service did not answer in time."
