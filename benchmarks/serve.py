@@ -7,7 +7,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from statistics import median
 
 from agentic_chaos import mock
 from benchmarks.harness import show
@@ -52,9 +51,10 @@ def main(arguments):
         environment = {**os.environ, **model.environment}
         rounds = [
             [trial_seconds(folder, environment, words) for words in shapes.values()]
-            for _ in range(1 if "--quick" in arguments else 3)
+            for _ in range(1 if "--quick" in arguments else 5)
         ]
-    costs = [median(column) for column in zip(*rounds, strict=True)]
+    # Whatever else the machine does can only add time.
+    costs = [min(column) for column in zip(*rounds, strict=True)]
     rows = [
         (name, f"{cost * 1000:.0f} ms", f"{cost / costs[0]:.2f}x", "2x" * (name == "--serve"))
         for name, cost in zip(shapes, costs, strict=True)

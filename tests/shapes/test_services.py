@@ -6,8 +6,10 @@ import sys
 from http.server import HTTPServer, SimpleHTTPRequestHandler
 
 import pytest
+from typer.testing import CliRunner
 
 import agentic_chaos
+from agentic_chaos.cli.commands import run
 from agentic_chaos.process import service
 from agentic_chaos.process.agent import Agent
 from tests.sandbox.servers import serving
@@ -187,6 +189,8 @@ def test_a_service_that_never_listens_is_shown_with_its_last_output(world, searc
     found = search("python service.py")
     assert found.verdict == "inconclusive"
     assert "`python service.py` never listened, and printed:\n  Waiting for" in found.reason
+    once = CliRunner().invoke(run.app, ["--inject", "latency", *SERVE, *CLIENT])
+    assert once.exit_code == 3 and "`python service.py` never listened" in once.output
 
 
 def test_a_worker_need_not_listen(world, search):

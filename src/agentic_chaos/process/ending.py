@@ -56,7 +56,9 @@ class Ending(NamedTuple):
     services: tuple["Ending", ...] = ()
     """Those that started. Each has all of its output as `stderr`."""
     service_failure: str = ""
-    """A sentence about a service that never came up, or died. Then this is its ending."""
+    """A sentence about the service whose exit code and crash these are, if one died."""
+    never_listened: str = ""
+    """The same for one that never came up, if its client then failed."""
     error_answers: tuple[int, ...] = ()
     """The statuses, from 400 up, with which its servers and apps answered. Both ends may tell."""
     escaped: tuple[Crash, ...] = ()

@@ -125,7 +125,7 @@ class Services:
             was_used = self._notices.inside.reached or self._notices.services_called
             return whole._replace(
                 remarks=(*client.remarks, *map(self._remark, self._pairs())),
-                service_failure=silent[0] if silent and client.exit_code and not was_used else "",
+                never_listened=silent[0] if silent and client.exit_code and not was_used else "",
             )
         number = list(self._started.values()).index(self._dead)
         ending, text = endings[number], self._served[number].text

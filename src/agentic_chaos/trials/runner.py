@@ -230,6 +230,8 @@ def _obstacle(gate: Watch, ending: Ending) -> str:
         return f"It was cut off: {ending.stopped}."
     if ending.interrupted and ending.exit_code:
         return "The run was interrupted."
+    if ending.never_listened:
+        return ending.never_listened
     if ending.service_failure and not any(each.fault for each in gate.attempts):
         return ending.service_failure
     for each in gate.attempts:
