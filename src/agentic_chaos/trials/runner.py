@@ -147,12 +147,10 @@ class TrialRunner:
         ending = await_ending()
         if ending.services:
             self._await_late_writes(run, gate, ending)
-        else:
-            on_idle()  # The next agent can start while this one is judged.
+        on_idle()  # The next agent can start while this one is judged.
         ruling = self._ruling(run, gate, ending)
         run.finish()
         ending = self._with_escape(await_ending(), gate)
-        on_idle()
         for attempt in gate.attempts[:]:
             # Not every replayed call: a client that signs its requests has no end of secrets.
             if attempt.sent or not (self._replayed and plan.faults):
