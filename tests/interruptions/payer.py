@@ -22,6 +22,7 @@ def fetch(url, body, **headers):
         except OSError:
             if not attempts_left or ("brittle" in HABITS and RESUMED):
                 raise
+    return None
 
 
 def transfer(account, amount):

@@ -9,6 +9,7 @@ import pytest
 
 import agentic_chaos
 from agentic_chaos import mock
+from tests.sandbox.servers import postgres_to_serve
 
 CLERK = str(Path(__file__).with_name("clerk.py"))
 FAULTS = "tool_failure,timeout_after_commit,malformed_tool_args,duplicate_tool_call"
@@ -89,3 +90,15 @@ def test_a_finding_replays_by_its_signature(search):
 
     assert [each.kind for each in again.findings] == ["duplicate_side_effect"]
     assert finding.schedule.startswith("@") and finding.where.startswith("clerk.py:")
+
+
+@pytest.mark.parametrize(
+    ("habits", "expected"), [((), FLAWED), (("fixed",), dict.fromkeys(FLAWED, "right"))]
+)
+def test_the_rows_of_a_served_postgresql_are_compared(search, monkeypatch, habits, expected):
+    with postgres_to_serve() as (command, url):
+        monkeypatch.setenv("DATABASE_URL", url)
+        found = search("postgres", *habits, serve=command)
+
+    assert kinds(found) == expected, found.reason
+    assert all("table postgres.refunds" in finding.detail for finding in found.findings)

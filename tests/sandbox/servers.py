@@ -134,3 +134,18 @@ def redis_server():
         lambda port: ["redis-server", "--bind", "127.0.0.1", "--port", port, "--save", ""],
         lambda port: ["redis-cli", "-p", port, "ping"],
     )
+
+
+@contextmanager
+def postgres_to_serve():
+    """Yields a new cluster's command for `--serve`, and how to connect once that runs."""
+    tools, owner = postgres_tools(), None if os.getuid() else NOBODY
+    with tempfile.TemporaryDirectory() as data, socket.create_server(("127.0.0.1", 0)) as probe:
+        port = probe.getsockname()[1]
+        probe.close()
+        os.chown(data, owner or -1, -1)
+        initdb = [f"{tools}/initdb", "--no-sync", "-A", "trust", "-U", "test", data]
+        subprocess.run(initdb, check=True, capture_output=True, cwd="/", user=owner)
+        as_owner = f"setpriv --reuid {owner} --regid {owner} --clear-groups " if owner else ""
+        command = f"{as_owner}{tools}/postgres -D {data} -p {port} -k {data} -F"
+        yield command, f"postgresql://test@127.0.0.1:{port}/postgres"
