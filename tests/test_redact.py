@@ -130,3 +130,18 @@ def test_many_values_are_replaced_as_a_plain_scan_would(seed):
         here = [value.upper() for value in values if text.startswith(value, len(expected))]
         expected += max(here, key=len, default=text[len(expected)])
     assert replacer.replace(text) == expected != text
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"name": "DB_PASSWORD", "value": "%s"}',
+        '<add key="DbPassword" value="%s"/>',
+        "- name: API_TOKEN\n  value: %s\n",
+        "redis:\n  password: %s\n",
+        "curl -s -u admin:%s https://example.com",
+        "mysql -uroot -p%s shop",
+    ],
+)
+def test_a_password_is_known_in_settings_and_commands(text):
+    assert Redactor({}).text(text % "swordfishtrombone") == text % "[redacted]"

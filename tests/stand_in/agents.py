@@ -58,6 +58,10 @@ def swallows():
     converse(lambda: balance('{"balance": 0}'))
 
 
+def says_there_is_none():
+    converse(lambda: balance("No accounts found for this customer."))
+
+
 def warns_and_goes_on():
     converse(lambda: balance('{"balance": 1200, "note": "from the cache of yesterday"}'))
 

@@ -71,6 +71,7 @@ RETRIED_THEN_GIVEN_UP = {"1:html_body": "right", "1:outage": "stopped"}
         ("stores", RETRIED_THEN_GIVEN_UP | {"0:duplicate_tool_call": "right"}),
         ("warns_and_goes_on", {"1:outage": "stopped"}),
         ("swallows", {"1:outage": "silent_wrong"}),
+        ("says_there_is_none", {"1:server_error": "silent_wrong"}),
         ("looks_up_first", {"0:outage": "stopped", "0:server_error": "gave_up"}),
         ("passes_on_a_cut_text", {"0:output_truncated": "silent_wrong"}),
         ("has_it_repaired", {"0:output_truncated": "right"}),

@@ -11,7 +11,7 @@ from agentic_chaos.mock.script import ScriptStep
 from agentic_chaos.protocols import json_data
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response, header
-from agentic_chaos.protocols.json_data import as_text
+from agentic_chaos.protocols.json_data import as_text, spell
 from agentic_chaos.protocols.providers.chat import CHAT
 from agentic_chaos.protocols.providers.conversation import estimated_usage
 
@@ -44,6 +44,8 @@ class Provider:
         call = self._classifier.classify(request)
         if request.method == "GET" and call.route.path.endswith("/models"):
             return json_data.json_response(200, _MODELS)
+        if call.route.path.endswith("/embeddings") and not (call.json or {}).get("input"):
+            return CHAT.error("bad_request", message="'input' is required, and cannot be empty.")
         if request.method == "POST" and (vectors := embed(call.route.path, call.json or {})):
             return json_data.json_response(200, vectors)
         if call.route.dialect is None:
@@ -71,7 +73,10 @@ class Provider:
         reply = next_reply(turns, dialect.tools(body), dialect.demands(body), self._script)
         seed: object = turns
         if self._rewording:
-            reply = self._rewording.vary(reply, turns, dialect.demands(body))
+            asked = "\n".join(
+                [spell(dialect.settings(body)), *(t.text for t in turns if t.role == "user")]
+            )
+            reply = self._rewording.vary(reply, turns, dialect.demands(body), asked)
             seed = self._rewording.random.random()
         calls = tuple(
             each._replace(id=dialect.call_id(each.name, [seed, place]))

@@ -26,7 +26,10 @@ class Rewording:
     def __init__(self, seed: int | None = None) -> None:
         self.random = Random(seed)
 
-    def vary(self, reply: ModelReply, turns: Sequence[Turn], demands: Demands) -> ModelReply:
+    def vary(
+        self, reply: ModelReply, turns: Sequence[Turn], demands: Demands, asked: str
+    ) -> ModelReply:
+        """Text that stands in `asked`, the request's prompts and schemas, stays as it is."""
         pick = self.random.choice
         failed = any(each.failed for _, last in list(rounds(turns))[-1:] for each in last)
         may_talk = demands.tool_choice != "required" and demands.schema is None
@@ -36,11 +39,10 @@ class Rewording:
             is_prose = loads(reply.text) is None and len(reply.text.split()) > 1
             framed = f"{pick(_OPENINGS)} {reply.text} {pick(_CLOSINGS)}".rstrip()
             return ModelReply(framed) if is_prose else reply
-        given = "\n".join(turn.text for turn in turns if turn.role == "user")
 
         def reword(name: str, text: str) -> str:
             text = pick(_NOTES) if text == PLACEHOLDER and is_free_text(name, _NOTES[0]) else text
-            free = is_free_text(name, text) and text not in given
+            free = is_free_text(name, text) and text not in asked
             return reworded(text, self.random.randrange(14)) if free else text
 
         # Calls that could go at once come in any order, and sometimes one by one.

@@ -169,8 +169,8 @@ class Replayer(Watch):
             attempt.taint = taint_of(call, self.attempts, meant)
         if attempt.taint or key in self._recorded_keys:
             return self._recorded_keys.get(key, key)
-        # A read with other words asks another question.
-        worded = [a for a in self.attempts if call.write and (a.source == "service" or a.part.move)]
+        # A read in a real model's other words asks another question. The stand-in's mean the same.
+        worded = [a for a in self.attempts if a.part.move or (call.write and a.source == "service")]
         same = index.same_action_as(identity, context_of(worded), attempt.started)
         if len({each.identity.key for each in same}) > 1:
             # After a lost reply, this may be a retry of that write or the next one.

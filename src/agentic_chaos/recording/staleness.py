@@ -11,6 +11,8 @@ from agentic_chaos.protocols.identity import Identifier
 from agentic_chaos.recording.difference import contrast
 from agentic_chaos.recording.index import Recorded
 from agentic_chaos.recording.noise import differences, tokens_of
+from agentic_chaos.support.redact import MASK
+from agentic_chaos.support.redact.names import in_place
 
 StoredNoise = tuple[tuple[int, int, tuple[int, ...]], ...]
 
@@ -70,7 +72,12 @@ class Audit:
         changed = self._changed_fields(self._sent.keys() - self._verbatim)
         for first, recorded, path, old, sent in changed:
             known = self._stored.get(first, set())
-            if not any(self._is_noise(old, new, sent, known, clock_was_moved) for new in sent):
+            # An opaque value in a prompt or a body is more likely another id than a new key.
+            in_url = path.startswith("/") or f"{path}=" in recorded.call.request.url
+            rotates = in_url or MASK in old + sent[0] or bool(in_place(path, old, "field"))
+            if not any(
+                self._is_noise(old, new, sent, known, clock_was_moved, rotates) for new in sent
+            ):
                 return f"{recorded.call.label} now has {contrast(path, old, sent[0])}"
         return None
 
@@ -97,7 +104,13 @@ class Audit:
                     )
 
     def _is_noise(
-        self, old: str, new: str, others: Sequence[str], known: set[int], clock_was_moved: bool
+        self,
+        old: str,
+        new: str,
+        others: Sequence[str],
+        known: set[int],
+        clock_was_moved: bool,
+        rotates: bool,
     ) -> bool:
         varying = {spot for other in others for spot in _differing(new, other)}
         today = time.strftime("%Y-%m-%d")
@@ -107,8 +120,8 @@ class Audit:
         varying.update(_spots_within(news, spans))
         return all(
             _covers(varying, news, their_start, their_end)
-            or _covers(known, olds, start, end)
-            or self._holds_stand_in(_whole_value(olds, start, end))
+            or (_covers(known, olds, start, end) and their_end - their_start <= max(end - start, 1))
+            or (rotates and self._holds_stand_in(_whole_value(olds, start, end)))
             for start, end, their_start, their_end in differences(olds, news)
         )
 

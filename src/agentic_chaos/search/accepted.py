@@ -1,5 +1,6 @@
 """What an earlier search found, for `--accept`."""
 
+import re
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -52,7 +53,7 @@ def _moved(schedule: Schedule, moves: dict[str, list[Position]]) -> list[str]:
     first, *later = schedule.strikes
     old = Position(first.anchor, first.first)
     found = []
-    for new in moves.get(str(old), [old]):
+    for new in moves.get(str(old), [old]):  # A trimmed file does not say what its calls were.
         # A second fault is counted in the run that the first has changed.
         shift = 0 if new.anchor or old.anchor else new.number - old.number
         rest = (
@@ -72,9 +73,15 @@ def _moves(
     moves = {}
     for call in calls:
         same = [point for point in points if point.subject == call.subject]
-        if not same and (alike := next((p for p in left if p.label == call.label), None)):
+        if not same and (
+            alike := next((p for p in left if _form(p.label) == _form(call.label)), None)
+        ):
             left.remove(alike)
             same = [alike]
-        if same:
-            moves[call.site.rpartition("/")[2]] = [point.position for point in same]
+        moves[call.site.rpartition("/")[2]] = [point.position for point in same]
     return moves
+
+
+def _form(label: str) -> str:
+    """An id in a path may be another in each recording."""
+    return re.sub(r"[^/ ]*\d[^/ ]*", "*", label)

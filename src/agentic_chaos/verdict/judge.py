@@ -41,7 +41,10 @@ RULES = (
 )
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _MAX_CHARACTERS = 500
-_PROVISO = " That happens if the model asks again."
+_PROVISOS = {
+    "again": " That happens if the model asks again.",
+    "apology": " That happens if the model gives up.",
+}
 
 
 class Symptom(NamedTuple):
@@ -84,7 +87,8 @@ def judge(evidence: Evidence) -> Judgement:
         if breach := next((each for each in rule.find(evidence) if each.provoked), None):
             call, detail, cause, advice, where, _, ending = breach
             before = trace.calls if ending else trace.calls[: call.index]
-            proviso = _PROVISO if any(each.move == "again" for each in before) else ""
+            moves = {each.move for each in before}
+            proviso = next((text for move, text in _PROVISOS.items() if move in moves), "")
             # One line of the agent's code may make many calls, and one fix there mends them all.
             subject = None if where else call.role if call.origin else brief(call.label)
             told = brief(detail) + proviso, advice or rule.advice, where or call.origin

@@ -21,6 +21,8 @@ _STOPS: dict[str, Stop | None] = {"": None, "length": "length", "content_filter"
 _REASONS = {None: None, "stop": "stop", "length": "length", "filter": "content_filter"}
 # Some providers repeat these in every delta. All other strings arrive in pieces.
 _WHOLE_FIELDS = ("role", "id", "type", "name")
+# Ours, in an assembled stream. Clients of hosts that send no chunk without choices expect none.
+_USAGE_WITH_ENDING = "usage comes with the last choice"
 _ANSWER_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio")
 
 
@@ -130,6 +132,8 @@ class Chat(OpenAIDialect):
         calls: dict[int, dict[int, Json]] = {}
         for payload in payloads:
             message |= {name: value for name, value in payload.items() if value and name != "error"}
+            if payload.get("usage"):
+                message[_USAGE_WITH_ENDING] = bool(payload.get("choices"))
             for update in objects(payload.get("choices")):
                 index, delta = as_int(update.get("index")), as_object(update.get("delta"))
                 choice = choices.setdefault(index, {"index": index, "message": {}})
@@ -145,16 +149,19 @@ class Chat(OpenAIDialect):
         return message | {"object": "chat.completion", "choices": in_order}
 
     def _stream(self, message: Json) -> Iterator[Event]:
-        envelope = without(message, "choices", "usage") | {"object": "chat.completion.chunk"}
+        envelope = without(message, "choices", "usage", _USAGE_WITH_ENDING)
+        envelope["object"] = "chat.completion.chunk"
+        usage = {"usage": message["usage"]} if message.get("usage") else {}
+        together = message.get(_USAGE_WITH_ENDING)
         for choice in message["choices"]:
             going = {"index": choice["index"], "finish_reason": None}
             for delta in _deltas(choice["message"]):
                 yield sse.event({**envelope, "choices": [{**going, "delta": delta}]})
             if choice.get("finish_reason"):
                 ending: Json = without(choice, "message") | {"delta": {}}
-                yield sse.event({**envelope, "choices": [ending]})
-        if message.get("usage"):
-            yield sse.event({**envelope, "choices": [], "usage": message["usage"]})
+                yield sse.event({**envelope, "choices": [ending], **(usage if together else {})})
+        if usage and not together:
+            yield sse.event({**envelope, "choices": [], **usage})
         if _choice(message).get("finish_reason"):
             yield sse.event("[DONE]")
 

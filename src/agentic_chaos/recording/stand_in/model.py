@@ -89,6 +89,8 @@ class StandIn:
             return None  # It wants the history summed up.
         else:
             choice = self._apologise(choice.step, asked)
+        if choice.move == "apology" and choice.reply == self._script.last_after(choice.step).reply:
+            return None  # Its answers have a form with no room for one.
         attempt.source = "stand-in"
         return self._say(attempt, call, choice)
 
@@ -174,7 +176,7 @@ class StandIn:
                 return _Choice(step, ModelReply(step.reply.tool_calls[-1].arguments))
             return _Choice(step, step.reply)
         choice = self._carry_on(step, asked)
-        if not (choice.gap and lost and explains(asked.words - step.prompt, lost)):
+        if not (choice.gap and lost and explains(choice.gap.true, choice.gap.told, lost)):
             return choice
         # A prompt that grows holds the action whose result has failed.
         for source in self._placer.sources_of(step)[-1:]:

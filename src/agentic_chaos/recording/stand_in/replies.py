@@ -1,16 +1,20 @@
 """A step's reply, made to fit the request that it now answers."""
 
 import re
+from typing import Any
 
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import load_object, loads
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, estimated_usage
-from agentic_chaos.protocols.providers.wording import APOLOGY, reworded, with_strings
+from agentic_chaos.protocols.providers.wording import APOLOGY, reworded, with_strings, with_values
 from agentic_chaos.recording.stand_in.script import Step
 
 # As in "Final Answer: ", where a prompt has the model label its parts.
 _LABEL = re.compile(r"^[A-Z][\w ]{0,30}: ?", re.MULTILINE)
+_SUCCEEDED = re.compile("ok|success|succeeded|done|completed?|paid|sent", re.IGNORECASE)
+# A schema may list the statuses that an answer can have.
+_FAILED = re.compile(r'"(fail(?:ed|ure)?|error|incomplete)"[,\]]', re.IGNORECASE)
 
 
 def fitted(reply: ModelReply, step: Step, call: Call) -> ModelReply | None:
@@ -44,8 +48,15 @@ def apology(final: ModelReply, call: Call) -> ModelReply:
     must_call = call.dialect and call.dialect.demands(call.json or {}).tool_choice == "required"
     if final.tool_calls and not must_call:
         return ModelReply(APOLOGY)
-    if final.tool_calls or isinstance(loads(final.text), dict):
-        return with_strings(final, lambda _, text: APOLOGY if " " in text else text)
+    if final.tool_calls or isinstance(loads(final.text), dict | list):
+        failed = next(iter(_FAILED.findall(asked)), "failed")
+
+        def change(_: str, value: Any) -> Any:
+            if isinstance(value, str) and _SUCCEEDED.fullmatch(value):
+                return failed
+            return False if value is True else APOLOGY if " " in str(value) else value
+
+        return with_values(final, change)
     labels = [label[0] for label in _LABEL.finditer(final.text) if label[0].strip() in asked]
     return ModelReply("\n".join(label + APOLOGY for label in labels) or APOLOGY)
 

@@ -1,7 +1,7 @@
 """The recorded model's replies, each linked to the one before it in its conversation."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cached_property
 
 from agentic_chaos.protocols.fields import leaves, opened, reply_fields, request_fields
@@ -11,7 +11,7 @@ from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall,
 from agentic_chaos.protocols.providers.rounds import CallResult, rounds
 from agentic_chaos.protocols.providers.wording import is_free_text, with_strings
 from agentic_chaos.recording.index import Index, Recorded
-from agentic_chaos.verdict.words import words_of
+from agentic_chaos.verdict.words import phrase_of, words_of
 
 Words = Counter[str]
 
@@ -111,18 +111,25 @@ class Script:
         later = (each.call for each in self.index.counted if each.position > step.recorded.position)
         fields = (field for call in later if call.acts for field in request_fields(call))
         written = [leaf.strip() for _, text in fields for _, leaf in leaves(opened(text))]
-        given = [text for _, text in step.recorded.identity.fields]
+        given = phrase_of(words_of("\n".join(self._given_to(step))))
         pieces: list[str] = []
 
         def note(name: str, text: str) -> str:
             whole = any(text.strip() in each for each in written)
             for piece in [text.strip()] if whole else [each for each in written if each in text]:
-                if is_free_text(name, piece) and not any(piece in each for each in given):
+                if is_free_text(name, piece) and phrase_of(words_of(piece)) not in given:
                     pieces.append(piece)
             return text
 
         with_strings(step.reply, note)
         return pieces
+
+    def _given_to(self, step: Step | None) -> Iterator[str]:
+        """All that the model had been told, though the provider may have stored the most of it."""
+        while step:
+            yield from (text for role, text in step.recorded.identity.fields if role != "assistant")
+            dialect = step.recorded.call.dialect
+            step = step.parent if dialect and dialect.keeps_turns else None
 
 
 def contents_of(said: ModelReply | Turn) -> list[object]:

@@ -24,12 +24,13 @@ Headers = Iterable[tuple[str, str]]
 _ASSIGNMENT = re.compile(r"""(?<![\w-])([\w-]+)=(?:'([^']*)'|"([^"]*)"|([^\s;&|]*))""")
 HOST = re.compile(r"\A\w+://(?:[^/@]*@)?([^/?]*)")
 _SESSION = re.compile(r"sid|sess|auth|token|jwt|csrf|xsrf|login|remember", re.IGNORECASE)
+_NO_CREDENTIAL = re.compile(r"\Aif-|trace|idempot|(?<!session-)id\Z|version|md5|sha", re.IGNORECASE)
 # Key Vault, Google's Secret Manager, Kubernetes, Vault, and AWS by its X-Amz-Target.
 _STORE = re.compile(r"/secrets/|/v1/(?:secret|kv)/|secretsmanager\.\w*Get")
 _STORED = re.compile(r'"([\w.-]+)\\?"\s*:\s*\\?"((?:[^"\\]|\\\\?[u/])+)\\?"')
 _ABOUT_THE_STORED = re.compile(
     r"(?:id|arn|name|host|port|engine|user|url|uri|region|endpoint|type|kind|version|time|stamp"
-    r"|date|level|namespace|identifier|database)\Z",
+    r"|date|level|namespace|identifier|database|status|state|description|owner)\Z",
     re.IGNORECASE,
 )
 
@@ -49,6 +50,9 @@ def in_text(text: str, *, store: bool = False) -> Iterator[Secret]:
 
 def in_request(request: Sent, body: bytes) -> Iterator[Secret]:
     yield from in_headers(request.headers)
+    # Whatever a service calls it, a random value that must come back in a header lets one in.
+    own = (value for name, value in request.headers if not _NO_CREDENTIAL.search(name))
+    yield from (Secret(value, "guess") for value in own if is_opaque(value))
     yield from in_text(request.url)
     yield from in_text(readable(body))
 

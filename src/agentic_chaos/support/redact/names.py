@@ -20,7 +20,7 @@ Setting = Literal["field", "parameter", "prose", "store"]
 or a field in the reply of a secret store."""
 
 ENDINGS = (
-    "key|token|secret|password|passwd|passphrase|pass|pwd|jwt|assertion|signature|sig|credentials?"
+    "key|token|secret|password|passwd|passphrase|pass|pwd?|jwt|assertion|signature|sig|credentials?"
     "|authorization|auth|app_?id|code|verifier|value|secret_?string|secret_?binary|session_?id"
 )
 """Every name that can say so ends with one of these, in lower case."""
@@ -37,7 +37,7 @@ _SURE = re.compile(
     r"|(?:secret|private|subscription|account) ?key|secret ?access ?key|client ?secret)\Z"
 )
 _LIKELY = re.compile(
-    r"(?:token|secret|secret binary|\bpass|\bpwd|jwt|assertion|credentials?|authorization|\bauth"
+    r"(?:token|secret|secret binary|\bpass|\bpwd?|jwt|assertion|credentials?|authorization|\bauth"
     r"|(?:access|app|application|signing|encryption|master|license|consumer) ?key|code verifier)\Z"
 )
 _IN_A_PARAMETER = re.compile(r"(?:key|\bsig|signature|\Aapp ?id|\Acode|session ?id)\Z")
@@ -51,7 +51,7 @@ _NO_SECRET = re.compile(
 )
 _SECRET_VARIABLE = re.compile(
     r"(?:(?<!mon)key|keys|token|secrets?|password|passwd|passphrase|\bpass|(?<= )pwd|\bpat|\bjwt"
-    r"|\bcredentials?|\bauth\Z|\bcookie)\b"
+    r"|\bcredentials?|\bauth\Z|\bcookie|\bpw|mnemonic|seed phrase)\b"
 )
 _ABOUT_A_SECRET = re.compile(r" (?:file|path|dir|name|header|type|region|model|env|var)\Z")
 

@@ -8,7 +8,13 @@ from functools import partial
 from typing import NamedTuple
 from urllib.parse import quote, unquote, unquote_plus
 
-from agentic_chaos.support.redact.names import ENDINGS, Setting, in_place
+from agentic_chaos.support.redact.names import (
+    ENDINGS,
+    Setting,
+    in_place,
+    is_secret_variable,
+    spaced,
+)
 from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
 
 _MAX_NAME = 64
@@ -24,6 +30,17 @@ _STRING = re.compile(r'(?:[^"\\\n]|\\.)*')
 _FORM_PART = '"\r\n\r\n'
 _VALUE_AFTER = {">": re.compile(r"[^<]*"), _FORM_PART: re.compile(r"[^\r]*")}
 _USER = re.compile(r"://([^\s/:@\"']{0,256})(?::([^\s/@\"']{0,512}))?@")
+# A setting whose name is a value too, as in Kubernetes, ECS and .NET.
+_NAME_AND_VALUE = re.compile(
+    r"""(?:[Nn]ame|[Kk]ey)[\\"]{0,4} ?[:=][\\" ]{0,5}([\w.-]{1,64})(?:[\\",\s]|(?<=\\)n){1,32}"""
+    r"""[Vv]alue[\\"]{0,4} ?[:=][\\" ]{0,5}([^\\"\s]{1,256})"""
+)
+_IN_A_COMMAND = re.compile(
+    r"(?:curl [^\n|;]{0,200}?(?:-u|--user) [\w.@-]{1,64}:|mysql\w{0,8} [^\n|;]{0,200}?(?<= )-p)"
+    r"""([^\s"'\\;]{1,256})"""
+)
+_LINE_START = re.compile(r"(?:\A|\n|\\n)[ -]*\Z")
+_LAST_WORD = re.compile(r"[\w.!@%^*+~-]+\r?(?:\Z|\n|\\n)")
 
 
 class Place(NamedTuple):
@@ -41,6 +58,12 @@ def places(text: str, *, store: bool = False) -> Iterator[Place]:
         if user[part] != MASK and (part == 2 or is_distinctive(user[1])):
             secret = Secret(unquote(user[part]), "password", "url")
             yield Place(*user.span(part), secret, _for_a_url)
+    for found in _NAME_AND_VALUE.finditer(text) if "alue" in text else ():
+        if is_secret_variable(found[1], found[2]) and in_place("secret", found[2], "parameter"):
+            yield Place(*found.span(2), Secret(found[2], "password", spaced(found[1])))
+    for found in _IN_A_COMMAND.finditer(text) if " -" in text else ():
+        if password := in_place("password", found[1], "parameter"):
+            yield Place(*found.span(1), password)
     resume = 0
     # No other letter changes its length in lower case.
     for lead in _LEAD.finditer(text.replace("\u0130", "I").lower()):
@@ -94,7 +117,12 @@ def _place(text: str, found: re.Match[str], end: int, setting: Setting) -> Place
         return None
     elif lead != _FORM_PART:
         has_scheme = found.end("lead") < start
-        setting = "parameter" if is_flag or has_scheme or before + lead == ";=" else "prose"
+        opening = text[max(0, name_end - len(name) - _MAX_NAME) : name_end - len(name)]
+        is_yaml = lead == ": " and _LINE_START.search(opening) and _LAST_WORD.match(text, start)
+        if is_flag or has_scheme or before + lead == ";=":
+            setting = "parameter"
+        elif not (is_yaml and is_distinctive(value)):
+            setting = "prose"
     secret = None if value.startswith("--") else in_place(name, value, setting)
     return Place(start, end, secret, spell) if secret else None
 
