@@ -3,7 +3,7 @@
 import re
 import time
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from functools import lru_cache
 
 from agentic_chaos.protocols.call import Call
@@ -11,6 +11,7 @@ from agentic_chaos.protocols.identity import Identifier
 from agentic_chaos.recording.difference import contrast
 from agentic_chaos.recording.index import Recorded
 from agentic_chaos.recording.noise import differences, tokens_of
+from agentic_chaos.recording.secrets import Secrets
 from agentic_chaos.support.redact import MASK
 from agentic_chaos.support.redact.names import in_place
 
@@ -42,11 +43,9 @@ class Audit:
     `places`.
     """
 
-    def __init__(
-        self, stored: StoredNoise, holds_stand_in: Callable[[str], bool], places: Collection[str]
-    ) -> None:
+    def __init__(self, stored: StoredNoise, secrets: Secrets, places: Collection[str]) -> None:
         self._stored = {(position, field): set(spots) for position, field, spots in stored}
-        self._holds_stand_in = holds_stand_in
+        self._secrets = secrets
         self._places = [place for place in places if len(place) >= _MIN_PLACE_CHARACTERS]
         self._identify = _Unmasked(50_000).identify
         self._recorded: dict[int, Recorded] = {}
@@ -86,13 +85,15 @@ class Audit:
     ) -> Iterator[tuple[tuple[int, int], Recorded, str, str, tuple[str, ...]]]:
         """Each with where its text first stands, since a conversation repeats its turns."""
         first: dict[tuple[str, str], tuple[int, int]] = {}
-        given = set()
+        given, hidden = set(), self._secrets.hidden
         for position in sorted(positions):
             recorded = self._recorded[position]
             fields = self._identify(recorded.call).fields
             runs = [each for each in self._sent[position] if len(each) == len(fields)]
             for number, (path, old) in enumerate(fields):
                 sent = tuple(run[number][1] for run in runs)
+                if any(text != old for text in sent):
+                    old, sent = hidden(old), tuple(map(hidden, sent))
                 if any(text != old for text in sent) and (old, sent) not in given:
                     given.add((old, sent))
                     yield (
@@ -121,7 +122,7 @@ class Audit:
         return all(
             _covers(varying, news, their_start, their_end)
             or (_covers(known, olds, start, end) and their_end - their_start <= max(end - start, 1))
-            or (rotates and self._holds_stand_in(_whole_value(olds, start, end)))
+            or (rotates and self._secrets.holds_stand_in(_whole_value(olds, start, end)))
             for start, end, their_start, their_end in differences(olds, news)
         )
 

@@ -117,7 +117,7 @@ class Calibration:
         self.unforked: str | None = None
         """Why trials start afresh, unless the user asked for that."""
         places = os.getcwd(), os.path.expanduser("~"), gettempdir(), platform.node()
-        self._audit = Audit(recording.noise, runner.secrets.holds_stand_in, places)
+        self._audit = Audit(recording.noise, runner.secrets, places)
         self.clean = self._warm_and_settle(clean)
         """A replay with no fault."""
         self.noise = self._audit.noise() if clean else recording.noise

@@ -65,7 +65,8 @@ class Tracker:
             return
         old = self._contents.get(store)
         if store in self._servers:
-            new = postgres.read(store, self._now, self._run) or self._unread_server(store, old)
+            rows = postgres.read(store, self._now, self._run)
+            new = self._unread_server(store, old) if rows is None else rows
         else:
             new = reading.read(store, self._now)
             old = reading.read(store, self._at_first) if old is None else old
@@ -74,7 +75,7 @@ class Tracker:
             before, after = old.get(table, Counter()), new.get(table, Counter())
             if before != after:
                 added, removed = (
-                    tuple(rows.elements()) for rows in (after - before, before - after)
+                    tuple(each.elements()) for each in (after - before, before - after)
                 )
                 yield Change(store, f"{name}\0{table}", table, added, removed)
 
