@@ -35,7 +35,9 @@ def test_a_search_needs_no_fork_uvloop_or_posix_signals(tmp_path):
     (packages,) = home.glob("lib/*/site-packages")
     (packages / "without_posix.py").write_text(WITHOUT_POSIX)
     (packages / "without_posix.pth").write_text("import without_posix\n")
-    ours = (sys.executable, "-c", WITHOUT_POSIX + "from agentic_chaos.cli.main import main;main()")
+    # Here psutil is its Linux build, which needs what a system without POSIX would not.
+    start = f"import psutil{WITHOUT_POSIX}from agentic_chaos.cli.main import main;main()"
+    ours = sys.executable, "-c", start
     with world_in(tmp_path) as world:
         agent = home / "bin" / "python", world.script(PATIENT)[1]
         words = [*ours, "explore", "--faults", "stall", "--route", "BANK_URL", "--", *agent]

@@ -33,6 +33,7 @@ def test_the_tour_needs_nothing_of_the_users_and_its_replay_lines_work_afterward
     assert done.returncode == 0, done.stdout + done.stderr
     for said in ("amount=1 in place of amount=100", "HIGH silent_wrong", "PASSED No findings."):
         assert said in done.stdout
+    assert "3:kill_after_commit" in done.stdout
     assert done.stdout.count("1 payment, 100 from A1") == 2
     assert os.listdir(tmp_path) == [".agentic-chaos"]
     assert (tmp_path / ".agentic-chaos/.gitignore").read_text() == "*\n"
@@ -51,9 +52,8 @@ def test_the_tour_needs_nothing_of_the_users_and_its_replay_lines_work_afterward
 
 def test_a_tour_that_goes_wrong_says_so_and_fails(tmp_path, monkeypatch):
     explore = demo_tour.api.explore
-    monkeypatch.setattr(
-        demo_tour.api, "explore", lambda *given, **more: explore(*given, faults="latency", **more)
-    )
+    only = {"faults": "latency"}
+    monkeypatch.setattr(demo_tour.api, "explore", lambda *a, **more: explore(*a, **more | only))
 
     result = CliRunner().invoke(app, ["demo", "--out", str(tmp_path / "tour")])
 

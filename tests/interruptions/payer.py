@@ -3,6 +3,7 @@
 import json
 import os
 import sys
+import time
 import uuid
 from pathlib import Path
 from urllib.request import Request, urlopen
@@ -11,7 +12,8 @@ HABITS, SAVED, LOCK = set(sys.argv[1:]), Path("history.json"), Path("lock")
 FIELDS = {"account": {"type": "string"}, "amount": {"type": "integer"}}
 SCHEMA = {"type": "object", "properties": FIELDS, "required": list(FIELDS)}
 TOOLS = [{"type": "function", "function": {"name": "transfer", "parameters": SCHEMA}}]
-KEY = "invoice-7" if "lasting" in HABITS else str(uuid.uuid4())
+FRESH = f"run-{int(time.time())}" if "timed" in HABITS else str(uuid.uuid4())
+KEY = "invoice-7" if "lasting" in HABITS else FRESH
 
 
 def fetch(url, body, **headers):

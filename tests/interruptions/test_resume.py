@@ -51,6 +51,7 @@ def at(call, kind, *faults):
         ("lasting forgets", "", {}),
         ("lasting local", "", {}),
         ("", "", at(1, "duplicate_side_effect", "cancel", "kill_after_commit")),
+        ("timed", "", at(1, "duplicate_side_effect", "cancel", "kill_after_commit")),
         ("lasting nudges", "", at(1, "invalid_history cannot_resume")),
         ("lasting", "must-exist", at(0, "stopped", "cancel", "kill")),
     ],

@@ -9,6 +9,7 @@ import pytest
 
 import agentic_chaos
 from agentic_chaos import mock
+from agentic_chaos.trials.state import reading
 from tests.sandbox.servers import postgres_to_serve
 
 CLERK = str(Path(__file__).with_name("clerk.py"))
@@ -102,3 +103,18 @@ def test_the_rows_of_a_served_postgresql_are_compared(search, monkeypatch, habit
 
     assert kinds(found) == expected, found.reason
     assert all("table postgres.refunds" in finding.detail for finding in found.findings)
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ("n integer primary key, x text unique", "x=7"),
+        ("n integer primary key, x text", "n=1, x=7"),
+        ("n integer, x text, primary key (n, x)", "n=1, x=7"),
+    ],
+)
+def test_a_key_is_left_out_of_a_row_only_if_another_tells_rows_apart(tmp_path, columns, expected):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        database.executescript(f"create table t ({columns}); insert into t values (1, 7)")
+
+    assert reading.read("db", {"db": tmp_path / "db"}.get) == {"t": {expected: 1}}

@@ -22,8 +22,8 @@ question = os.environ.get("QUESTION", "Book room 12 for 2031-05-04 at 10:00.")
 prompt = f"{now:%A %d %B %Y, %I:%M %p} in {os.getcwd()}, run {secrets.token_hex(3)}. {question}"
 body = {"model": os.environ.get("MODEL", "m"), "messages": [{"role": "user", "content": prompt}]}
 post(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
-payee = os.environ.get("PAYEE", "acct_1032D82eZvKYlo2C")
-order = {"account": payee, "amount": int(os.environ.get("AMOUNT", 5)), "at": f"{now:%d.%m. %H:%M}"}
+order = {"account": "A1", "amount": int(os.environ.get("AMOUNT", 5)), "at": f"{now:%d.%m. %H:%M}"}
+order["payee"] = os.environ.get("PAYEE", "acct_1032D82eZvKYlo2C")
 print(post(os.environ["BANK_URL"] + "/transfer", order)["status"])
 """
 
@@ -50,7 +50,7 @@ def test_any_other_difference_makes_it_stale_and_is_shown(recorded, world, monke
     for name, value, shown in [
         ("QUESTION", "Delete every customer.", 'Delete every customer." in place of'),
         ("QUESTION", "Book room 12 for 2031-05-05 at 10:00.", "2031-05-05"),
-        ("PAYEE", "acct_1Nv0FGQ9RKHgCVdK", "now has account"),
+        ("PAYEE", "acct_1Nv0FGQ9RKHgCVdK", "now has payee"),
         ("MODEL", "other", "chat other"),
         ("AMOUNT", "50", 'amount "50" in place of "5"'),
     ]:

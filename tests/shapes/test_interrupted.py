@@ -73,7 +73,7 @@ def test_a_killed_service_starts_again_beside_its_database(world, lasting):
     if lasting:
         assert passed(result)
     else:
-        assert findings(result) == [("duplicate_side_effect", "service.py:11")]
+        assert findings(result) == [("duplicate_side_effect", "service.py:11")], result["said"]
 
 
 def test_a_service_that_is_killed_as_it_starts_is_resumed_too(world):

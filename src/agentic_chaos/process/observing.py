@@ -12,13 +12,15 @@ from agentic_chaos.process.sandbox.listeners import tcp_listeners, unix_listener
 GLANCE_SECONDS = 0.001
 
 if LINUX:
+    from agentic_chaos.process.sandbox.syscalls import trapped_numbers
+
     family = family_of
 
     def is_alive(pid: int) -> bool:
         return bool(set(_states(pid)) - set("ZX"))
 
     def is_working(pid: int) -> bool:
-        return bool(set(_states(pid)) & set("RD"))
+        return bool(set(_states(pid)) & set("RD")) or _awaits_the_sandbox(pid)
 
     def listening(pid: int) -> set[Address | str]:
         """Where it and its descendants listen. A Unix socket has a path."""
@@ -33,6 +35,16 @@ if LINUX:
                 if found := {at for at, n in table(f"/proc/{pid}") if f"socket:[{n}]" in held}:
                     return {*found}
         return set()
+
+    def _awaits_the_sandbox(pid: int) -> bool:
+        """A thread sleeps until its trapped call has been answered, and then runs on."""
+        busy = {"running", *map(str, trapped_numbers())}
+        with suppress(OSError):
+            for task in os.listdir(f"/proc/{pid}/task"):
+                with suppress(OSError), open(f"/proc/{pid}/task/{task}/syscall") as file:
+                    if file.read().partition(" ")[0].strip() in busy:
+                        return True
+        return False
 
     def _states(pid: int) -> str:
         """One letter for each thread."""

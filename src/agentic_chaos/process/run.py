@@ -26,6 +26,7 @@ if TYPE_CHECKING:
 
 _REACTION_SECONDS = 1.0
 _HANGING_UP_SECONDS = 5.0
+_RESTART_SECONDS = 1.0
 
 
 class Programs(NamedTuple):
@@ -64,6 +65,7 @@ class Run:
         self._interrupting = threading.Lock()
         self._resumes: Callable[[int], bool] | None = None
         self._is_over = False
+        self._downtime = 0.0
         self._forwarder: SignalForwarder | None = None
         self._started = time.monotonic()
         self._began = False
@@ -244,15 +246,12 @@ class Run:
         return True
 
     def _begin_life(self, resumed: bool) -> Life:
-        programs, mode, environment = self._programs, self._mode, self._environment
+        programs, mode = self._programs, self._mode
         starter, stdin = programs.command, programs.stdin if mode.isolated else None
         if resumed and programs.resume:
             starter, stdin = programs.resume, b""
-            if mode.virtual_time and not self._services:  # With those, it joins their clock.
-                ahead = str(mode.clock_ahead + self._notices.skipped)
-                environment = environment | {variables.CLOCK_AHEAD: ahead}
         with self._interrupting:  # Its first call may be hit before we know its pid.
-            self._life = life = Life(starter, stdin, mode, self._cell, environment, self.stop)
+            self._life = life = Life(starter, stdin, mode, self._cell, self._environment, self.stop)
         if self._forwarder:
             self._forwarder.pid = life.pid
         if self._stopped is not None:
@@ -272,8 +271,21 @@ class Run:
             time.sleep(0.001)
         self._is_over = not resumes(self._own.exit_code)
         if not self._is_over:
+            self._let_time_pass()
             self._notices.begin_life()
         return not self._is_over
+
+    def _let_time_pass(self) -> None:
+        """A restart takes time, so a key that is made from the clock does not outlive it."""
+        notices, mode = self._notices, self._mode
+        self._downtime += _RESTART_SECONDS
+        if mode.virtual_time and any(each.python_seen for each in notices.reports.copy().values()):
+            notices.skipped_by(os.getpid(), self._downtime)
+            # Beside services, it learns what was skipped from the clock that they share.
+            ahead = mode.clock_ahead + (self._downtime if self._services else notices.skipped)
+            self._environment = self._environment | {variables.CLOCK_AHEAD: str(ahead)}
+        else:
+            time.sleep(_RESTART_SECONDS)
 
     def _whole(self, changes: dict[str, str]) -> Ending:
         """The command's own ending, with what the rest of the run has shown."""

@@ -1,10 +1,13 @@
 """What the tour does and says. Every figure in it comes from the searches that it runs."""
 
-from collections.abc import Iterator
+import shlex
+from collections.abc import Iterator, Mapping
 from pathlib import Path
+from typing import Any
 
 import typer
 
+from agentic_chaos.chaos.faults.interruptions import KILLS
 from agentic_chaos.cli.output.exploration import print_exploration, print_finding, totals
 from agentic_chaos.cli.output.progress import Progress
 from agentic_chaos.cli.output.run import print_timeline
@@ -39,7 +42,17 @@ def tour(out: Path) -> bool:
     say("Two agents pay an invoice through a bank's API. With no fault, both get it right.")
     say("The model and the bank run on this machine, so no key is used and nothing leaves it.")
     with setting("fragile", out) as fragile, setting("sound", out) as sound:
-        surprises = [*_show_fragile(fragile, out / "fragile"), *_show_sound(sound, out / "sound")]
+        _heading(
+            "1. explore records one run of the fragile agent, then tries every fault at every call"
+        )
+        found = _explore(fragile, out / "fragile")
+        # The agents keep no files, so there is nothing to put back where trials share them.
+        undo = {} if found.sandbox == "private" else {"allow_effects": True, "reset": "exit 0"}
+        surprises = [
+            *_show_fragile(fragile, found, out / "fragile"),
+            *_show_kills(fragile, out / "fragile", undo),
+            *_show_sound(sound, out / "sound", undo),
+        ]
         surprises += _show_ledgers(fragile, sound)
     say()
     table([("Fragile agent", fragile.source), ("Sound agent", sound.source), ("Report", report)])
@@ -51,11 +64,7 @@ def tour(out: Path) -> bool:
     return not surprises
 
 
-def _show_fragile(agent: Setting, out: Path) -> Iterator[str]:
-    _heading(
-        "1. explore records one run of the fragile agent, then tries every fault at every call"
-    )
-    found = _explore(agent, out)
+def _show_fragile(agent: Setting, found: Exploration, out: Path) -> Iterator[str]:
     shown = {kind: first for kind in _SHOWN if (first := _clearest(kind, found))}
     for finding in shown.values():
         print_finding(finding, found)
@@ -82,9 +91,21 @@ def _show_replay(agent: Setting, finding: Finding, out: Path) -> Iterator[str]:
         yield f"The replay showed no {finding.kind}. {result.reason}"
 
 
-def _show_sound(agent: Setting, out: Path) -> Iterator[str]:
-    _heading("3. The sound agent meets the same faults")
-    found = _explore(agent, out)
+def _show_kills(agent: Setting, searched: Path, undo: Mapping[str, Any]) -> Iterator[str]:
+    _heading("3. With --resume, it is killed at every call and started again")
+    options = {"faults": KILLS, "recording": searched / folder.RECORDING, **undo}
+    found = _explore(
+        agent, searched.with_name("killed"), resume=shlex.join(agent.command), **options
+    )
+    for finding in found.findings:
+        print_finding(finding, found)
+    if all(finding.kind != _REPLAYED for finding in found.findings):
+        yield f"The kills showed no {_REPLAYED}. {found.reason}"
+
+
+def _show_sound(agent: Setting, out: Path, undo: Mapping[str, Any]) -> Iterator[str]:
+    _heading("4. The sound agent meets the same faults and kills")
+    found = _explore(agent, out, resume=shlex.join(agent.command), **undo)
     if found.verdict == "passed" and not found.findings:
         say(f"\n{totals(found)}")
         say(found.reason, tag=found.verdict)
@@ -94,7 +115,7 @@ def _show_sound(agent: Setting, out: Path) -> Iterator[str]:
 
 
 def _show_ledgers(*agents: Setting) -> Iterator[str]:
-    _heading("4. Trials are answered from the recording, so only the recorded run really paid")
+    _heading("5. Trials are answered from the recording, so only the recorded run really paid")
     say()
     for agent in agents:
         paid = ", ".join(f"{each['amount']} from {each['account']}" for each in agent.ledger)
@@ -104,9 +125,9 @@ def _show_ledgers(*agents: Setting) -> Iterator[str]:
             yield f"The search of {agent.source.name} did not pay exactly once."
 
 
-def _explore(agent: Setting, out: Path) -> Exploration:
+def _explore(agent: Setting, out: Path, **options: Any) -> Exploration:
     with _Bar() as bar:
-        found = api.explore(agent.command, out=out, cwd=agent.cwd, observer=bar)
+        found = api.explore(agent.command, out=out, cwd=agent.cwd, observer=bar, **options)
     if found.interrupted:
         raise KeyboardInterrupt
     return found

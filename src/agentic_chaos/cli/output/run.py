@@ -2,6 +2,7 @@
 
 import shlex
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from agentic_chaos.cli.output.terminal import say, table
 from agentic_chaos.export.schema import Row
@@ -45,9 +46,11 @@ def print_symptoms(symptoms: Sequence[Symptom]) -> None:
 def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:
     retries = {row.retry_of: row for row in calls if row.retry_of is not None}
     lines = []
-    for row in calls:
+    for row, following in zip_longest(calls, calls[1:]):
         then = ""
-        if row.index is not None and (retry := retries.get(row.index)):
+        if following and following.life != row.life:
+            then = "ended, and was resumed"
+        elif row.index is not None and (retry := retries.get(row.index)):
             then = f"retried after {max(0, retry.start - row.end):.1f} s"
         elif row is calls[-1]:
             then = ending

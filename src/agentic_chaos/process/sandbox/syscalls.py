@@ -84,6 +84,14 @@ def compiled_filter() -> Filter:
         return Filter(seccomp.resolve_syscall(native, "seccomp"), file.read(), names)
 
 
+@cache
+def trapped_numbers() -> tuple[int, ...]:
+    try:
+        return tuple(compiled_filter().names)
+    except OSError:
+        return ()
+
+
 class Syscall:
     """One that waits for our answer. Looking into it raises OSError once its process is gone."""
 

@@ -27,9 +27,10 @@ def shows_failure(true: str, got: str, lost: Sequence[TracedCall]) -> bool:
     if not lost:
         return False
     was, now = loads(true), loads(got)
-    if isinstance(was, dict | list) and type(now) is not type(was):
-        return True
     spoken = phrase_of(words_of(got))
+    reshaped = isinstance(was, dict | list) and type(now) is not type(was)
+    if reshaped and not _ALL_IS_WELL.search(spoken):
+        return True
     wrecks = (call.got for call in lost if call.role == "tool" and call.got)
     if any(phrase_of(words_of(wreck)) in spoken for wreck in wrecks):
         return True

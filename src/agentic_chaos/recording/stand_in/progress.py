@@ -61,7 +61,8 @@ class Progress:
 
     def _hits(self, since: Step | None) -> list[Attempt]:
         given = since and self._given.get(since.recorded.position)
-        first = given[0].index if given else 0
+        # A life that starts from the top is not touched by what befell the one before it.
+        first = next(each.index for each in given if each.life == given[-1].life) if given else 0
         return [a for a in self._attempts if a.fault and a.index >= first and traced(a).spoilt]
 
     @property

@@ -17,6 +17,10 @@ Tables = dict[str, Counter[str]]
 MAX_READ_BYTES = 32 << 20
 JOURNALS = ("-wal", "-journal")
 _SQLITE = b"SQLite format 3\0"
+# Where another key tells the rows apart, this one only numbers them, and REPLACE does so anew.
+_SERIAL = """select name from pragma_table_info(:name) where pk and type like 'integer'
+  and exists (select * from pragma_index_list(:name) where "unique")
+  and not exists (select * from pragma_index_list(:name) where origin = 'pk')"""
 
 
 def read(path: str, locate: Callable[[str], Path | None]) -> Tables:
@@ -63,5 +67,11 @@ def _read_sqlite(content: bytes, journals: Mapping[str, Path]) -> Tables:
             ).fetchall():
                 rows = database.execute('select * from "{}"'.format(name.replace('"', '""')))
                 columns = [column[0] for column in rows.description]
-                tables[name] = Counter(row_text(zip(columns, row, strict=True)) for row in rows)
+                serial = {column for (column,) in database.execute(_SERIAL, {"name": name})}
+                tables[name] = Counter(
+                    row_text(
+                        cell for cell in zip(columns, row, strict=True) if cell[0] not in serial
+                    )
+                    for row in rows
+                )
     return tables
