@@ -2,9 +2,11 @@
 
 import os
 import reprlib
+import shutil
 import sys
 import tempfile
 import traceback
+import uuid
 from collections.abc import Iterator
 from types import FrameType
 from typing import Any
@@ -33,9 +35,10 @@ def pytest_cmdline_main(config: pytest.Config) -> None:
 def pytest_runtestloop(session: pytest.Session) -> None:
     pytest_loading.after_collection()
     # In pytest's usual root, `tmp_path` would change files that were there before the run.
-    root = tempfile.TemporaryDirectory(ignore_cleanup_errors=True)
-    session.config.add_cleanup(root.cleanup)
-    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", root.name)
+    os.mkdir(root := os.path.join(tempfile.gettempdir(), uuid.uuid4().hex), 0o700)
+    if "disposable" not in variables.hooks():  # Else it stays, so that writes there are judged.
+        session.config.add_cleanup(lambda: shutil.rmtree(root, ignore_errors=True))
+    os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", root)
     if (test := os.environ.pop(variables.TEST, None)) is not None:
         session.items = [item for item in session.items if item.nodeid == test]
         if not session.items:

@@ -41,7 +41,7 @@ class Hooks:
 
     def begin_run(self) -> None:
         """The part that each run does for itself."""
-        wanted = _wanted()
+        wanted = variables.hooks()
         self._serving.rebinds = "served" in wanted or "mute" in wanted
         if _is_on_virtual_time():
             from agentic_chaos.in_agent.virtual import clock, pacer
@@ -106,13 +106,9 @@ class Hooks:
             self.link.tell("exiting", crashes.uncaught(), self._profile and self._profile.finish())
 
 
-def _wanted() -> list[str]:
-    return os.environ.get(variables.HOOKS, "").split()
-
-
 def _is_on_virtual_time() -> bool:
     """With services there is one clock for all. A server's work is often done by its children."""
-    return "virtual" in _wanted() and (_is_main() or "served" in _wanted())
+    return "virtual" in variables.hooks() and (_is_main() or "served" in variables.hooks())
 
 
 _main_pid = 0
@@ -130,7 +126,7 @@ def _become_main() -> None:
 
 def start() -> Hooks | None:
     address = os.environ.get(variables.LINK)
-    if not address or not _wanted() or os.path.basename(sys.argv[0]) in _LAUNCHERS:
+    if not address or not variables.hooks() or os.path.basename(sys.argv[0]) in _LAUNCHERS:
         return None
     if os.environ.get(variables.MAIN_PID) in (None, str(os.getpid())):
         _become_main()
@@ -152,4 +148,4 @@ def serve_forks_if_asked(hooks: Hooks | None) -> None:
     if hooks and (descriptor := os.environ.pop(variables.FORK_SERVER, None)):
         from agentic_chaos.in_agent.fork_server import serve
 
-        serve(int(descriptor), hooks.begin_fork, "tests" in _wanted())
+        serve(int(descriptor), hooks.begin_fork, "tests" in variables.hooks())

@@ -1,9 +1,11 @@
 """The environment variables through which a launcher speaks to the processes under it."""
 
+import os
+
 LINK = "AGENTIC_CHAOS_LINK"
 """The run's address: "port/token", on the loopback interface."""
 HOOKS = "AGENTIC_CHAOS_HOOKS"
-"""Any of: doors virtual served tools tests watch block dial logs mute profile."""
+"""Any of: doors virtual served tools twice tests disposable watch block dial logs mute profile."""
 SERVICE = "AGENTIC_CHAOS_SERVICE"
 """In a service's processes: its place among the run's services, from 0."""
 MAIN_PID = "AGENTIC_CHAOS_MAIN_PID"
@@ -16,3 +18,7 @@ CLOCK_AHEAD = "AGENTIC_CHAOS_CLOCK_AHEAD"
 """The seconds by which virtual time puts the date and time of day forward."""
 FORK_SERVER = "AGENTIC_CHAOS_FORK_SERVER"
 """The file descriptor on which to serve forks, in place of running the agent."""
+
+
+def hooks() -> list[str]:
+    return os.environ.get(HOOKS, "").split()

@@ -123,6 +123,8 @@ class Mode(NamedTuple):
     """Collect what `Launcher.warm` needs."""
     local_tools: bool = False
     """Treat the functions that the model calls by name as calls."""
+    tools_twice: bool = False
+    """Run each of those a second time, unknown to the agent."""
     test: str | None = None
     """If the command is pytest: "" to learn when each test runs, or the one test to run."""
     real_stall: float = 10.0

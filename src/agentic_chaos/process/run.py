@@ -63,7 +63,8 @@ class Run:
         self._own = Ending(1)
         """The command's ending, over all of its lives so far."""
         self._interrupting = threading.Lock()
-        self._resumes: Callable[[int], bool] | None = None
+        self._resumes: Callable[[int], bytes | None] | None = None
+        self._retyped: bytes | None = None
         self._is_over = False
         self._downtime = 0.0
         self._forwarder: SignalForwarder | None = None
@@ -113,10 +114,12 @@ class Run:
             self._services.kill()
         self.finish()
 
-    def interrupt(self, how: Literal["cancel", "kill"], resumes: Callable[[int], bool]) -> None:
+    def interrupt(
+        self, how: Literal["cancel", "kill"], resumes: Callable[[int], bytes | None]
+    ) -> None:
         """Call it on the thread of the call that is hit. It returns once the agent has reacted.
 
-        `resumes` is later given the command's exit code, and says whether another life begins.
+        `resumes` is later given the command's exit code, and gives the next life's input, if any.
         """
         with self._interrupting:
             life, services = self._life, self._services
@@ -249,7 +252,7 @@ class Run:
         programs, mode = self._programs, self._mode
         starter, stdin = programs.command, programs.stdin if mode.isolated else None
         if resumed and programs.resume:
-            starter, stdin = programs.resume, b""
+            starter, stdin = programs.resume, self._retyped
         with self._interrupting:  # Its first call may be hit before we know its pid.
             self._life = life = Life(starter, stdin, mode, self._cell, self._environment, self.stop)
         if self._forwarder:
@@ -269,7 +272,8 @@ class Run:
         deadline = time.monotonic() + _HANGING_UP_SECONDS
         while self._notices.open_calls and time.monotonic() < deadline:
             time.sleep(0.001)
-        self._is_over = not resumes(self._own.exit_code)
+        self._retyped = resumes(self._own.exit_code)
+        self._is_over = self._retyped is None
         if not self._is_over:
             self._let_time_pass()
             self._notices.begin_life()

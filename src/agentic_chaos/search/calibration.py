@@ -25,9 +25,10 @@ from agentic_chaos.search.clean_run import (
 )
 from agentic_chaos.search.replay_runner import ReplayRunner
 from agentic_chaos.trials.runner import Finished
-from agentic_chaos.trials.state.attributing import ToolLedger
+from agentic_chaos.trials.state.attributing import Learnt, ToolLedger
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.provenance import Origin
+from agentic_chaos.verdict.state import moved_by_the_last
 from agentic_chaos.verdict.trace import Trace
 
 _MAX_ROUNDS = 4
@@ -161,6 +162,11 @@ class Calibration:
         self._learnt = bool(gate.lessons) or runner.secrets.has_news
         if runner.learnt.judged is None and isinstance(gate.ledger, ToolLedger):
             runner.learnt = gate.ledger.learnt([path for path, _ in finished.ending.changes])
+            if runner.learnt.tools.local and (unjudged := gate.ledger.unjudged):
+                late = self._written_late(gate.ledger, unjudged)
+                runner.learnt = runner.learnt._replace(
+                    judged=late.union(runner.learnt.judged or ())
+                )
             self._learnt |= not runner.learnt.is_empty
             if runner.learnt.is_empty:
                 finished = finished._replace(trace=finished.trace._replace(effects=()))
@@ -175,6 +181,22 @@ class Calibration:
             # Calls have other fingerprints from now on.
             self._outputs = [trace._replace(calls=()) for trace in self._outputs]
         return finished
+
+    def _written_late(self, ledger: ToolLedger, resources: set[str]) -> frozenset[str]:
+        """Those that a tool's work reaches only after it has returned, as by a later commit.
+
+        A checkpoint changes then too, but not when each tool runs twice and answers once.
+        """
+        runner, runs = self._runner, [ledger.everything]
+        learnt, runner.learnt = runner.learnt, Learnt()
+        for twice in (False, True):
+            scope = runner.settings.scope._replace(allow_writes=())
+            gate = Replayer(runner.index, LiveCalls(0, self._live.entries), scope)
+            trace = runner.replay(FaultPlan(), gate, tools_twice=twice).trace
+            if isinstance(gate.ledger, ToolLedger) and not (trace.obstacle or trace.cut_off):
+                runs.append(gate.ledger.everything)
+        runner.learnt = learnt
+        return frozenset(resources & set(moved_by_the_last(*runs)) if len(runs) == 3 else ())
 
     def _observe(self, live: LiveCalls, **options: Any) -> tuple[Finished, _Learner]:
         runner = self._runner
@@ -242,10 +264,13 @@ class Calibration:
         if failed and (difference := self._audit.unexplained(clock_was_moved=False)):
             raise Stale(f"{_STALE}: {difference}.")
         require_success(_REPLAY, finished)
+        shared = {each.identity.key for each in gate.taken.values() if not each.entry.test}
         for number, each in enumerate(gate.index.counted):
             # An edited agent may ask its model less, but must still make every write.
             needed = each.call.acts or (self._just_recorded and each.call.kind == "model")
             needed = needed and each.entry.test == self._runner.test
+            # A fixture that this test does without may have made the very same call.
+            needed = needed and not (each.entry.test and each.identity.key in shared)
             if needed and each.entry.succeeded and each.position not in gate.consumed:
                 raise self._parting(f"never made call {number}, {each.call.label}.")
         if not finished.attempts:

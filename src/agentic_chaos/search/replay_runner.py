@@ -59,6 +59,7 @@ class ReplayRunner(TrialRunner):
         real_time: bool = False,
         profile: bool = False,
         clock_ahead: float = 0.0,
+        tools_twice: bool = False,
         on_idle: Callable[[], None] = lambda: None,
     ) -> Finished:
         settings = self.settings
@@ -72,6 +73,7 @@ class ReplayRunner(TrialRunner):
             profile=profile,
             test=self.test or None,
             local_tools=not self.learnt.is_empty,
+            tools_twice=tools_twice,
             real_stall=settings.patience,
         )
         return self.run(plan, gate or self.gate(), mode, on_idle=on_idle)

@@ -18,6 +18,7 @@ from agentic_chaos.process.ending import Ending
 from agentic_chaos.safety import ChaosAbortedError
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.reset import reset
+from agentic_chaos.trials.retyping import rest_of
 from agentic_chaos.trials.settings import Settings
 from agentic_chaos.trials.watchdog import TICK_SECONDS, Usual, Watchdog
 from agentic_chaos.trials.workload import Execution, Workload
@@ -119,10 +120,11 @@ class TrialRunner:
                 if mode.refuses:
                     run.stop(f"it tried {what} (--allow-effects)")
 
-        def resumes(exit_code: int) -> bool:
-            is_done = exit_code == 0 and gate.carried_on
-            gate.life += not is_done
-            return not is_done
+        def resumes(exit_code: int) -> bytes | None:
+            if exit_code == 0 and gate.carried_on:
+                return None
+            gate.life += 1
+            return rest_of(mode.stdin or b"", gate.attempts)
 
         def listen(event: Event, attempt: Attempt) -> None:
             watchdog.note(event, attempt)

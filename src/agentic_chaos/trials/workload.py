@@ -26,10 +26,13 @@ class Execution(Protocol):
     def stop(self, reason: str) -> None:
         """Never blocks. The first reason becomes its ending's `stopped`."""
 
-    def interrupt(self, how: Literal["cancel", "kill"], resumes: Callable[[int], bool]) -> None:
+    def interrupt(
+        self, how: Literal["cancel", "kill"], resumes: Callable[[int], bytes | None]
+    ) -> None:
         """Signal the agent whose call this thread is handling.
 
-        Once its command has ended, `resumes` gets the exit code, and says whether to resume it.
+        Once its command has ended, `resumes` gets the exit code. It gives the next life's input, or
+        None for no such life.
         """
 
     def wait(self, timeout: float | None = None) -> Ending | None:

@@ -2,6 +2,7 @@
 
 import os
 import re
+import time
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from functools import reduce
@@ -19,8 +20,9 @@ _MAX_SHOWN = 3
 _MAX_NOISY_ROWS = 2000
 # A clock may stand still between two runs with no fault.
 _CLOCK = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b\d\d:\d\d:\d\d[\d.]*|\b1[6-9]\d{8}[\d.]*"
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b\d\d:\d\d:\d\d[\d.]*|\b(\d{10})[\d.]*"
 )
+_CLOCK_RANGE_SECONDS = 400 * 86_400
 
 
 class StateDifference(NamedTuple):
@@ -69,6 +71,15 @@ def differences(
             yield StateDifference(resource, places[resource], missing, extra, True)
 
 
+def moved_by_the_last(first: Effect, second: Effect, last: Effect) -> Iterator[str]:
+    """The resources in which `last` parts from two like runs, past what their noise could hide."""
+    one, other, third = (_net([each]) for each in (first, second, last))
+    for each in differences([[first], [second]], [last]):
+        rows = [run.get(each.resource, []) for run in (one, other, third)]
+        if each.readable and (rows[0] == rows[1] or len(rows[0]) == len(rows[1]) < len(rows[2])):
+            yield each.resource
+
+
 def _net(effects: Iterable[Effect]) -> dict[str, list[Row]]:
     counts: dict[str, Counter[str]] = defaultdict(Counter)
     for change in (change for effect in effects for change in effect.changes):
@@ -97,10 +108,7 @@ def _unmatched(
             for run in versions
         )
         stable = reduce(and_, twins, words)
-        # Only noise may stand in a row beside its stable words.
-        fits = (
-            r for r in extra if not stable - _words(r) and (stable != words or _words(r) == words)
-        )
+        fits = (each for each in extra if _fits(_words(each), words, stable))
         if (match := next(fits, None)) is None:
             missing.append(row)
         else:
@@ -108,9 +116,24 @@ def _unmatched(
     return missing, extra
 
 
+def _fits(got: Counter[str], words: Counter[str], stable: Counter[str]) -> bool:
+    """Only noise may stand beside the stable words. More of those mean one more record."""
+    if stable == words:
+        return got == words
+    return all(count <= got[word] <= words[word] for word, count in stable.items())
+
+
+def _without_clocks(text: str) -> str:
+    def mask(found: re.Match[str]) -> str:
+        is_amount = found[1] and abs(int(found[1]) - time.time()) > _CLOCK_RANGE_SECONDS
+        return found[0] if is_amount else ""
+
+    return _CLOCK.sub(mask, text)
+
+
 def _words(row: Row) -> Counter[str]:
     """A value counts together with the word before it, which is often its name."""
-    words = words_of(_CLOCK.sub("", row[1]))
+    words = words_of(_without_clocks(row[1]))
     return Counter([f"{row[0]}", *map(" ".join, zip(["", *words], words, strict=False))])
 
 

@@ -8,7 +8,7 @@ from contextvars import ContextVar
 from types import FunctionType
 from typing import Any
 
-from agentic_chaos.in_agent import stack
+from agentic_chaos.in_agent import stack, variables
 from agentic_chaos.in_agent.tools import trampoline
 from agentic_chaos.intercept import pacing
 from agentic_chaos.protocols.http import FUNCTION_METHOD, LOCAL_TOOL_URL, Request
@@ -37,25 +37,33 @@ class LocalTool:
         trampoline.divert(function, self._acall if trampoline.is_async(function) else self._call)
 
     def _call(self, _: str, named: dict[str, Any], args: list[Any], kwargs: Any) -> Any:
-        with self._as_a_call(named) as is_cancelled:
-            if is_cancelled:
+        with self._as_a_call(named) as step:
+            if step and step.fault == "cancel":
                 pacing.current.sleep(CANCEL_SECONDS)
-            return self.original(*args, **kwargs)
+            result = self.original(*args, **kwargs)
+            if step and "twice" in variables.hooks():
+                with suppress(Exception):
+                    self.original(*args, **kwargs)
+            return result
 
     async def _acall(self, _: str, named: dict[str, Any], args: list[Any], kwargs: Any) -> Any:
-        with self._as_a_call(named) as is_cancelled:
-            if is_cancelled:
+        with self._as_a_call(named) as step:
+            if step and step.fault == "cancel":
                 await pacing.current.asleep(CANCEL_SECONDS)
-            return await self.original(*args, **kwargs)
+            result = await self.original(*args, **kwargs)
+            if step and "twice" in variables.hooks():
+                with suppress(Exception):
+                    await self.original(*args, **kwargs)
+            return result
 
     @contextmanager
-    def _as_a_call(self, named: dict[str, Any]) -> Iterator[bool]:
+    def _as_a_call(self, named: dict[str, Any]) -> Iterator[Perform | None]:
         body = json.dumps({"names": sorted(self.names), "arguments": _plain(named, _MAX_DEPTH)})
         request = Request(FUNCTION_METHOD, LOCAL_TOOL_URL, [], body.encode(), self._origin)
         exchange = None if _running.get() else self._engine.open(request)
         step = exchange and exchange.send(None)
         if exchange is None or not isinstance(step, Perform):
-            yield False
+            yield None
             return
         pacing.current.call_started()
         token, outcome, raised = _running.set(True), "", ""
@@ -63,7 +71,7 @@ class LocalTool:
             if step.fault == "tool_failure":
                 outcome = "errored"
                 raise ToolFailure("Tool execution failed")
-            yield step.fault == "cancel"
+            yield step
             if step.fault == "timeout_after_commit":
                 outcome = "errored"
                 raise TimeoutError("Call timed out")

@@ -36,6 +36,9 @@ class ToolLedger(Ledger):
         self._look = Tracker(run, layers[0], layers[1], self._judged).changes if layers else None
         self._attempts = attempts
         self._between: set[str] = set()
+        self._seen: list[Change] = []
+        self.unjudged: set[str] = set()
+        """Once it has `learnt`, the lasting resources that changed between tools."""
         self._effects: list[Effect] = []
         self._running: dict[Attempt, Attempt | None] = {}
         """Each tool that is running, with the model call that asked for it."""
@@ -76,11 +79,19 @@ class ToolLedger(Ledger):
             self._take_stock(window=True)
             return tuple(self._effects)
 
+    @property
+    def everything(self) -> Effect:
+        """All of the run's changes, whoever made them."""
+        return _effect("", "", None, self._seen)
+
     def learnt(self, lasting: Collection[str]) -> Learnt:
         """From a run with no fault. `lasting` are the files that it left changed, but for logs."""
-        changes = (change for effect in self._effects for change in effect.changes)
-        kept = (c for c in changes if any(path.startswith(c.path) for path in lasting))
-        judged = frozenset(change.resource for change in kept) - self._between
+        paths = {c.path for c in self._seen}
+        paths = {each for each in paths if any(path.startswith(each) for path in lasting)}
+        kept = {change.resource for change in self._seen if change.path in paths}
+        self.unjudged = kept & self._between
+        changed = frozenset(c.resource for effect in self._effects for c in effect.changes)
+        judged = (changed & kept) - self._between
         writing = (e for e in self._effects if any(c.resource in judged for c in e.changes))
         local = (run.call.protocol.tool or "" for run, calls in self._runs.items() if not calls)
         calling = (run.fingerprint for run, calls in self._runs.items() if calls)
@@ -91,6 +102,7 @@ class ToolLedger(Ledger):
         changes = self._look() if self._look else []
         if not self._begun:  # What came before the model's first call is the program's set-up.
             self._begun, changes = True, []
+        self._seen += changes
         if self._running:
             for each in self._running:
                 each.changed_state |= bool(changes)

@@ -14,7 +14,8 @@ _LASTING = (
 )
 _ONCE = (
     "Make the tool safe to run twice: give each action a key that does not depend on its wording, "
-    "and let a unique constraint or a look at the state turn the second run away."
+    "and let a unique constraint or a look at the state turn the second run away. If what it "
+    "writes is only a note, give --read-only '*NAME'."
 )
 
 
