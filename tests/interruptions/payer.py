@@ -33,8 +33,9 @@ def transfer(account, amount):
         return fetch(os.environ["BANK_URL"] + "/transfer", order, **{"Idempotency-Key": KEY})
     with open("ledger.txt", "a+") as ledger:
         ledger.seek(0)
-        if KEY not in ledger.read():
-            print(KEY, account, amount, file=ledger)
+        if KEY in ledger.read():
+            return {"status": "skipped"}
+        print(KEY, account, amount, file=ledger)
     return {"status": "sent"}
 
 
@@ -49,6 +50,10 @@ if "must-exist" in HABITS and not RESUMED:
     sys.exit("There is nothing to resume.")
 if "locks" in HABITS:
     LOCK.touch(exist_ok=False)
+if "leases" in HABITS:
+    if LOCK.exists() and float(LOCK.read_text()) > time.time():
+        sys.exit("Another worker has the task.")
+    LOCK.write_text(str(time.time() + 300))
 task = {"role": "user", "content": "Transfer 100 from account A1."}
 history = json.loads(SAVED.read_text()) if RESUMED else [task]
 if RESUMED and "nudges" in HABITS:

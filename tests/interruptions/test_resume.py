@@ -50,6 +50,8 @@ def at(call, kind, *faults):
         ("lasting", "", {}),
         ("lasting forgets", "", {}),
         ("lasting local", "", {}),
+        ("lasting local forgets", "", {}),
+        ("lasting leases", "", {}),
         ("", "", at(1, "duplicate_side_effect", "cancel", "kill_after_commit")),
         ("timed", "", at(1, "duplicate_side_effect", "cancel", "kill_after_commit")),
         ("lasting nudges", "", at(1, "invalid_history cannot_resume")),
@@ -96,3 +98,24 @@ def test_a_second_fault_hits_the_resumed_life(search):
 def test_a_kill_needs_a_way_to_resume():
     with pytest.raises(ValueError, match="kill needs --resume"):
         agentic_chaos.explore(PAYER, faults="kill")
+
+
+CHAT = """
+import json, os, sys, urllib.request
+for line in sys.stdin:
+    body = json.dumps({"model": "m", "messages": [{"role": "user", "content": line}]}).encode()
+    reply = urllib.request.urlopen(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body)
+    print(json.load(reply)["choices"][0]["message"]["content"].strip(), flush=True)
+"""
+
+
+def test_a_resumed_chat_gets_its_input_from_the_turn_that_was_interrupted(search):
+    Path("chat.py").write_text(CHAT)
+    command = [sys.executable, "chat.py"]
+
+    found = agentic_chaos.explore(
+        command, resume=shlex.join(command), faults="kill", stdin="Oslo\nRome\nBern\n"
+    )
+
+    said = [[line.split()[-1] for line in trial.stdout.splitlines()] for trial in found.results]
+    assert (found.verdict, said) == ("passed", [["Oslo", "Rome", "Bern"]] * 3)

@@ -4,6 +4,7 @@ With the argument "fixed" its tool is safe to run twice, and it checks the model
 """
 
 import asyncio
+import atexit
 import functools
 import inspect
 import json
@@ -49,6 +50,21 @@ def plain():
         return record(order, amount)
 
     return lambda order, amount: refund(order, amount)
+
+
+def late():
+    def refund(order, amount):
+        if not (FIXED and made):
+            made.append({"reference": uuid.uuid4().hex, "order": order, "amount": amount})
+        return "Refunded."
+
+    def save():
+        with open("refunds.jsonl", "w") as file:
+            file.writelines(f"{json.dumps(each)}\n" for each in made)
+
+    made = []
+    atexit.register(save)
+    return refund
 
 
 def coroutine():

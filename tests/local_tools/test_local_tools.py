@@ -10,6 +10,8 @@ import pytest
 import agentic_chaos
 from agentic_chaos import mock
 from agentic_chaos.trials.state import reading
+from agentic_chaos.verdict import state
+from agentic_chaos.verdict.trace import Change, Effect
 from tests.sandbox.servers import postgres_to_serve
 
 CLERK = str(Path(__file__).with_name("clerk.py"))
@@ -82,6 +84,30 @@ def test_a_tool_whose_function_has_no_name_is_still_judged_by_its_state(search):
     found = search("unnamed")
 
     assert kinds(found) == {name: FLAWED[name] for name in FAULTS.split(",")[2:]}
+
+
+def test_a_write_that_is_saved_later_is_told_from_a_checkpoint(search):
+    faults = "duplicate_tool_call,tool_failure"
+
+    assert set(kinds(search("late", faults=faults)).values()) == {"right", "duplicate_side_effect"}
+    assert set(kinds(search("late", "fixed", faults=faults)).values()) == {"right"}
+
+
+@pytest.mark.parametrize(
+    ("rows", "differs"),
+    [
+        (['[{"id": "c3", "pay": 5}]'], False),
+        (['[{"id": "c3", "pay": 5}, {"id": "d4", "pay": 5}]'], True),
+        (['[{"id": "c3", "pay": 6}]'], True),
+    ],
+)
+def test_noise_in_a_line_hides_no_record(rows, differs):
+    def run(*added):
+        return [Effect("tool pay", "", 0, (Change("a.json", "a", "", added, ()),))]
+
+    usual = [run(f'[{{"id": "{noise}", "pay": 5}}]') for noise in ("a1", "b2")]
+
+    assert any(state.differences(usual, run(*rows))) == differs
 
 
 def test_a_finding_replays_by_its_signature(search):

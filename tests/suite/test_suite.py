@@ -129,3 +129,33 @@ def test_trials_do_not_collect_again(ledger):
 
     assert "imported" in fresh.stdout
     assert [trial.stdout for trial in forked.results if "imported" in trial.stdout] == []
+
+
+FIXTURES = """
+import os, pytest, agent
+
+@pytest.fixture(scope="module")
+def answer():
+    return agent.ask("Oslo")
+
+@pytest.fixture
+def funded():
+    agent.fetch(os.environ["BANK_URL"] + "/transfer", {"account": "A1", "amount": 1})
+
+def test_only_its_fixture_asks(answer):
+    assert "Oslo" in answer
+
+def test_it_asks_the_same(funded):
+    assert "Oslo" in agent.ask_with_care("Oslo")
+"""
+
+
+def test_a_fixtures_agent_is_searched_and_its_set_up_is_spared(ledger):
+    Path("test_it.py").write_text(FIXTURES)
+
+    found = agentic_chaos.explore(PYTEST, faults="server_error")
+
+    assert {trial.schedule: trial.outcome for trial in found.results} == {
+        "test_it.py::test_only_its_fixture_asks/0:server_error": "failed",
+        "test_it.py::test_it_asks_the_same/1:server_error": "right",
+    }

@@ -95,6 +95,16 @@ class _Alone:
 
     _error: BaseException | None = None
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_fixture_setup(self) -> Iterator[None]:
+        _say("")
+        yield
+        _say(_running)
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_runtest_teardown(self) -> None:
+        _say("")
+
     def pytest_runtest_makereport(self, item: pytest.Item, call: pytest.CallInfo[None]) -> None:
         self._error = self._error or (call.excinfo.value if call.excinfo else None)
 

@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _REACTION_SECONDS = 1.0
 _HANGING_UP_SECONDS = 5.0
 _RESTART_SECONDS = 1.0
+_LEASE_SECONDS = 3600.0
 
 
 class Programs(NamedTuple):
@@ -203,6 +204,9 @@ class Run:
                 ran = self._see_through(life, resumed=False)
                 while self._is_to_resume():
                     ran = self._see_through(None, resumed=True)
+                    if self._failed_to_start():
+                        self._begin_again(_LEASE_SECONDS)
+                        ran = self._see_through(None, resumed=True)
                 if services and ran and self._stopped is None:
                     self._ending = self._whole({})
                     self._answered.set()
@@ -275,11 +279,17 @@ class Run:
         self._retyped = resumes(self._own.exit_code)
         self._is_over = self._retyped is None
         if not self._is_over:
-            self._let_time_pass()
-            self._notices.begin_life()
+            self._begin_again()
         return not self._is_over
 
-    def _let_time_pass(self) -> None:
+    def _failed_to_start(self) -> bool:
+        """It may have met a lock that expires. Only virtual time can afford to find out."""
+        report, mode = self._notices.reports[None], self._mode
+        stayed_idle = report.python_seen and not (report.called or self._services)
+        failed = self._own.exit_code and self._stopped is None and self._resumes is None
+        return bool(mode.virtual_time and stayed_idle and failed)
+
+    def _begin_again(self, later: float = 0.0) -> None:
         """A restart takes time, so a key that is made from the clock does not outlive it."""
         notices, mode = self._notices, self._mode
         self._downtime += _RESTART_SECONDS
@@ -287,9 +297,13 @@ class Run:
             notices.skipped_by(os.getpid(), self._downtime)
             # Beside services, it learns what was skipped from the clock that they share.
             ahead = mode.clock_ahead + (self._downtime if self._services else notices.skipped)
-            self._environment = self._environment | {variables.CLOCK_AHEAD: str(ahead)}
+            self._environment = self._environment | {
+                variables.CLOCK_AHEAD: str(ahead + later),
+                variables.HOOKS: f"{self._environment[variables.HOOKS]} resumed",
+            }
         else:
             time.sleep(_RESTART_SECONDS)
+        notices.begin_life()
 
     def _whole(self, changes: dict[str, str]) -> Ending:
         """The command's own ending, with what the rest of the run has shown."""

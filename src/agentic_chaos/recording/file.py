@@ -45,6 +45,8 @@ class Entry(NamedTuple):
     """Why the reply did not come, or broke off."""
     test: str = ""
     """In a suite, the test that made it. Empty for what all tests share."""
+    first_needed_by: str = ""
+    """For a shared call to a model, the test that had its fixture run."""
 
     @property
     def succeeded(self) -> bool:
@@ -103,7 +105,8 @@ class Recording(NamedTuple):
         return frozenset(found)
 
     def tests(self) -> list[str]:
-        return list(dict.fromkeys(each.test for each in self.entries if each.test))
+        names = (each.test or each.first_needed_by for each in self.entries)
+        return list(dict.fromkeys(filter(None, names)))
 
     def save(self, path: StrPath) -> None:
         assert self.stored, "it still holds its secrets"

@@ -59,7 +59,7 @@ class Search:
     ) -> None:
         self.extent = extent
         clean, test = ready.calibration.clean, ready.runner.test
-        spared = own_calls(test, clean.trace.calls) if test else ()
+        spared = own_calls(test, clean.trace.calls, clean.ending.tests) if test else ()
         points = injection_points(
             clean, extent.faults, bool(ready.runner.settings.resume), ready.tester.anchored, {}
         )

@@ -72,10 +72,20 @@ class Recovery:
         if not owed or self._was_repaired(spoilt, owed[0]):
             return True
         if spoilt.role != "model":
-            return all(call.index in self.substitutes for call in owed)
+            return self._ran_unseen(spoilt, owed[0]) or all(
+                call.index in self.substitutes for call in owed
+            )
         if any(call.fingerprint != spoilt.fingerprint and _answers(call, spoilt) for call in later):
             return True
         return all(call.index in self.substitutes for call in self.owed if call.role == "model")
+
+    def _ran_unseen(self, spoilt: TracedCall, recorded: TracedCall) -> bool:
+        """A resumed life may run a tool before we have found it, and give the model its result."""
+        assert self._baseline is not None
+        after = (c for c in self._baseline.calls if c.index > recorded.index and c.role == "model")
+        told = next(after, None)
+        resumed = (call.fingerprint for call in self._calls if call.life > spoilt.life)
+        return told is not None and told.fingerprint in resumed
 
     def _was_repaired(self, spoilt: TracedCall, recorded: TracedCall) -> bool:
         """Only a reply that calls tools decides the next step, so only there is that evidence."""

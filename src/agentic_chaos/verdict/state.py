@@ -20,7 +20,8 @@ _MAX_SHOWN = 3
 _MAX_NOISY_ROWS = 2000
 # A clock may stand still between two runs with no fault.
 _CLOCK = re.compile(
-    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b\d\d:\d\d:\d\d[\d.]*|\b(\d{10})[\d.]*"
+    r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d[\d:.+Z-]*|\b\d\d:\d\d:\d\d[\d.]*"
+    r"|20\d\d\W?[01]\d\W?[0-3]\d[T_-][0-2]\d[_-]?[0-5]\d[\d_-]*|\b(\d{10})[\d.]*"
 )
 _CLOCK_RANGE_SECONDS = 400 * 86_400
 

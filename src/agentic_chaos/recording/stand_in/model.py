@@ -134,7 +134,8 @@ class StandIn:
         calls = step.reply.tool_calls
         pending = tuple(call for place, call in enumerate(calls) if not is_done(place))
         # A repeat that ran with no fault may be turned away, since the write is there already.
-        turned_away = not lost and len(tail.turns) > 1 and self._progress.lost_only_receipts(step)
+        is_repeat = len(tail.turns) > 1 or self._progress.was_given_in_two_lives(step)
+        turned_away = not lost and is_repeat and self._progress.lost_only_receipts(step)
         if pending and not turned_away:
             return self._again(step, ModelReply("", pending), asked)
         if not step.followers:

@@ -48,7 +48,12 @@ class Progress:
     def lost_only_receipts(self, since: Step | None) -> bool:
         """Whether faults have since only doubled a call, or hidden a landed write's reply."""
         hits = list(map(traced, self._hits(since)))
-        return bool(hits) and all(call.landed or call.intact for call in hits)
+        repeated = bool(hits) or self.was_given_in_two_lives(since)
+        return repeated and all(call.landed or call.intact for call in hits)
+
+    def was_given_in_two_lives(self, step: Step | None) -> bool:
+        given = self._given.get(step.recorded.position, ()) if step else ()
+        return len({each.life for each in given}) > 1
 
     def gave(self, words: Iterable[str]) -> bool:
         """Whether real services have given this trial each of these words."""
