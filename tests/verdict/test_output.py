@@ -1,6 +1,7 @@
 """What may and may not change in the output of a trial whose calls were all made good."""
 
 import json
+import re
 import textwrap
 
 import pytest
@@ -178,7 +179,18 @@ def test_an_error_is_shown_even_if_the_clean_run_printed_the_same_number():
     assert verdict(trial, baseline("Invoice 503\nPaid", calls=[PAY])) == "unsignalled_failure"
 
 
-@pytest.mark.parametrize("lay_out", [str.upper, json.dumps, lambda text: textwrap.fill(text, 12)])
+def as_events(text):
+    """A line break becomes an event of another kind."""
+    pieces = re.findall(r"\n|[^\s]+| ", text)
+    events = (
+        {"reset": True} if each == "\n" else {"type": "text", "text": each} for each in pieces
+    )
+    return "".join(f"data: {json.dumps(each)}\n\n" for each in events)
+
+
+@pytest.mark.parametrize(
+    "lay_out", [str.upper, json.dumps, lambda text: textwrap.fill(text, 12), as_events]
+)
 def test_a_fragment_is_seen_however_it_is_laid_out(lay_out):
     calls, clean = (READ, PAY, cut(ASK, SUMMARY[:18]), ASK), baseline(lay_out(OUTPUT))
     glued, apart = (OUTPUT.replace(SUMMARY, SUMMARY[:18] + gap + SUMMARY) for gap in ("", "\n"))

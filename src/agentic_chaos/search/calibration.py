@@ -187,7 +187,7 @@ class Calibration:
         return finished._replace(trace=trace)
 
     def _written_late(self, ledger: ToolLedger) -> frozenset[str]:
-        """The resources that a tool's work reaches only after it has returned, as by a later commit.
+        """The resources that a tool's work reaches only after it returns, as by a later commit.
 
         A checkpoint changes then too, but not when each tool runs twice and answers once.
         """

@@ -16,6 +16,7 @@ from agentic_chaos.verdict.words import (
     is_value,
     phrase_of,
     plain,
+    streamed_texts,
     words_of,
 )
 
@@ -84,8 +85,8 @@ class Answer:
                 retries = [c for c in self._recovery.live if c.fingerprint == call.fingerprint]
                 for opening in (start, *(text_of(c)[:_SEAM_CHARACTERS] for c in retries)):
                     seam = _seam(plain(call.got)[-_SEAM_CHARACTERS:], plain(opening))
-                    usual = self._baseline.runs[-1].stdout
-                    if seam.search(plain(self._trace.stdout)) and not seam.search(plain(usual)):
+                    ours, usual = self._as_read
+                    if seam.search(ours) and not seam.search(usual):
                         return True
         return False
 
@@ -156,6 +157,12 @@ class Answer:
     @cached_property
     def _difference(self) -> Difference:
         return self._baseline.output.compare(self._trace.stdout)
+
+    @cached_property
+    def _as_read(self) -> list[str]:
+        """The trial's output and the baseline's, each with the text of any stream in it."""
+        outputs = self._trace.stdout, self._baseline.runs[-1].stdout
+        return [plain("\n".join([each, *streamed_texts(each)])) for each in outputs]
 
     @cached_property
     def _printed(self) -> set[str]:

@@ -1,7 +1,7 @@
 """Text as words, however it was escaped, coloured or laid out."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 # Scripts with no spaces, and symbols such as a tick, count character by character.
 _SINGLE = "\u2600-\u27bf\u3040-\u30ff\u3400-\u9fff\U0001f300-\U0001faff"
@@ -11,6 +11,8 @@ _WORD = re.compile(
 )
 _COLOUR = re.compile(r"\x1b\[[0-9;]*[A-Za-z]")
 _ESCAPE = re.compile(r"\\+[nrt]|(?:\\+u[0-9a-fA-F]{4})+")
+_PIECE = re.compile(r'(?:(?<=": ")|(?<=":"))(?:[^"\\]|\\.)*|(?<=\Adata: )[^{].*')
+_MAX_EVENT_CHARACTERS = 2000
 _LITERALS = frozenset({"true", "false", "null", "none", "nan", "undefined"})
 _LITERAL = re.compile("|".join(_LITERALS))
 
@@ -21,6 +23,18 @@ def words_of(text: str) -> list[str]:
 
 def plain(text: str) -> str:
     return _ESCAPE.sub(_unescaped, _COLOUR.sub("", text)).casefold()
+
+
+def streamed_texts(output: str) -> Iterator[str]:
+    """The pieces, put together, of each run of printed events that differ only in one string."""
+    runs: dict[tuple[str, str], list[str]] = {}
+    for line in [*(each for each in output.splitlines() if each.startswith(("data:", "{"))), ""]:
+        pieces = _PIECE.finditer(line) if len(line) <= _MAX_EVENT_CHARACTERS else ()
+        framed = {(line[: each.start()], line[each.end() :]): each[0] for each in pieces}
+        yield from ("".join(run) for frame, run in runs.items() if frame not in framed)
+        runs = {frame: runs.get(frame, []) for frame in framed}
+        for frame, piece in framed.items():
+            runs[frame].append(piece)
 
 
 def phrase_of(words: Iterable[str]) -> str:
