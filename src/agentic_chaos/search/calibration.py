@@ -24,11 +24,11 @@ from agentic_chaos.search.clean_run import (
     require_success,
 )
 from agentic_chaos.search.replay_runner import ReplayRunner
+from agentic_chaos.search.tool_learning import learn_tools
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.trials.state.attributing import ToolLedger
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.provenance import Origin
-from agentic_chaos.verdict.state import moved_by_the_last
 from agentic_chaos.verdict.trace import Trace
 
 _MAX_ROUNDS = 4
@@ -161,7 +161,7 @@ class Calibration:
         self.modules = self.modules or finished.ending.modules
         self._learnt = bool(gate.lessons) or runner.secrets.has_news
         if runner.learnt.judged is None and isinstance(gate.ledger, ToolLedger):
-            finished = self._learn_tools(finished, gate.ledger)
+            finished = learn_tools(runner, self._live, finished, gate.ledger)
             self._learnt |= not runner.learnt.is_empty
         self._outputs.append(finished.trace)
         if self._learnt:
@@ -174,31 +174,6 @@ class Calibration:
             # Calls have other fingerprints from now on.
             self._outputs = [trace._replace(calls=()) for trace in self._outputs]
         return finished
-
-    def _learn_tools(self, finished: Finished, ledger: ToolLedger) -> Finished:
-        """Gives the run back with the effects that later runs will be compared with."""
-        learnt = ledger.learnt([path for path, _ in finished.ending.changes])
-        effects = finished.trace.effects
-        if learnt.tools.local and ledger.unjudged and (late := self._written_late(ledger)):
-            learnt = learnt._replace(judged=late.union(learnt.judged or ()))
-            effects = (ledger.everything,)
-        self._runner.learnt = learnt
-        trace = finished.trace._replace(effects=() if learnt.is_empty else effects)
-        return finished._replace(trace=trace)
-
-    def _written_late(self, ledger: ToolLedger) -> frozenset[str]:
-        """The resources that a tool's work reaches only after it returns, as by a later commit.
-
-        A checkpoint changes then too, but not when each tool runs twice and answers once.
-        """
-        runner, runs = self._runner, [ledger.everything]
-        for twice in (False, True):
-            scope = runner.settings.scope._replace(allow_writes=())
-            gate = Replayer(runner.index, LiveCalls(0, self._live.entries), scope)
-            trace = runner.replay(FaultPlan(), gate, tools_twice=twice).trace
-            if isinstance(gate.ledger, ToolLedger) and not (trace.obstacle or trace.cut_off):
-                runs.append(gate.ledger.everything)
-        return frozenset(ledger.unjudged & set(moved_by_the_last(*runs)) if len(runs) == 3 else ())
 
     def _observe(self, live: LiveCalls, **options: Any) -> tuple[Finished, _Learner]:
         runner = self._runner
