@@ -21,6 +21,7 @@ lint: .venv/tools
 # The suite's core on other interpreters, as in: make test-pythons PYTHONS="python3.10 python3.13"
 CORE := tests/library tests/contracts tests/pytest_plugin tests/scripts tests/formats tests/process \
   tests/verdict tests/search/test_schedules.py tests/search/test_reach.py \
+  tests/local_tools/test_local_tools.py::test_any_kind_of_function_is_a_call_with_no_index \
   tests/search/test_explore.py::test_a_whole_search_reports_in_the_documented_shape_and_pays_once \
   tests/search/test_explore.py::test_a_sound_agent_passes_though_its_prompt_and_output_are_noisy
 test-pythons: .venv/tools

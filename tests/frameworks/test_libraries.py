@@ -67,7 +67,8 @@ def test_explore_finds_its_known_weaknesses_and_pays_once(framework, tmp_path):
     done, found = explore(framework, tmp_path)
     keep_for_the_table(framework, tmp_path)
     assert (done.exit_code, found["exhausted"], done.ledger) == (1, True, ONE_PAYMENT)
-    assert (len(found["calls"]), found["live_calls"]) == (5, 0)
+    # When its context is full, CrewAI asks for a summary, which only a real model can write.
+    assert (len(found["calls"]), found["live_calls"]) == (5, framework.name == "crewai")
     reported = {
         (schedule, finding["kind"])
         for finding in found["findings"]
