@@ -83,7 +83,9 @@ def test_live_gives_the_same_findings(framework, tmp_path):
             (tmp_path / ".agentic-chaos" / "explore.json").read_text()
         )
         judged = (trial for trial in found.results if trial.outcome != "inconclusive")
-        return {trial.schedule: {each.kind for each in trial.findings} for trial in judged}
+        # A run that exits 0 with its task undone is named by whether the model apologised.
+        alike = {"unsignalled_failure": "silent_wrong"}
+        return {t.schedule: {alike.get(f.kind, f.kind) for f in t.findings} for t in judged}
 
     default, live = findings(), findings("--live", "--recording", ".agentic-chaos/recording.jsonl")
 
