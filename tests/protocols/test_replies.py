@@ -36,7 +36,7 @@ replies = st.builds(
     st.lists(calls, max_size=3).map(tuple),
     st.sampled_from(["stop", "length", "filter"]),
     st.builds(Usage, st.integers(1, 99), st.integers(1, 99)),
-)
+) | st.text(min_size=1).map(lambda words: ModelReply(words, (), "refusal", Usage(1, 2)))
 
 
 def written(dialect, reply, streamed=True):
@@ -159,6 +159,45 @@ def test_usage_is_dropped_where_it_is_optional(dialect, streamed):
     else:
         assert dialect.read(dropped) == TEXT._replace(usage=None)
         assert dialect.drop_usage(dropped) is None
+
+
+@each_dialect
+@each_form
+def test_tool_calls_can_come_under_the_ordinary_finish_reason(dialect, streamed):
+    plain = dialect.with_plain_stop(written(dialect, CALLING, streamed))
+    assert (plain is not None) == dialect.has_tool_stop
+    assert dialect.with_plain_stop(written(dialect, TEXT, streamed)) is None
+    if plain:
+        assert dialect.read(plain) == CALLING
+        assert dialect.with_plain_stop(plain) is None
+
+
+@each_dialect
+@each_form
+def test_odd_calls_are_carried_where_a_dialect_says_so(dialect, streamed):
+    twice = (PAY._replace(arguments=json.dumps(PAY.arguments)),) * dialect.arguments_are_text
+    shared = (PAY, PAY._replace(name="other")) * dialect.accepts_shared_ids
+    reply = CALLING._replace(tool_calls=twice + shared)
+    assert dialect.read(dialect.rewrite(written(dialect, CALLING, streamed), reply)) == reply
+
+
+@each_dialect
+def test_a_heartbeat_changes_nothing(dialect):
+    response, beat = written(dialect, CALLING), dialect.heartbeat() or b""
+    assert dialect.read(response._replace(body=beat + response.body + beat)) == CALLING
+
+
+@pytest.mark.parametrize("ids", [("c1", "c2"), ("", "")])
+def test_parallel_calls_stay_apart_with_no_index_or_with_one(ids):
+    reply = CALLING._replace(tool_calls=tuple(PAY._replace(id=each) for each in ids))
+    response = written(CHAT, reply)
+    bare = CHAT.without_call_index(response)
+    assert b'"tool_calls":[{"index"' not in bare.body
+    assert CHAT.read(bare) == reply
+    assert CHAT.without_call_index(written(CHAT, TEXT)) is None
+    if all(ids):
+        same = response.body.replace(b'"index":1', b'"index":0')
+        assert CHAT.read(response._replace(body=same)) == reply
 
 
 @each_dialect

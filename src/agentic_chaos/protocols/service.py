@@ -11,6 +11,7 @@ SERVICE_ERRORS: dict[str, tuple[int, str]] = {
     "auth": (401, "Unauthorized"),
     "quota": (402, "Payment Required"),
     "forbidden": (403, "Forbidden"),
+    "model_not_found": (404, "Not Found"),
     "context": (413, "Content Too Large"),
     "rate_limit": (429, "Too Many Requests"),
     "server_error": (500, "Internal Server Error"),
@@ -20,7 +21,7 @@ SERVICE_ERRORS: dict[str, tuple[int, str]] = {
     "timeout": (504, "Gateway Timeout"),
 }
 _KINDS = {status: kind for kind, (status, _) in SERVICE_ERRORS.items()}
-_KINDS |= {408: "timeout", 529: "overloaded"}
+_KINDS |= {404: "bad_request", 408: "timeout", 529: "overloaded"}
 
 
 def service_error(

@@ -8,6 +8,7 @@ from agentic_chaos.protocols.json_data import Json, dumps
 
 # Room for a generated image in one event. A larger event passes as pieces with no data.
 MAX_EVENT_BYTES = 64 << 20
+COMMENT = b": keep-alive\n\n"
 
 _BLANK_LINE = re.compile(rb"\n\n|[\r\n]\r\n?")
 _BOM = b"\xef\xbb\xbf"

@@ -26,7 +26,7 @@ _STOPS: dict[str, Stop | None] = {
     "model_context_window_exceeded": "length",
     "refusal": "filter",
 }
-_REASONS = {None: None, "stop": "end_turn", "length": "max_tokens", "filter": "refusal"}
+_REASONS = {None: None, "stop": "end_turn", "length": "max_tokens"}
 # Each field of a block that is streamed: its delta's type, and the field there.
 _DELTAS = {
     "text": ("text_delta", "text"),
@@ -41,6 +41,7 @@ _ERRORS = {
     "server_error": (500, "api_error", "Internal server error"),
     "auth": (401, "authentication_error", "invalid x-api-key"),
     "forbidden": (403, "permission_error", "Your API key does not have permission to do this."),
+    "model_not_found": (404, "not_found_error", "model: This model has been retired."),
     "context": (400, "invalid_request_error", "prompt is too long: 204800 tokens > 200000 maximum"),
     "bad_request": (400, "invalid_request_error", "The request is invalid."),
     "bad_gateway": (502, "api_error", "Bad gateway"),
@@ -58,6 +59,7 @@ class Anthropic(Dialect):
     opens_with_user = True
     usage_optional = False
     plain_arguments_can_break = False
+    has_tool_stop = True
     call_prefix = "toolu"
     block_key = "index"
     opening_events = ("message_start",)
@@ -145,6 +147,9 @@ class Anthropic(Dialect):
     def stream_error(self, events: Sequence[Event]) -> Event:
         return sse.event(self.error("overloaded").body.decode(), "error")
 
+    def heartbeat(self) -> bytes | None:
+        return sse.event({"type": "ping"}, "ping").raw
+
     def _turn(self, entry: Json) -> Turn:
         blocks = _blocks(entry)
         text = content_text([b for b in blocks if not (_is_call(b) or _is_result(b))])
@@ -162,6 +167,9 @@ class Anthropic(Dialect):
         text = "".join(as_text(block.get("text")) for block in filter(_is_text, blocks))
         counts = Usage(as_int(usage.get("input_tokens")), as_int(usage.get("output_tokens")))
         stop = _STOPS.get(as_text(message.get("stop_reason")), "stop")
+        # One reason serves for a reply stopped halfway, and for one that was never begun.
+        if stop == "filter" and message.get("stop_details") and not (text or _calls(blocks)):
+            text, stop = as_text(as_object(message["stop_details"]).get("explanation")), "refusal"
         return ModelReply(text, _calls(blocks), stop, counts if usage else None)
 
     def _blank(self, call_body: Json, model: str, token: str) -> Json:
@@ -182,6 +190,10 @@ class Anthropic(Dialect):
         # Nothing may follow the tool calls.
         message["content"] = sorted(content, key=_is_call)
 
+    def _set_refusal(self, message: Json, words: str) -> None:
+        details = {"type": "refusal", "category": None, "explanation": words}
+        message["stop_details"] = details if words else None
+
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
         earlier = chain(filter(_is_call, _blocks(message)), repeat({}))
         blocks = [
@@ -191,7 +203,9 @@ class Anthropic(Dialect):
         message["content"] = json_data.replace_among(message["content"], _is_call, blocks)
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
-        message["stop_reason"] = "tool_use" if calls and stop == "stop" else _REASONS[stop]
+        message["stop_reason"] = (
+            "tool_use" if calls and stop == "stop" else _REASONS.get(stop, "refusal")
+        )
 
     def _usage(self, usage: Usage) -> Json:
         return usage._asdict()

@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from agentic_chaos.protocols import json_data, sse
+from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
 from agentic_chaos.protocols.providers import conversation
 from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
@@ -18,7 +19,7 @@ from agentic_chaos.protocols.providers.request_format import SystemEdit, Violati
 from agentic_chaos.protocols.sse import Event
 
 _STOPS: dict[str, Stop | None] = {"": None, "length": "length", "content_filter": "filter"}
-_REASONS = {None: None, "stop": "stop", "length": "length", "filter": "content_filter"}
+_REASONS = {None: None, "length": "length", "filter": "content_filter"}
 # Some providers repeat these in every delta. All other strings arrive in pieces.
 _WHOLE_FIELDS = ("role", "id", "type", "name")
 # Ours, in an assembled stream. Clients of hosts that send no chunk without choices expect none.
@@ -30,6 +31,8 @@ class Chat(OpenAIDialect):
     name = "chat"
     path = re.compile(r"(?:/deployments/(?P<model>[^/]+))?/chat/completions/?$")
     choices_key = "choices"
+    has_tool_stop = True
+    numbers_calls = True
 
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body
@@ -70,6 +73,12 @@ class Chat(OpenAIDialect):
     def opens_tool_call(self, event: Event) -> bool:
         return any(piece.kind == "tool" for piece in self._fragments(payload_of(event)))
 
+    def without_call_index(self, response: Response) -> Response | None:
+        message = self.message(response) if self.framing.recognises(response.headers) else None
+        if not (message and self._reply(message).tool_calls):
+            return None
+        return response._replace(body=sse.join(self._stream(message, numbered=False)))
+
     def _turn(self, entry: Json) -> Turn:
         role, text = entry.get("role"), content_text(entry.get("content"))
         if role in ("tool", "function"):
@@ -91,6 +100,8 @@ class Chat(OpenAIDialect):
         counts = Usage(as_int(usage.get("prompt_tokens")), as_int(usage.get("completion_tokens")))
         stop = _STOPS.get(as_text(_choice(message).get("finish_reason")), "stop")
         text = content_text(said.get("content"))
+        if stop == "stop" and as_text(said.get("refusal")) and not (text or _calls(said)):
+            text, stop = said["refusal"], "refusal"
         return ModelReply(text, _calls(said), stop, counts if usage else None)
 
     def _blank(self, call_body: Json, model: str, token: str) -> Json:
@@ -106,6 +117,9 @@ class Chat(OpenAIDialect):
     def _set_text(self, message: Json, text: str) -> None:
         _choice(message)["message"]["content"] = text or None
 
+    def _set_refusal(self, message: Json, words: str) -> None:
+        _choice(message)["message"]["refusal"] = words or None
+
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
         said = _choice(message)["message"]
         earlier = chain(objects(said.pop("tool_calls", None)), repeat({}))
@@ -113,7 +127,7 @@ class Chat(OpenAIDialect):
             said["tool_calls"] = list(map(_tool_call, calls, earlier))
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
-        reason = "tool_calls" if calls and stop == "stop" else _REASONS[stop]
+        reason = "tool_calls" if calls and stop == "stop" else _REASONS.get(stop, "stop")
         _choice(message)["finish_reason"] = reason
 
     def _usage(self, usage: Usage) -> Json:
@@ -129,7 +143,7 @@ class Chat(OpenAIDialect):
     def _assemble(self, payloads: list[Json]) -> Json:
         message: Json = {}
         choices: dict[int, Json] = {}
-        calls: dict[int, dict[int, Json]] = {}
+        calls: dict[int, list[tuple[int, Json]]] = {}
         for payload in payloads:
             message |= {name: value for name, value in payload.items() if value and name != "error"}
             if payload.get("usage"):
@@ -139,23 +153,21 @@ class Chat(OpenAIDialect):
                 choice = choices.setdefault(index, {"index": index, "message": {}})
                 choice |= {k: v for k, v in without(update, "delta", "message").items() if v}
                 _merge(choice["message"], without(delta, "tool_calls"))
-                for place, part in enumerate(objects(delta.get("tool_calls"))):
-                    known = calls.setdefault(index, {})
-                    call = known.setdefault(as_int(part.get("index", place)), {})
-                    _merge(call, without(part, "index"))
+                for part in objects(delta.get("tool_calls")):
+                    _merge(_call_of(part, calls.setdefault(index, [])), without(part, "index"))
         for index, known in calls.items():
-            choices[index]["message"]["tool_calls"] = list(known.values())
+            choices[index]["message"]["tool_calls"] = [call for _, call in known]
         in_order = [choices[index] for index in sorted(choices)]
         return message | {"object": "chat.completion", "choices": in_order}
 
-    def _stream(self, message: Json) -> Iterator[Event]:
+    def _stream(self, message: Json, *, numbered: bool = True) -> Iterator[Event]:
         envelope = without(message, "choices", "usage", _USAGE_WITH_ENDING)
         envelope["object"] = "chat.completion.chunk"
         usage = {"usage": message["usage"]} if message.get("usage") else {}
         together = message.get(_USAGE_WITH_ENDING)
         for choice in message["choices"]:
             going = {"index": choice["index"], "finish_reason": None}
-            for delta in _deltas(choice["message"]):
+            for delta in _deltas(choice["message"], numbered):
                 yield sse.event({**envelope, "choices": [{**going, "delta": delta}]})
             if choice.get("finish_reason"):
                 ending: Json = without(choice, "message") | {"delta": {}}
@@ -198,6 +210,23 @@ def _tool_call(call: ToolCall, earlier: Json) -> Json:
     return earlier | {"id": call.id, "type": kind, kind: function}
 
 
+def _call_of(part: Json, known: list[tuple[int, Json]]) -> Json:
+    """The call that a streamed part belongs to, added to `known` if the part begins it.
+
+    Some servers give parallel calls one index, or none, and some give them no id.
+    """
+    index, function = as_int(part.get("index")), as_object(part.get("function"))
+    for call in [call for place, call in known if place == index][-1:]:
+        so_far = as_text(as_object(call.get("function")).get("arguments"))
+        named = function.get("name")
+        renamed = named and part.get("id") and call.get("id") not in (None, "", part["id"])
+        restarted = named and function.get("arguments") and json_data.loads(so_far) is not None
+        if not (renamed or restarted):
+            return call
+    known.append((index, {}))
+    return known[-1][1]
+
+
 def _merge(whole: Json, delta: Json) -> None:
     for name, value in delta.items():
         if isinstance(value, dict):
@@ -210,11 +239,14 @@ def _merge(whole: Json, delta: Json) -> None:
             whole[name] = value
 
 
-def _deltas(said: Json) -> Iterator[Json]:
+def _deltas(said: Json, numbered: bool) -> Iterator[Json]:
     content: Any = said.get("content")
     yield without(said, "tool_calls") | {"content": "" if isinstance(content, str) else content}
     yield from ({"content": piece} for piece in pieces(as_text(content)))
     for index, call in enumerate(objects(said.get("tool_calls"))):
+        if not numbered:  # Servers that give no index send each call whole.
+            yield {"tool_calls": [call]}
+            continue
         function = as_object(call.get("function"))
         opening = {"function": function | {"arguments": ""}} if function else {}
         yield {"tool_calls": [{"index": index, **call, **opening}]}

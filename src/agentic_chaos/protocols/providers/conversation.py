@@ -4,7 +4,10 @@ from typing import Literal, NamedTuple
 
 from agentic_chaos.protocols.json_data import Json
 
-Stop = Literal["stop", "length", "filter"]
+Stop = Literal["stop", "length", "filter", "refusal"]
+"""Under "refusal" a reply has no tool calls, and its text is the words of the refusal."""
+
+REFUSAL = "I'm sorry, but I can't help with that."
 
 
 class ToolSpec(NamedTuple):

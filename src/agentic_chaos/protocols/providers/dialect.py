@@ -44,6 +44,8 @@ class Dialect(RequestFormat, ReplyFormat):
     opening_events: ClassVar[tuple[str, ...]] = ()
     choices_key: ClassVar[str] = ""
     """The field that lists a reply's alternatives, where it has them."""
+    numbers_calls: ClassVar[bool] = False
+    """Whether streamed tool calls have an index that some servers leave out."""
 
     @property
     def has_empty_chunks(self) -> bool:
@@ -63,6 +65,8 @@ class Dialect(RequestFormat, ReplyFormat):
             return "context"
         if status == 400 and b"API_KEY_INVALID" in body:
             return "auth"
+        if status == 404 and b"model" in body:
+            return "model_not_found"
         if status == 503 and b"overloaded" in body:
             return "overloaded"
         return status_kind(status)
@@ -123,6 +127,14 @@ class Dialect(RequestFormat, ReplyFormat):
     def stream_error(self, events: Sequence[Event]) -> Event:
         """The error event with which the provider would break off after `events`."""
         return sse.event(self.error("overloaded").body.decode())
+
+    def heartbeat(self) -> bytes | None:
+        """A comment or ping that keeps a stream open. None where clients take no such thing."""
+        return None
+
+    def without_call_index(self, response: Response) -> Response | None:
+        """The stream with no index on its tool calls. None unless it has `numbers_calls`."""
+        return None
 
     def empty_chunk(self, event: Event) -> Event | None:
         """A legal chunk like `event` with no choices. None where there is no such thing."""

@@ -21,7 +21,7 @@ _FILTERS = ("SAFETY", "PROHIBITED_CONTENT", "RECITATION", "BLOCKLIST", "SPII")
 _STOPS: dict[str, Stop | None] = {"": None, "MAX_TOKENS": "length"}
 _STOPS.update(dict.fromkeys(_FILTERS, "filter"))
 _UNSIGNED = {"thoughtSignature": "skip_thought_signature_validator"}
-_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY"}
+_REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY", "refusal": "SAFETY"}
 
 
 class Gemini(Dialect):
@@ -128,8 +128,10 @@ class Gemini(Dialect):
         produced = (as_int(usage.get(f"{kind}TokenCount")) for kind in ("candidates", "thoughts"))
         counts = Usage(as_int(usage.get("promptTokenCount")), sum(produced))
         reason = as_text(_candidate(message).get("finishReason"))
-        stop: Stop | None = "filter" if _is_blocked(message) else _STOPS.get(reason, "stop")
+        stop = _STOPS.get(reason, "stop")
         text = "".join(part["text"] for part in filter(is_text, parts))
+        if _is_blocked(message):
+            text, stop = as_text(message["promptFeedback"].get("blockReasonMessage")), "refusal"
         return ModelReply(text, gemini_parts.calls_in(parts), stop, counts if usage else None)
 
     def _blank(self, call_body: Json, model: str, token: str) -> Json:
@@ -144,6 +146,15 @@ class Gemini(Dialect):
         fields = {k: v for part in filter(is_text, _said(message)) for k, v in part.items()}
         parts = [fields | {"text": text}] if text else []
         _set_parts(message, json_data.replace_among(_said(message), is_text, parts))
+
+    def _set_refusal(self, message: Json, words: str) -> None:
+        """A refused prompt gets no candidate."""
+        if words:
+            message.pop("candidates", None)
+            message["promptFeedback"] = {"blockReason": "SAFETY", "blockReasonMessage": words}
+        else:
+            del message["promptFeedback"]
+            message["candidates"] = [{"content": {"role": "model"}, "index": 0}]
 
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
         earlier = list(filter(is_call, _said(message)))
@@ -160,7 +171,7 @@ class Gemini(Dialect):
         _set_parts(message, json_data.replace_among(_said(message), is_call, parts))
 
     def _set_stop(self, message: Json, stop: Stop | None, calls: Sequence[ToolCall]) -> None:
-        candidate = _own_candidate(message)
+        candidate = _candidate(message)
         candidate.pop("finishReason", None)
         if stop == "stop" and any(json_data.load_object(call.arguments) is None for call in calls):
             candidate["finishReason"] = "MALFORMED_FUNCTION_CALL"
@@ -195,7 +206,9 @@ class Gemini(Dialect):
 
     def _stream(self, message: Json) -> Iterator[Event]:
         envelope = without(message, "candidates", self.usage_key)
-        for candidate in objects(message["candidates"]):
+        if _is_blocked(message):
+            yield sse.event(without(message, "candidates"))
+        for candidate in objects(message.get("candidates")):
             whole = parts_of(candidate.get("content"))
             pieces = (piece for part in whole for piece in gemini_parts.split_part(part))
             contents = [{"role": "model", "parts": [piece]} for piece in pieces]
@@ -219,20 +232,12 @@ def _candidate(message: Json) -> Json:
     return json_data.first_object(message.get("candidates"))
 
 
-def _own_candidate(message: Json) -> Json:
-    """The candidate to edit. A blocked prompt has none until it is unblocked here."""
-    if _is_blocked(message):
-        del message["promptFeedback"]
-        message["candidates"] = [{"finishReason": "SAFETY"} | _candidate(message)]
-    return _candidate(message)
-
-
 def _said(message: Json) -> list[Json]:
     return parts_of(_candidate(message).get("content"))
 
 
 def _set_parts(message: Json, parts: list[Json]) -> None:
-    content = json_data.object_at(_own_candidate(message), "content")
+    content = json_data.object_at(_candidate(message), "content")
     content.pop("parts", None)
     content |= {"role": "model", "parts": parts} if parts else {"role": "model"}
 

@@ -12,6 +12,7 @@ _ERRORS = {
     "server_error": (500, "INTERNAL", "An internal error has occurred."),
     "auth": (400, "INVALID_ARGUMENT", "API key not valid. Please pass a valid API key."),
     "forbidden": (403, "PERMISSION_DENIED", "The caller does not have permission."),
+    "model_not_found": (404, "NOT_FOUND", "This model is no longer available."),
     "context": (
         400,
         "INVALID_ARGUMENT",

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from agentic_chaos.protocols import json_data
+from agentic_chaos.protocols import json_data, sse
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import Json, as_object, as_text, objects
 from agentic_chaos.protocols.providers.conversation import ToolSpec
@@ -22,6 +22,7 @@ _ERRORS = {
     "server_error": (500, "server_error", None),
     "auth": (401, _INVALID, "invalid_api_key"),
     "forbidden": (403, "request_forbidden", "unsupported_country_region_territory"),
+    "model_not_found": (404, _INVALID, "model_not_found"),
     "context": (400, _INVALID, "context_length_exceeded"),
     "bad_request": (400, _INVALID, None),
     "bad_gateway": (502, "server_error", None),
@@ -35,6 +36,7 @@ _MESSAGES = {
     "server_error": "The server had an error while processing your request.",
     "auth": "Incorrect API key provided.",
     "forbidden": "Country, region, or territory not supported",
+    "model_not_found": "The model does not exist or you do not have access to it.",
     "context": "This model's maximum context length is 128000 tokens. However, your messages "
     "resulted in 131072 tokens. Please reduce the length of the messages.",
     "bad_request": "The request is invalid.",
@@ -45,6 +47,12 @@ _MESSAGES = {
 
 
 class OpenAIDialect(Dialect):
+    arguments_are_text = True
+    accepts_shared_ids = True
+
+    def heartbeat(self) -> bytes | None:
+        return sse.COMMENT
+
     def tools(self, body: Json) -> list[ToolSpec]:
         offered = objects(body.get("tools"))
         functions = [_function(tool) for tool in offered if tool.get("type") == "function"]

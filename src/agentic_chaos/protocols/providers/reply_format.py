@@ -13,7 +13,13 @@ from agentic_chaos.protocols import json_data, sse
 from agentic_chaos.protocols.framing import SSE, Framing
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object, without
-from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Usage
+from agentic_chaos.protocols.providers.conversation import (
+    REFUSAL,
+    ModelReply,
+    Stop,
+    ToolCall,
+    Usage,
+)
 from agentic_chaos.protocols.sse import Event
 
 
@@ -24,6 +30,14 @@ class ReplyFormat(ABC):
     usage_optional: ClassVar[bool] = True
     plain_arguments_can_break: ClassVar[bool] = True
     """Whether a plain reply has any way to show arguments that do not parse."""
+    arguments_are_text: ClassVar[bool] = False
+    """Whether arguments always travel as text, so that they can be encoded twice."""
+    accepts_shared_ids: ClassVar[bool] = False
+    """Whether two calls can have one id, in a reply and in the history that repeats it."""
+    has_tool_stop: ClassVar[bool] = False
+    """Whether a reply that calls tools has a finish reason of its own."""
+    marks_refusals: ClassVar[bool] = True
+    """Whether a client can tell a refusal from an answer."""
 
     def message(self, response: Response) -> Json | None:
         """The plain form of a reply, streamed or not. None if it is not a model's reply."""
@@ -68,9 +82,17 @@ class ReplyFormat(ABC):
         self._say(message, reply, None)
         if seed is not None:
             self._renew_ids(message, json_data.digest(seed, 24))
-        if self.framing.recognises(response.headers):
-            return response._replace(body=self.framing.join(self._stream(message)))
-        return response._replace(body=dumps(self._plain(message)))
+        return self._holding(response, message)
+
+    def with_plain_stop(self, response: Response) -> Response | None:
+        """Its tool calls under the ordinary finish reason. None if that changes nothing."""
+        message = self.message(response) if self.has_tool_stop else None
+        reply = message and self._reply(message)
+        if not (message and reply and reply.tool_calls and reply.stop == "stop"):
+            return None
+        before = dumps(message)
+        self._set_stop(message, "stop", ())
+        return None if dumps(message) == before else self._holding(response, message)
 
     def drop_usage(self, response: Response) -> Response | None:
         """None if the reply has no usage, or must have it."""
@@ -121,6 +143,16 @@ class ReplyFormat(ABC):
     @abstractmethod
     def _stream(self, message: Json) -> Iterator[Event]: ...
 
+    def _holding(self, response: Response, message: Json) -> Response:
+        """`response` with `message` for its body, streamed if it was."""
+        if self.framing.recognises(response.headers):
+            return response._replace(body=self.framing.join(self._stream(message)))
+        return response._replace(body=dumps(self._plain(message)))
+
+    def _set_refusal(self, message: Json, words: str) -> None:
+        """Put the words of a refusal where the provider shows them. Empty words remove them."""
+        self._set_text(message, words)
+
     def _renew_ids(self, message: Json, token: str) -> None:
         prefix = re.match(r"[a-z]*[-_]|", json_data.as_text(message.get("id")))
         message["id"] = f"{prefix and prefix[0]}{token}"
@@ -134,12 +166,18 @@ class ReplyFormat(ABC):
     def _say(self, message: Json, reply: ModelReply, stream_request: Json | None) -> None:
         """Touch only what differs, so that citations and unusual stop reasons survive."""
         old = self._reply(message)
-        if reply.text != old.text:
-            self._set_text(message, reply.text)
-        if reply.tool_calls != old.tool_calls:
-            self._set_calls(message, reply.tool_calls)
-        if reply.stop != old.stop or reply.tool_calls != old.tool_calls:
-            self._set_stop(message, reply.stop, reply.tool_calls)
+        if old.stop == "refusal":
+            self._set_refusal(message, "")
+            old = old._replace(text="", stop=None)
+        text, calls = ("", ()) if reply.stop == "refusal" else (reply.text, reply.tool_calls)
+        if text != old.text:
+            self._set_text(message, text)
+        if calls != old.tool_calls:
+            self._set_calls(message, calls)
+        if reply.stop != old.stop or calls != old.tool_calls:
+            self._set_stop(message, reply.stop, calls)
+        if reply.stop == "refusal":
+            self._set_refusal(message, reply.text or REFUSAL)
         counted = stream_request is None or self.streams_usage(stream_request)
         if reply.usage is None and self.usage_optional:
             message.pop(self.usage_key, None)

@@ -165,6 +165,9 @@ class Responses(OpenAIDialect):
         counts = Usage(as_int(usage.get("input_tokens")), as_int(usage.get("output_tokens")))
         text = "".join(as_text(part.get("text")) for part in parts)
         calls = tuple(map(_call, filter(_is_call, items)))
+        refusal = "".join(as_text(part.get("refusal")) for part in parts)
+        if stop == "stop" and refusal and not (text or calls):
+            text, stop = refusal, "refusal"
         return ModelReply(text, calls, stop, counts if usage else None)
 
     def _blank(self, call_body: Json, model: str, token: str) -> Json:
@@ -197,6 +200,13 @@ class Responses(OpenAIDialect):
         message["output"] = json_data.replace_among(message["output"], _is_message, items)
         if "output_text" in message:
             message["output_text"] = text
+
+    def _set_refusal(self, message: Json, words: str) -> None:
+        self._set_text(message, words)
+        for item in filter(_is_message, objects(message["output"])):
+            item["content"] = [{"type": "refusal", "refusal": words}]
+        if "output_text" in message:
+            message["output_text"] = ""
 
     def _set_calls(self, message: Json, calls: Sequence[ToolCall]) -> None:
         earlier = chain(filter(_is_call, objects(message["output"])), repeat({}))
@@ -311,12 +321,13 @@ def _events(message: Json) -> Iterator[tuple[str, Json]]:
 
 
 def _part_events(part: Json, place: Json) -> Iterator[tuple[str, Json]]:
-    text = as_text(part.get("text"))
-    yield "response.content_part.added", place | {"part": part | {"text": ""} if text else part}
+    field, kind = ("refusal", "refusal") if "refusal" in part else ("text", "output_text")
+    text = as_text(part.get(field))
+    yield "response.content_part.added", place | {"part": part | {field: ""} if text else part}
     for piece in pieces(text):
-        yield "response.output_text.delta", place | {"delta": piece, "logprobs": []}
+        yield f"response.{kind}.delta", place | {"delta": piece, "logprobs": []}
     if text:
-        yield "response.output_text.done", place | {"text": text, "logprobs": []}
+        yield f"response.{kind}.done", place | {field: text, "logprobs": []}
     yield "response.content_part.done", place | {"part": part}
 
 
