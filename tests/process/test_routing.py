@@ -25,6 +25,21 @@ OPENAI, ANTHROPIC = "OPENAI_BASE_URL", "ANTHROPIC_BASE_URL"
             {},
             {OPENAI: "http://gateway:1|/v1", ANTHROPIC: "https://api.anthropic.com|"},
         ),
+        (
+            ["https://api.openai.com"],
+            {"OPENAI_API_BASE": "https://api.openai.com/v2", "GEMINI_API_BASE": "http://other"},
+            {OPENAI: "https://api.openai.com|/v1", "OPENAI_API_BASE": "https://api.openai.com|/v2"},
+        ),
+        (
+            ["http://gateway:1"],
+            {"OPENAI_API_BASE": "https://api.openai.com/v1"},
+            {OPENAI: "http://gateway:1|/v1", "OPENAI_API_BASE": "http://gateway:1|/v1"},
+        ),
+        (
+            ["https://api.openai.com", "http://gateway:1"],
+            {"ANTHROPIC_API_URL": "http://gateway:1/a"},
+            {OPENAI: "https://api.openai.com|/v1", "ANTHROPIC_API_URL": "http://gateway:1|/a"},
+        ),
     ],
 )
 def test_only_the_variables_that_name_an_upstream_are_pointed_at_it(

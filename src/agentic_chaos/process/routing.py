@@ -12,6 +12,9 @@ _DEFAULTS = {
     "ANTHROPIC_BASE_URL": "https://api.anthropic.com",
     "GOOGLE_GEMINI_BASE_URL": "https://generativelanguage.googleapis.com",
 }
+# LangChain and DSPy read these first, and LiteLLM all but OpenAI's. No provider's own SDK does.
+_OPENAI_ALIAS = "OPENAI_API_BASE"
+_ALIASES = (_OPENAI_ALIAS, "ANTHROPIC_API_BASE", "ANTHROPIC_API_URL", "GEMINI_API_BASE")
 
 
 class ProxiedVariable(NamedTuple):
@@ -39,25 +42,32 @@ def plan_routes(
 ) -> list[ProxiedVariable]:
     routes = {name: _route(name, environment[name]) for name in variables}
     providers = {name: environment.get(name) or url for name, url in _DEFAULTS.items()}
-    unmatched = []
+    aliases = {name: environment[name] for name in _ALIASES if environment.get(name)}
+    aliased, unmatched = {}, []
     for upstream in dict.fromkeys(upstreams):
         named = [name for name, url in providers.items() if _same_host(url, upstream)]
         if not named:
             unmatched.append(upstream)
         for name in named:
             routes[name] = _route(name, upstream, kept_from=providers[name])
+        for name, url in aliases.items():
+            if _same_host(url, upstream):
+                aliased[name] = _route(name, upstream, kept_from=url)
     for upstream in unmatched:
         if any(_same_host(route.origin, upstream) for route in routes.values()):
             continue
-        if _OPENAI in routes:
+        if _OPENAI not in routes:
+            # A path given with the upstream is all that we know of where that service lives.
+            has_path = urlsplit(upstream).path.strip("/")
+            routes[_OPENAI] = _route(_OPENAI, upstream, None if has_path else providers[_OPENAI])
+            if _OPENAI_ALIAS in aliases:
+                aliased.setdefault(_OPENAI_ALIAS, routes[_OPENAI]._replace(variable=_OPENAI_ALIAS))
+        elif not any(_same_host(url, upstream) for url in aliases.values()):
             raise UsageError(
                 f"No variable leads the agent to --upstream {urlsplit(upstream).hostname}. "
                 "Name the one that holds its URL with --route."
             )
-        # A path given with the upstream is all that we know of where that service lives.
-        has_path = urlsplit(upstream).path.strip("/")
-        routes[_OPENAI] = _route(_OPENAI, upstream, None if has_path else providers[_OPENAI])
-    return list(routes.values())
+    return list((aliased | routes).values())
 
 
 def _route(variable: str, url: str, kept_from: str | None = None) -> ProxiedVariable:
