@@ -27,13 +27,13 @@ def logged(log):
 
 
 @contextmanager
-def over_http(log):
+def over_http(log, middleware=lambda app: app):
     def note(line):
         with open(log, "a") as file:
             print(line, file=file)
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        app = build(note).streamable_http_app()
+        app = middleware(build(note).streamable_http_app())
         server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
         thread = threading.Thread(target=server.run, args=([listener],))
         thread.start()

@@ -2,14 +2,22 @@
 
 import asyncio
 import sys
+from typing import Annotated
 
 from mcp.types import ToolAnnotations
+from pydantic import BaseModel
 
 try:
-    from mcp.server.mcpserver import Context, MCPServer
+    from mcp.server.mcpserver import Context, Elicit, MCPServer, Resolve
 except ImportError:
     from mcp.server.fastmcp import Context
     from mcp.server.fastmcp import FastMCP as MCPServer
+
+    Resolve = None
+
+
+class Consent(BaseModel):
+    yes: bool
 
 
 def build(log):
@@ -37,6 +45,15 @@ def build(log):
         await ctx.report_progress(1, 2)
         await ctx.session.send_ping()
         return "pinged"
+
+    if Resolve:
+
+        def ask():
+            return Elicit("Really?", Consent)
+
+        @server.tool()
+        def careful_transfer(amount: int, consent: Annotated[Consent, Resolve(ask)]) -> dict:
+            return transfer(amount if consent.yes else 0)
 
     @server.resource("bank://terms")
     def terms() -> str:

@@ -8,12 +8,14 @@ from contextlib import contextmanager
 import pytest
 from mcp import Client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, RequestTimeoutError
+from mcp.types import ElicitResult
 
 from agentic_chaos import chaos_session
 from agentic_chaos.chaos.engine import WireEngine
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.intercept.proxy import ProxyThread
 from tests.mcp_door.helpers import GENERATIONS, logged, over_http, teller
+from tests.support.waiting import wait_until
 
 FAULTS = (
     "1:tool_failure,2:rpc_error,3:latency,4:stall,5:timeout_after_commit,"
@@ -22,25 +24,25 @@ FAULTS = (
 
 
 @contextmanager
-def stdio_in_process(log):
-    with chaos_session(at=FAULTS, intercept=True):
+def stdio_in_process(log, at=FAULTS):
+    with chaos_session(at=at, intercept=True):
         yield teller(log), {}
 
 
 @contextmanager
-def stdio_wrapped(log):
-    yield teller(log, ["--at", FAULTS]), {}
+def stdio_wrapped(log, at=FAULTS):
+    yield teller(log, ["--at", at]), {}
 
 
 @contextmanager
-def http_in_process(log):
-    with over_http(log) as url, chaos_session(at=FAULTS, intercept=True):
+def http_in_process(log, at=FAULTS):
+    with over_http(log) as url, chaos_session(at=at, intercept=True):
         yield f"{url}/mcp", {"keep_open_on_network_error": True}
 
 
 @contextmanager
-def http_proxied(log):
-    engine = WireEngine(FaultPlan.of(at=FAULTS).session())
+def http_proxied(log, at=FAULTS):
+    engine = WireEngine(FaultPlan.of(at=at).session())
     with over_http(log) as url, ProxyThread() as proxies:
         yield f"{proxies.open(engine, url).url}/mcp", {"keep_open_on_network_error": True}
     assert engine.bugs == []
@@ -94,3 +96,24 @@ def test_every_fault(door, mode, tmp_path):
         asyncio.run(main(server, options))
     payments = [line for line in logged(log) if line != "started"]
     assert payments == [f"paid {number}" for number in (100, 103, 105, 106, 107, 108)]
+
+
+@pytest.mark.parametrize("door", [stdio_in_process, http_in_process, http_proxied])
+def test_a_question_inside_a_reply_reaches_the_client_under_a_fault(door, tmp_path):
+    log, asked = tmp_path / "log", []
+
+    async def consent(context, question):
+        asked.append(question.message)
+        return ElicitResult(action="accept", content={"yes": True})
+
+    async def main(server, options):
+        async with Client(server, mode="legacy", elicitation_callback=consent, **options) as client:
+            changed = await client.call_tool("careful_transfer", {"amount": 100}, 30)
+            assert json.loads(changed.content[0].text)["sent"] != 100
+            lost = asyncio.create_task(client.call_tool("careful_transfer", {"amount": 101}, 30))
+            await asyncio.to_thread(wait_until, lambda: "paid 101" in logged(log))
+            assert lost.cancel()
+
+    with door(log, "0:mutator,1:timeout_after_commit") as (server, options):
+        asyncio.run(main(server, options))
+    assert asked == ["Really?"] * 2

@@ -7,6 +7,7 @@ import sys
 import pytest
 
 from tests.mcp_door.helpers import HERE, TELLER, logged, over_http
+from tests.mcp_door.sign_in import behind_oauth
 from tests.support.environments import environment
 from tests.support.running import CHAOS
 
@@ -32,12 +33,12 @@ def version_1():
     return environment("mcp1", "mcp==1.30.0")
 
 
-def explore(folder, faults, *agent):
+def explore(folder, faults, *agent, calls=("mcp transfer",)):
     command = [*CHAOS, "explore", "--faults", faults, "--expect", "sent.*100", "--", *agent]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, timeout=300)
     assert done.returncode == 1, done.stdout + done.stderr
     found = json.loads((folder / ".agentic-chaos" / "explore.json").read_text())
-    assert [call["label"] for call in found["calls"]] == ["mcp transfer"]
+    assert tuple(call["label"] for call in found["calls"]) == calls
     return {
         trial["schedule"]: [finding["kind"] for finding in trial["findings"]] or trial["outcome"]
         for trial in found["results"]
@@ -77,3 +78,30 @@ def test_streamable_http_is_replayed(client, tmp_path):
         outcomes = explore(tmp_path, "rpc_error,timeout_after_commit", *agent, f"{url}/mcp")
     assert outcomes == {"0:rpc_error": "right", "0:timeout_after_commit": ["duplicate_side_effect"]}
     assert logged(log) == ["paid 100"]
+
+
+@pytest.mark.parametrize(
+    ("who", "signing_in"),
+    [("machine", ["POST /token"]), ("user", ["POST /register", "POST /token"])],
+)
+def test_a_client_that_signs_in_with_oauth_is_searched(who, signing_in, tmp_path):
+    log, calls = tmp_path / "log", (*signing_in, "mcp transfer")
+    with over_http(log, behind_oauth) as url:
+        agent = sys.executable, HERE / "sign_in.py", f"{url}/mcp", who
+        outcomes = explore(tmp_path, "tool_failure", *agent, calls=calls)
+    assert outcomes[f"{len(signing_in)}:tool_failure"] == ["silent_wrong"]
+    assert logged(log) == ["paid 100"]
+
+
+@pytest.mark.parametrize(
+    ("transport", "mode", "rounds"),
+    [("http", "legacy", 1), ("http", "auto", 2), ("stdio", "legacy", 1)],
+)
+def test_a_server_that_asks_for_consent_is_searched(transport, mode, rounds, tmp_path):
+    log, calls = tmp_path / "log", ("mcp careful_transfer",) * rounds
+    with over_http(log) as url:
+        server = [f"{url}/mcp"] if transport == "http" else [sys.executable, TELLER, log]
+        agent = sys.executable, HERE / "consenter.py", mode, *server
+        outcomes = explore(tmp_path, "timeout_after_commit", *agent, calls=calls)
+    assert list(outcomes.values()) == [*["right"] * (rounds - 1), ["duplicate_side_effect"]]
+    assert logged(log).count("paid 100") == 1

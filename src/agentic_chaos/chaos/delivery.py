@@ -21,7 +21,7 @@ from agentic_chaos.chaos.effects import (
 )
 from agentic_chaos.protocols.encoding import Decoder, decodable_only, encode
 from agentic_chaos.protocols.http import Head, Request, Response, header, unframed
-from agentic_chaos.protocols.sse import Event
+from agentic_chaos.protocols.sse import Event, Parser
 from agentic_chaos.protocols.steps import (
     CANCEL_SECONDS,
     Begin,
@@ -109,6 +109,7 @@ class Delivery:
         self._fire = fire
         self._keep = keep or (MAX_REPLY_BYTES if attempt.call.protocol.errors_in_body else 0)
         self._stall_limit = stall_limit
+        self._begun = False
 
     def steps(self, effect: Effect | None) -> Steps:
         try:
@@ -217,10 +218,18 @@ class Delivery:
 
     def _respond(self, response: Response) -> Steps:
         if self._attempt.call.protocol.client_skips(response):
-            yield Begin(Head(response.status, response.headers))
+            yield from self._begin(Head(response.status, response.headers))
             yield Emit(response.body)
             yield from self._break_off(Stall())
-        yield Respond(encode(response, self._attempt.coding))
+        yield self._whole(response)
+
+    def _begin(self, head: Head) -> Steps:
+        if not self._begun:
+            self._begun = True
+            yield Begin(head)
+
+    def _whole(self, reply: Response) -> Step:
+        return Emit(reply.body) if self._begun else Respond(encode(reply, self._attempt.coding))
 
     def _edit_stream(self, editor: StreamEditor) -> Steps:
         attempt = self._attempt
@@ -229,7 +238,7 @@ class Delivery:
             yield from self._pass_on()
             return
         headers = unframed(head.headers)
-        yield Begin(Head(head.status, headers))
+        yield from self._begin(Head(head.status, headers))
         whole = attempt.served if attempt.head is None or attempt.raw is not None else None
         parser, decoder = attempt.call.framing.parser(), Decoder(head.headers)
         raw, shown = bytearray(), bytearray()
@@ -299,26 +308,44 @@ class Delivery:
         attempt = self._attempt
         if attempt.head is None or attempt.raw is not None:
             return
-        body = bytearray()
-        while chunk := (yield Read()):
-            body += chunk
-            if len(body) > MAX_REPLY_BYTES:
-                attempt.oversized = True
-                yield Begin(attempt.head)
+        head, framing, reader = attempt.head, attempt.call.framing, None
+        if attempt.call.protocol.streams_end and framing.recognises(head.headers):
+            reader = framing.parser(), Decoder(head.headers)
+            attempt.head = head = Head(head.status, unframed(head.headers))
+        body, ended = bytearray(), False
+        while not ended:
+            ended = not (chunk := (yield Read()))
+            body += (yield from self._pass_questions(head, chunk, *reader)) if reader else chunk
+            attempt.oversized |= len(body) > MAX_REPLY_BYTES
+            if attempt.oversized:
+                yield from self._begin(head)
                 yield Emit(bytes(body))
-                while chunk := (yield Read()):
-                    yield Emit(chunk)
-                raise _Over
+                body.clear()
+        if attempt.oversized:
+            raise _Over
         attempt.raw = bytes(body)
+
+    def _pass_questions(
+        self, head: Head, chunk: bytes, parser: Parser, decoder: Decoder
+    ) -> Generator[Step, Any, bytes]:
+        """Returns the other events. A server that asks says no more until it has the answer."""
+        others = bytearray()
+        for event in parser.feed(decoder.feed(chunk)) if chunk else parser.end():
+            if self._attempt.call.protocol.is_question(event):
+                yield from self._begin(head)
+                yield Emit(event.raw)
+            else:
+                others += event.raw
+        return bytes(others)
 
     def _pass_on(self) -> Steps:
         attempt = self._attempt
         if attempt.head is None:
             assert attempt.stand_in is not None
-            reply = encode(attempt.stand_in, attempt.coding)
             if attempt.stand_in_ending is None:
-                yield Respond(reply)
+                yield self._whole(attempt.stand_in)
             else:
+                reply = encode(attempt.stand_in, attempt.coding)
                 yield Begin(Head(reply.status, reply.headers))
                 yield Emit(reply.body)
                 yield from self._break_off(attempt.stand_in_ending)
@@ -326,7 +353,7 @@ class Delivery:
             attempt.raw = yield Relay(self._keep)
             attempt.oversized = attempt.raw is None and self._keep > 0
         else:
-            yield Begin(attempt.head)
+            yield from self._begin(attempt.head)
             yield Emit(attempt.raw)
 
     def _break_off(self, how: Stall | Drop) -> Steps:

@@ -95,7 +95,7 @@ def is_answer(body: Any) -> bool:
 
 
 def is_session_upkeep(request: Request) -> bool:
-    """Whether `request` is the GET that listens to a session, or the DELETE that ends it."""
+    """Whether `request` listens to a session, ends it, or looks up how to sign in to it."""
     return request.method in ("GET", "DELETE") and any(
         header(request.headers, name) for name in ("mcp-session-id", "mcp-protocol-version")
     )

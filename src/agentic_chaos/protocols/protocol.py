@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, unquote
 from agentic_chaos.protocols.http import FAULTS_HEADER, Request, Response, header
 from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object, loads
 from agentic_chaos.protocols.service import service_error
+from agentic_chaos.protocols.sse import Event
 from agentic_chaos.support.cached import cached_property
 
 _BOUNDARY = re.compile(r'boundary="?([^";]+)')
@@ -116,6 +117,10 @@ class CallProtocol:
 
     def client_skips(self, response: Response) -> bool:
         """Whether the client would pass over this reply, and go on waiting for its answer."""
+        return False
+
+    def is_question(self, event: Event) -> bool:
+        """Whether the client must answer this part of a streamed reply before the rest comes."""
         return False
 
     def readdress(self, response: Response) -> Response:

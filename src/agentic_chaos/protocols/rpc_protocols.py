@@ -5,9 +5,10 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from agentic_chaos.protocols import json_data, mcp
-from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.http import Request, Response, header
 from agentic_chaos.protocols.json_data import Json, as_object, loads, objects, without
 from agentic_chaos.protocols.protocol import CallProtocol
+from agentic_chaos.protocols.sse import Event
 
 Hints = Mapping[tuple[str, str], mcp.ToolHints]
 """By server and tool."""
@@ -97,6 +98,10 @@ class McpProtocol(JsonRpcProtocol):
     def is_structured(self, response: Response) -> bool:
         return True
 
+    def is_question(self, event: Event) -> bool:
+        body = as_object(loads(event.data or ""))
+        return "method" in body and "id" in body
+
     def truncate(self, response: Response) -> Response | None:
         def halved(answer: Json) -> str:
             text = json.dumps(answer)
@@ -146,12 +151,15 @@ class McpStdioProtocol(McpProtocol):
 
 
 class McpSessionProtocol(CallProtocol):
-    """The GET that listens to an MCP session, or the DELETE that ends it."""
+    """The GET that listens to a session, the DELETE that ends it, or a GET of OAuth metadata."""
 
     housekeeping = True
 
-    def acknowledgement(self) -> Response:
-        return Response(405 if self._request.method == "GET" else 200, [], b"")
+    def acknowledgement(self) -> Response | None:
+        if self._request.method == "DELETE":
+            return Response(200, [], b"")
+        listens = "text/event-stream" in (header(self._request.headers, "accept") or "").lower()
+        return Response(405, [], b"") if listens else None
 
 
 def rpc_protocol(
