@@ -86,6 +86,7 @@ async def main(url, who):
                 return print((await client.call_tool("transfer", {"amount": 100})).content[0].text)
             except MCPError as error:
                 print(error, file=sys.stderr)
+    sys.exit(1)
 
 
 if __name__ == "__main__":
