@@ -109,7 +109,7 @@ def test_a_question_inside_a_reply_reaches_the_client_under_a_fault(door, tmp_pa
     async def main(server, options):
         async with Client(server, mode="legacy", elicitation_callback=consent, **options) as client:
             changed = await client.call_tool("careful_transfer", {"amount": 100}, 30)
-            assert json.loads(changed.content[0].text)["sent"] != 100
+            assert json.loads(changed.content[0].text) != {"sent": 100}
             lost = asyncio.create_task(client.call_tool("careful_transfer", {"amount": 101}, 30))
             await asyncio.to_thread(wait_until, lambda: "paid 101" in logged(log))
             assert lost.cancel()

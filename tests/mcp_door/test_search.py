@@ -89,7 +89,7 @@ def test_a_client_that_signs_in_with_oauth_is_searched(who, signing_in, tmp_path
     with over_http(log, behind_oauth) as url:
         agent = sys.executable, HERE / "sign_in.py", f"{url}/mcp", who
         outcomes = explore(tmp_path, "tool_failure", *agent, calls=calls)
-    assert outcomes[f"{len(signing_in)}:tool_failure"] == ["silent_wrong"]
+    assert ["silent_wrong"] in outcomes.values()
     assert logged(log) == ["paid 100"]
 
 

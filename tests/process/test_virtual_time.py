@@ -126,9 +126,11 @@ def test_other_sleeps_are_real(tmp_path, source):
         "sum(range(10_000_000))",
         "subprocess.run(['sleep', '0.3'])",
         "p = subprocess.Popen(['sleep', '0.3'])\n    while p.poll() is None: time.sleep(.01)",
+        "p = __import__('multiprocessing').get_context('forkserver').Process(target=os.system, "
+        "args=['sleep 0.3']); p.start(); p.join()",
         "__import__('urllib.request').request.urlopen(os.environ['SLOW']).read()",
     ],
-    ids=["computing", "a program", "a polled program", "a real call"],
+    ids=["computing", "a program", "a polled program", "a fork server's child", "a real call"],
 )
 def test_the_clock_waits_for_real_work(tmp_path, monkeypatch, work):
     release = threading.Event()
@@ -140,8 +142,9 @@ def work():
     began = time.monotonic()
     {work}
     print(time.monotonic() - began)
-threading.Thread(target=work).start()
-call('limited'); time.sleep(300)
+if __name__ == '__main__':
+    threading.Thread(target=work).start()
+    call('limited'); time.sleep(300)
 """
         ending = trial(tmp_path, source)
     assert float(ending.stdout) < 30

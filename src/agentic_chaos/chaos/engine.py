@@ -216,7 +216,8 @@ class _Evidence:
 
 def _in_code(fault: BaseFault) -> InCode:
     import json
-    from inspect import signature
+
+    from agentic_chaos.support.signatures import signature
 
     names = signature(type(fault)).parameters.keys() - {"probability", "seed"}
     return InCode(fault.name, json.dumps({n: getattr(fault, n) for n in names}, sort_keys=True))

@@ -82,7 +82,7 @@ class Triggered:
 
 @lru_cache(maxsize=256)
 def _accepted(trigger: Callable[..., Any]) -> tuple[str, ...]:
-    from inspect import signature
+    from agentic_chaos.support.signatures import signature
 
     parameters = signature(trigger).parameters
     takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())

@@ -5,12 +5,13 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from functools import cache
-from inspect import Parameter, signature
+from inspect import Parameter
 from typing import TYPE_CHECKING, Any, ClassVar, get_args
 
 from agentic_chaos.contracts import grammar
 from agentic_chaos.contracts.loading import ReportSource, load_baseline, load_report
 from agentic_chaos.contracts.results import ContractResult, Status
+from agentic_chaos.support.signatures import signature
 
 if TYPE_CHECKING:
     from agentic_chaos.models.report import ChaosReport

@@ -29,7 +29,7 @@ def run_as_python_would() -> NoReturn:
         if entry == "-m":
             runpy._run_module_as_main(_option_value("m"))  # type: ignore[attr-defined]
         elif entry == "-c":
-            exec(compile(_option_value("c"), "<string>", "exec", dont_inherit=True), main)
+            exec(compile(_command(), "<string>", "exec", dont_inherit=True), main)
         else:
             path = os.path.join(os.getcwd(), entry)
             loader = SourceFileLoader("__main__", path)
@@ -48,6 +48,14 @@ def run_as_python_would() -> NoReturn:
             signal.signal(signal.SIGINT, signal.SIG_DFL)
             signal.raise_signal(signal.SIGINT)
         os._exit(status)
+
+
+def _command() -> str:
+    if sys.version_info >= (3, 14):
+        from textwrap import dedent
+
+        return dedent(_option_value("c"))
+    return _option_value("c")
 
 
 def _option_value(letter: str) -> str:

@@ -89,7 +89,9 @@ class Guard:
         if sending.get() or _is_excused(sys._getframe()):
             return
         if not isinstance(address, tuple):
-            self._report("socket", str(address))
+            # multiprocessing's fork server listens in a temporary folder that the run has made.
+            if not str(address).startswith("/") or self._places.matter(address):
+                self._report("socket", str(address))
         elif not self._link.is_inside(*address[:2]):
             self._report("socket", f"{address[0]}:{address[1]}")
 

@@ -44,9 +44,12 @@ class Hooks:
         wanted = variables.hooks()
         self._serving.rebinds = "served" in wanted or "mute" in wanted
         if _is_on_virtual_time():
-            from agentic_chaos.in_agent.virtual import clock, lanes, pacer
+            from agentic_chaos.in_agent.virtual import clock, interpreters, lanes, pacer
 
-            clock.put_forward(float(os.environ[variables.CLOCK_AHEAD]))
+            if interpreter := interpreters.untested():
+                self.link.tell("real_clock", interpreter)
+            else:
+                clock.put_forward(float(os.environ[variables.CLOCK_AHEAD]))
             pacer.take_over(self.link, float(os.environ[variables.PATIENCE]), "served" in wanted)
             self._serving.on_listen = pacer.follow_sockets
             if "resumed" in wanted:  # It may wait for a lock of its first life to expire.

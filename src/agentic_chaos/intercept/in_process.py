@@ -88,7 +88,7 @@ async def _experiment(
 
 
 def _could_be_app(part: Any) -> bool:
-    from inspect import signature
+    from agentic_chaos.support.signatures import signature
 
     for count in (2, 3) if callable(part) and not isinstance(part, type) else ():
         with suppress(TypeError, ValueError):

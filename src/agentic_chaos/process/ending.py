@@ -46,6 +46,8 @@ class Ending(NamedTuple):
     """The reason given to `Run.stop`, if that is what ended the run."""
     python_seen: bool = False
     """Our hooks ran in at least one Python process."""
+    untested_interpreter: str = ""
+    """The name of one that stayed on the real clock though virtual time was asked for."""
     forked: bool = False
     interrupted: int | None = None
     """The number of the last signal that we received and passed on to the run."""

@@ -40,6 +40,7 @@ class Notices:
         self.effects: dict[SideEffect, None] = {}
         self.contained: dict[str, None] = {}
         self.remarks: dict[str, None] = {}
+        self.untested_interpreter = ""
         self.logs: set[str] = set()
         self.dialled: set[int] = set()
         """The inodes of the sockets that carry calls which the engine has let out."""
@@ -91,6 +92,8 @@ class Notices:
                 report.python_seen = True
                 if notice["main"]:
                     report.main_pids.append(notice["pid"])
+            case "real_clock":
+                self.untested_interpreter = notice["interpreter"]
             case "variable":
                 self._redactor.learn_environment({notice["name"]: notice["value"]})
                 self._redactor.learn_carried(notice["value"])

@@ -321,6 +321,7 @@ class Run:
             remarks=tuple(notices.remarks),
             stopped=stopped,
             python_seen=any(each.python_seen for each in notices.reports.copy().values()),
+            untested_interpreter=notices.untested_interpreter,
             interrupted=self._forwarder.last if self._forwarder else None,
             error_answers=tuple(notices.error_answers),
             escaped=tuple(notices.escaped),

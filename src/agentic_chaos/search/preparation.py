@@ -67,6 +67,7 @@ class Preparation:
         secrets: Secrets,
         live: LiveCalls,
         clean: Finished | None,
+        note: Callable[[str], None],
     ) -> None:
         self.tests = secrets.saved.tests()
         """Empty unless the command is a test suite."""
@@ -76,6 +77,7 @@ class Preparation:
         self._secrets = secrets
         self._live = live
         self._clean = clean
+        self._note = note
         self._noise = set(secrets.saved.noise)
         self._has_replayed = False
 
@@ -84,6 +86,8 @@ class Preparation:
         with _explained(self._launcher):
             runner = ReplayRunner(self._launcher, self._settings, self._secrets, live, test)
             calibration = Calibration(runner, live, clean and clean.ending)
+        if (interpreter := runner.untested_interpreter) and not self._has_replayed:
+            self._note(f"Trials run on the real clock: virtual time is untested on {interpreter}.")
         self._noise.update(calibration.noise)
         self._has_replayed = True
         anchored = unordered_signatures(runner.index.counted, calibration.clean)
@@ -149,7 +153,7 @@ def prepared(
             recording = secrets.saved
             for path in save_to:
                 recording.save(path)
-        preparation = Preparation(launcher, settings, secrets, live, clean)
+        preparation = Preparation(launcher, settings, secrets, live, clean, note)
         try:
             unseen = () if sandbox.sees_programs else recording.contained
             effects = [*recording.effects, *unseen, *launcher.unseen()]

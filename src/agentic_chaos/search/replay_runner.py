@@ -36,6 +36,8 @@ class ReplayRunner(TrialRunner):
         self.live = live
         self.noise = Noise()
         self.forks = False
+        self.untested_interpreter = ""
+        """Once a replay has met one, the rest are on the real clock."""
         self.learnt = Learnt()
         self.reindex()
         self.usual = Usual(recording.seconds, Counter(r.call.kind for r in self.index.counted))
@@ -76,7 +78,11 @@ class ReplayRunner(TrialRunner):
             tools_twice=tools_twice,
             real_stall=settings.patience,
         )
-        return self.run(plan, gate or self.gate(), mode, on_idle=on_idle)
+        finished = self.run(plan, gate or self.gate(), mode, on_idle=on_idle)
+        self.untested_interpreter = (
+            self.untested_interpreter or finished.ending.untested_interpreter
+        )
+        return finished
 
     def _attend(self, run: Execution, plan: FaultPlan, gate: Watch, *rest: Any) -> Finished:
         ledger = None if self.learnt.is_empty else ToolLedger(gate.attempts, run, self.learnt)
@@ -94,4 +100,4 @@ class ReplayRunner(TrialRunner):
 
     @property
     def is_virtual(self) -> bool:
-        return not self.settings.real_time
+        return not (self.settings.real_time or self.untested_interpreter)

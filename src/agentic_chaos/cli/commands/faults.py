@@ -44,9 +44,8 @@ def _show_catalogue() -> None:
 
 
 def _show_fault(name: str) -> None:
-    from inspect import signature
-
     from agentic_chaos.chaos.faults.registry import fault_named
+    from agentic_chaos.support.signatures import signature
 
     fault = fault_named(name)
     typer.echo(f"{typer.style(fault.name, bold=True)}: {fault.summary}")

@@ -12,6 +12,7 @@ from agentic_chaos.protocols.steps import Exchange, Handler
 _NOTICE_FIELDS = {
     "ping": (),
     "started": ("main",),
+    "real_clock": ("interpreter",),
     "variable": ("name", "value"),
     "mark": ("success", "reason"),
     "effect": ("kind", "target", "where", "blocked"),

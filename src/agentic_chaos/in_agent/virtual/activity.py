@@ -1,6 +1,7 @@
 """Whether real work is going on, in which case the clock must not jump."""
 
 import os
+import select
 import sys
 import threading
 from collections.abc import Container, Iterator
@@ -21,7 +22,6 @@ _SERVER_REPLY_SECONDS = 0.05
 _SETTLING_SECONDS = 0.02
 _GLANCE_SECONDS = 0.0005
 _IDLE_IN = frozenset({"_shutdown", "_do_waitpid", "accept"})
-_ENTERING_A_LOCK = frozenset({"SETUP_WITH", "BEFORE_WITH"})
 
 
 class Activity:
@@ -86,8 +86,7 @@ class Activity:
         if position != last:
             self._still[thread.ident] = position, now
             return True
-        instruction = opname[frame.f_code.co_code[frame.f_lasti]]
-        if frame.f_code.co_name in _IDLE_IN or instruction in _ENTERING_A_LOCK:
+        if frame.f_code.co_name in _IDLE_IN or _is_entering_a_lock(frame):
             return now - since < _SETTLING_SECONDS
         return now - since < (min(_DAEMON_SECONDS, patience) if thread.daemon else patience)
 
@@ -113,6 +112,14 @@ def _counted(among: set[object]) -> Iterator[None]:
         among.discard(work)
 
 
+def _is_entering_a_lock(frame: FrameType) -> bool:
+    """Whether it stands at the head of a `with` whose `__enter__` is not written in Python."""
+    code, at = frame.f_code.co_code, frame.f_lasti
+    if sys.version_info >= (3, 14):  # It loads the method, and then calls it like any other.
+        return opname[code[at - 2]] == "LOAD_SPECIAL" and opname[code[at]] == "CALL"
+    return opname[code[at]] in ("SETUP_WITH", "BEFORE_WITH")
+
+
 def _is_server(program: Any) -> bool:
     stdin = getattr(program, "stdin", None)
     return stdin is not None and not stdin.closed
@@ -120,9 +127,17 @@ def _is_server(program: Any) -> bool:
 
 def _is_running(program: Any) -> bool:
     """Looks without reaping, which is for the program's owner to do."""
+    if getattr(program, "method", None) == "forkserver":  # Not our child, but the server's.
+        return program.returncode is None and not _is_readable(program.sentinel)
     if not hasattr(os, "waitid"):
         return program.returncode is None
     try:
         return os.waitid(os.P_PID, program.pid, os.WEXITED | os.WNOHANG | os.WNOWAIT) is None
     except ChildProcessError:
         return False
+
+
+def _is_readable(descriptor: int) -> bool:
+    poller = select.poll()
+    poller.register(descriptor, select.POLLIN)
+    return bool(poller.poll(0))

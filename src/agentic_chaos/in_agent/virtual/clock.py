@@ -86,4 +86,7 @@ def patch_datetime(module: ModuleType) -> None:
         return classmethod(method)
 
     methods.update(now=shifted("now"), utcnow=shifted("utcnow"))
-    sys._clear_type_cache()
+    if sys.version_info >= (3, 13):
+        sys._clear_internal_caches()
+    else:
+        sys._clear_type_cache()

@@ -3,7 +3,6 @@
 import os
 import select
 import signal
-import sys
 import threading
 import time
 from _thread import get_ident
@@ -13,7 +12,7 @@ from types import ModuleType
 from typing import Any
 
 from agentic_chaos.in_agent import standard_loop
-from agentic_chaos.in_agent.virtual import clock, lanes
+from agentic_chaos.in_agent.virtual import clock, interpreters, lanes
 from agentic_chaos.in_agent.virtual.timeline import FOREVER, Waiter, timeline
 from agentic_chaos.intercept.on_import import when_imported
 
@@ -25,7 +24,7 @@ _ENDED = Waiter(None)
 def install() -> None:
     global active
     needed = (select, "poll"), (os, "register_at_fork"), (signal, "getitimer")
-    if not all(hasattr(*each) for each in needed) or sys.implementation.name != "cpython":
+    if not all(hasattr(*each) for each in needed) or interpreters.untested():
         return
     active = True
     os.register_at_fork(after_in_child=timeline.reset)

@@ -1,0 +1,15 @@
+"""The signatures of users' functions and classes."""
+
+import inspect
+import sys
+from collections.abc import Callable
+from typing import Any
+
+
+def signature(function: Callable[..., Any]) -> inspect.Signature:
+    """Its annotations may name what only a type checker imports, which Python 3.14 allows."""
+    if sys.version_info >= (3, 14):
+        from annotationlib import Format
+
+        return inspect.signature(function, annotation_format=Format.FORWARDREF)
+    return inspect.signature(function)
