@@ -166,12 +166,8 @@ def silently(t):
 
 
 def by_error_event(t):
-    if t.dialect == "responses":
-        assert t.seen.error is None
-        assert t.seen.error_field.type == "error"
-    else:
-        kinds = {"chat": openai.APIError, "anthropic": anthropic.APIStatusError}
-        assert type(t.seen.error) is kinds.get(t.dialect, gemini.ServerError)
+    kinds = {"gemini": gemini.ServerError, "anthropic": anthropic.APIStatusError}
+    assert type(t.seen.error) is kinds.get(t.dialect, openai.APIError)
 
 
 def truncated(t):

@@ -80,6 +80,40 @@ def test_repeated_ids_and_empty_turns_are_rejected():
     assert "non-empty" in ANTHROPIC.history_error({"messages": said + said[:1]})
 
 
+def rules_broken(dialect, body):
+    return [violation.rule for violation in dialect.violations(body)]
+
+
+@pytest.mark.parametrize("dialect", [CHAT, ANTHROPIC])
+def test_a_call_takes_one_result(dialect):
+    body = body_of(dialect, ["user", ("calls", "a"), ("results", "aa")])
+    assert rules_broken(dialect, body) == ["repeated result"]
+
+
+def test_chat_takes_a_result_for_each_of_two_calls_with_one_id():
+    assert rules_broken(CHAT, body_of(CHAT, ["user", ("calls", "aa"), ("results", "aa")])) == []
+
+
+def test_hollow_parts_are_rejected():
+    chat = body_of(CHAT, ["user", *ROUND, "assistant"])
+    chat["messages"][2]["content"], chat["messages"][3]["tool_calls"] = None, []
+    assert rules_broken(CHAT, chat) == ["null result", "empty calls"]
+    blank = [{"role": "user", "content": [{"type": "text", "text": ""}]}]
+    assert rules_broken(ANTHROPIC, {"messages": blank}) == ["empty text"]
+    thought = {"type": "reasoning", "id": "rs_1"}
+    for role, broken in (("user", ["lone reasoning"]), ("assistant", [])):
+        said = {"role": role, "content": "hi"}
+        assert rules_broken(RESPONSES, {"input": [thought, said]}) == broken
+
+
+def test_only_the_opening_of_a_continued_thread_may_answer_a_stored_call():
+    threads = ANTHROPIC.variant([], b'{"thread": {}}')
+    link = {"thread": {"type": "continue", "previous_message_id": "msg_1"}}
+    assert rules_broken(threads, body_of(ANTHROPIC, [("results", "a")]) | link) == []
+    later = body_of(ANTHROPIC, ["user", "assistant", ("results", "a")]) | link
+    assert rules_broken(threads, later) == ["unasked result"]
+
+
 @pytest.mark.parametrize("stored", ["previous_response_id", "conversation"])
 def test_a_result_may_answer_a_stored_call_and_is_never_dropped(stored):
     body = body_of(RESPONSES, [("results", "a"), "user"]) | {stored: "x"}

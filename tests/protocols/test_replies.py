@@ -12,6 +12,7 @@ from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall,
 from agentic_chaos.protocols.providers.cutting import cut_arguments
 from agentic_chaos.protocols.providers.dialects import DIALECTS
 from agentic_chaos.protocols.service import SERVICE_ERRORS
+from agentic_chaos.support.prices import cost_usd
 from tests.support.histories import body_of
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI = DIALECTS
@@ -35,7 +36,7 @@ replies = st.builds(
     st.text(),
     st.lists(calls, max_size=3).map(tuple),
     st.sampled_from(["stop", "length", "filter"]),
-    st.builds(Usage, st.integers(1, 99), st.integers(1, 99)),
+    st.tuples(st.integers(1, 99), st.integers(1, 99)).map(lambda counts: Usage(*counts)),
 ) | st.text(min_size=1).map(lambda words: ModelReply(words, (), "refusal", Usage(1, 2)))
 
 
@@ -219,6 +220,36 @@ def test_errors_read_back_and_are_not_replies(dialect, kind):
 @each_dialect
 def test_a_stream_that_only_fails_is_not_a_reply(dialect):
     assert dialect.read(as_stream([dialect.stream_error([])])) is None
+
+
+def test_cached_input_is_counted_and_priced():
+    pytest.importorskip("genai_prices")
+    counts = {"input_tokens": 10, "output_tokens": 5, "cache_creation_input_tokens": 100_000}
+    usage = ANTHROPIC.read(json_response(200, {"content": [], "usage": counts})).usage
+    assert usage == Usage(100_010, 5, 0, 100_000)
+    assert ANTHROPIC.read(written(ANTHROPIC, TEXT._replace(usage=usage))).usage == usage
+    for model in ("claude-sonnet-4-5", "anthropic/claude-sonnet-4.5"):
+        assert cost_usd(model, None, usage.counts()) == pytest.approx(0.375105)
+
+
+@each_form
+def test_a_built_in_tool_that_the_client_runs_is_a_call(streamed):
+    item = {"type": "shell_call", "id": "sh_1", "call_id": "c1", "action": {"commands": ["ls"]}}
+    hosted = item | {"call_id": "c0", "environment": {"type": "container_reference"}}
+    message = {"id": "resp_1", "status": "completed", "output": [hosted, item]}
+    response = as_stream(RESPONSES._stream(message)) if streamed else json_response(200, message)
+    reply = RESPONSES.read(response)
+    assert reply.tool_calls == (ToolCall("c1", "shell_call", '{"action": {"commands": ["ls"]}}'),)
+    assert RESPONSES.may_call_tools({"tools": [{"type": "shell"}]})
+    twice = reply._replace(tool_calls=(*reply.tool_calls, reply.tool_calls[0]._replace(id="c2")))
+    output = RESPONSES.message(RESPONSES.rewrite(response, twice))["output"]
+    assert [(each["call_id"], each["action"]) for each in output] == [
+        (call_id, item["action"]) for call_id in ("c0", "c1", "c2")
+    ]
+
+
+def test_the_receipt_for_a_background_call_is_not_its_reply():
+    assert RESPONSES.read(json_response(200, {"status": "queued", "output": []})) is None
 
 
 def places(value):

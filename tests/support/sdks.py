@@ -223,8 +223,6 @@ def _read_responses_event(event, seen):
         seen.calls.append([event.item.call_id, event.item.name, ""])
     elif event.type == "response.function_call_arguments.delta":
         seen.calls[-1][2] += event.delta
-    elif event.type == "error":
-        seen.error_field = event
     elif event.type in ("response.completed", "response.incomplete"):
         whole = Seen()
         _read_responses(event.response, whole)

@@ -139,7 +139,8 @@ def whole_body(call: Call, response: Response) -> bytes:
     """The body, and then in one piece what a model's stream spreads over its events."""
     reply = streamed_reply(call, response)
     said = [reply.text, *(each.arguments for each in reply.tool_calls)] if reply else []
-    return b"\n".join([response.body, *(text.encode(errors="replace") for text in said)])
+    body = call.framing.readable(response.body)
+    return b"\n".join([body, *(text.encode(errors="replace") for text in said)])
 
 
 def streamed_reply(call: Call, response: Response) -> ModelReply | None:

@@ -46,12 +46,11 @@ class Chooser:
         else:
             name = None if index is None else self.schedule.fault_at(index)
             if self._anchored:
-                from agentic_chaos.protocols.signature import signature
+                from agentic_chaos.protocols.signature import signatures
 
-                for anchor in {signature(call), call.write and signature(call, with_prose=True)}:
-                    if anchor:
-                        name = name or self.schedule.fault_at(self._seen[anchor], anchor)
-                        self._seen[anchor] += 1
+                for anchor in signatures(call):
+                    name = name or self.schedule.fault_at(self._seen[anchor], anchor)
+                    self._seen[anchor] += 1
             chosen = next((fault for fault in self._faults if fault.name == name), None)
         lasting = self._lasting.get(call.target) if self._lasting else None
         return (fault for fault in (lasting, chosen) if fault and suits(fault, call))

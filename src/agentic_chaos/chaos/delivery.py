@@ -5,6 +5,7 @@ from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, Literal
 
 from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.chaos.edited_replies import EditedReplies
 from agentic_chaos.chaos.effects import (
     Delay,
     EditReply,
@@ -20,8 +21,9 @@ from agentic_chaos.chaos.effects import (
     StreamEditor,
 )
 from agentic_chaos.protocols.encoding import Decoder, decodable_only, encode
+from agentic_chaos.protocols.framing import Parser
 from agentic_chaos.protocols.http import Head, Request, Response, header, unframed
-from agentic_chaos.protocols.sse import Event, Parser
+from agentic_chaos.protocols.sse import Event
 from agentic_chaos.protocols.steps import (
     CANCEL_SECONDS,
     Begin,
@@ -103,12 +105,14 @@ class Delivery:
         fire: Callable[[str, Mapping[str, object] | None], Hit],
         keep: int,
         stall_limit: float,
+        edited: EditedReplies | None = None,
     ) -> None:
         self._attempt = attempt
         self._gate = gate
         self._fire = fire
         self._keep = keep or (MAX_REPLY_BYTES if attempt.call.protocol.errors_in_body else 0)
         self._stall_limit = stall_limit
+        self._edited = edited or EditedReplies()
         self._begun = False
 
     def steps(self, effect: Effect | None) -> Steps:
@@ -294,7 +298,7 @@ class Delivery:
             attempt.stand_in = answer
         else:
             attempt.sent = True
-            attempt.head = yield Send(answer or request)
+            attempt.head = yield Send(self._edited.amend(attempt.call, answer or request))
             if gate.reads_ahead and attempt.call.kind != "other":
                 yield from self._read_whole()
                 gate.heard(attempt)

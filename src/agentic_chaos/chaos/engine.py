@@ -13,6 +13,7 @@ from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.calls import CallRecord
 from agentic_chaos.chaos.context import ChaosSession
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate, Steps
+from agentic_chaos.chaos.edited_replies import EditedReplies
 from agentic_chaos.chaos.effects import Effect, InCode
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.tracing import traced
@@ -67,6 +68,7 @@ class WireEngine:
         self._clock = clock or (lambda: time.monotonic() - began)
         self._unread: deque[tuple[_Evidence, int]] = deque()
         self._unread_bytes = 0
+        self._edited = EditedReplies()
         self._lock = RLock()
 
     @property
@@ -122,7 +124,7 @@ class WireEngine:
         fire = partial(self._fire, attempt, record, fault) if fault else _never
         answered = False
         try:
-            steps = Delivery(attempt, self._gate, fire, self._keep, self._stall_limit)
+            steps = Delivery(attempt, self._gate, fire, self._keep, self._stall_limit, self._edited)
             yield from steps.steps(effect)
             answered = True
         finally:
@@ -167,6 +169,7 @@ class WireEngine:
         self.session.chooser.fired(
             fault, attempt.call.target, in_code=attempt.call.protocol.in_code
         )
+        self._edited.note(attempt)
         self._gate.hit(attempt)
         url = self.session.redactor.text(attempt.call.request.url)
         facts = {"index": attempt.index, "url": url, **(detail or {})}
@@ -208,7 +211,7 @@ class _Evidence:
         evidence |= {"method": call.request.method, "url": call.request.url}
         billed = call.dialect and ended and attempt.served and call.dialect.read(attempt.served)
         if billed and billed.usage:
-            evidence |= {"model": call.model, "usage": billed.usage._asdict()}
+            evidence |= {"model": call.model, "usage": billed.usage.counts()}
         if ended:
             self._source = evidence
         return evidence

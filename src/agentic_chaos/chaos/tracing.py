@@ -135,5 +135,6 @@ def _messages(error: bytes) -> tuple[str, ...]:
     return tuple(
         " ".join(text.split()[:_TELLING_WORDS])
         for path, text in leaves(loads(error))
-        if (path.startswith("error") or path.endswith("text")) and len(text) >= _TELLING_CHARACTERS
+        if (path.startswith(("error", "message")) or path.endswith("text"))
+        and len(text) >= _TELLING_CHARACTERS
     )

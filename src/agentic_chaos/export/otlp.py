@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 
 from agentic_chaos.export.overview import Overview
 from agentic_chaos.export.schema import Row, Symptom
+from agentic_chaos.protocols.providers.dialects import DIALECTS
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.text import counted, excerpt
 from agentic_chaos.support.version import __version__
@@ -37,12 +38,7 @@ _SPANS_PER_REQUEST = 512
 _TRACES_PATH = "/v1/traces"
 _DEFAULT_PORTS = {"http": 80, "https": 443}
 # A model call's label starts with its dialect, which gives the operation and the provider.
-_DIALECTS = {
-    "chat": ("chat", "openai"),
-    "responses": ("chat", "openai"),
-    "anthropic": ("chat", "anthropic"),
-    "gemini": ("generate_content", "gcp.gen_ai"),
-}
+_DIALECTS = {each.name: (each.operation, each.provider) for each in DIALECTS}
 
 
 class _AgentRun(NamedTuple):

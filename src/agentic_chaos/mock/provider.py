@@ -10,8 +10,8 @@ from agentic_chaos.mock.rewording import Rewording
 from agentic_chaos.mock.script import ScriptStep
 from agentic_chaos.protocols import json_data
 from agentic_chaos.protocols.classify import Classifier
-from agentic_chaos.protocols.http import Request, Response, header
-from agentic_chaos.protocols.json_data import as_text, spell
+from agentic_chaos.protocols.http import Request, Response
+from agentic_chaos.protocols.json_data import spell
 from agentic_chaos.protocols.providers.chat import CHAT
 from agentic_chaos.protocols.providers.conversation import estimated_usage
 
@@ -52,19 +52,21 @@ class Provider:
             missing = f"The offline model has nothing at {request.method} {call.route.path}."
             return CHAT.error("bad_request", message=missing)._replace(status=404)
         small = len(request.body) <= MAX_CACHED_REQUEST_BYTES
-        repeats = small and not (self._rewording or call.route.dialect.keeps_turns)
+        dialect = call.dialect or call.route.dialect
+        repeats = small and not (self._rewording or dialect.keeps_turns)
         generate = self._cached if repeats else self._generate
-        coding = header(request.headers, "content-encoding") or ""
-        return generate(request.url, coding, request.body)
+        read = ("content-encoding", *dialect.read_headers)
+        headers = tuple(pair for pair in request.headers if pair[0].lower() in read)
+        return generate(request.url, headers, request.body)
 
-    def _generate(self, url: str, coding: str, raw: bytes) -> Response:
-        call = self._classifier.classify(Request("POST", url, [("content-encoding", coding)], raw))
-        dialect, body = call.route.dialect or CHAT, call.json
+    def _generate(self, url: str, headers: tuple[tuple[str, str], ...], raw: bytes) -> Response:
+        call = self._classifier.classify(Request("POST", url, list(headers), raw))
+        dialect, body = call.dialect or call.route.dialect or CHAT, call.json
         if body is None:
             return dialect.error("bad_request", message="The request body is not a JSON object.")
         whole = dialect.recall(body, self._stored.get)
         if whole is None:
-            return _not_found(as_text(body.get("previous_response_id")))
+            return dialect.unknown_turn(body)
         turns = dialect.turns(whole)
         if not turns:
             return dialect.error("bad_request", message=f"'{dialect.history_key}' is required.")
@@ -84,8 +86,8 @@ class Provider:
         )
         said = len(reply.text) + sum(len(each.name + each.arguments) for each in calls)
         reply = reply._replace(tool_calls=calls, usage=estimated_usage(len(call.body), said))
-        model = call.route.model or as_text(body.get("model")) or MODEL
-        streamed = dialect.streamed(call.request.url, body)
+        model = call.model or MODEL
+        streamed = dialect.streamed(call.request, body)
         response = dialect.write(reply, body | whole, model=model, streamed=streamed)
         if dialect.keeps_turns:
             self._store(dialect.to_store(body, whole, dialect.message(response) or {}))
@@ -97,10 +99,3 @@ class Provider:
             self._stored[name] = items
         while len(self._stored) > REMEMBERED_IDS:
             del self._stored[next(iter(self._stored))]
-
-
-def _not_found(response_id: str) -> Response:
-    message = f"Previous response with id '{response_id}' not found."
-    body = json_data.loads(CHAT.error("bad_request", message=message).body)
-    body["error"] |= {"param": "previous_response_id", "code": "previous_response_not_found"}
-    return json_data.json_response(400, body)

@@ -9,9 +9,9 @@ from aiohttp import web
 from agentic_chaos.mock.provider import Provider
 from agentic_chaos.mock.rewording import Rewording
 from agentic_chaos.mock.script import ScriptSource, load_script
-from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.encoding import MAX_DECODED_BYTES
-from agentic_chaos.protocols.http import Request, is_event_stream
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.providers.dialects import dialect_for
 from agentic_chaos.support.serving import BACKLOG, listen, loop_thread
 
 HOST = "127.0.0.1"
@@ -77,11 +77,12 @@ async def _answer(
     provider: Provider, request: Request, incoming: web.Request
 ) -> web.StreamResponse:
     status, headers, body = provider.respond(request)
-    if not is_event_stream(headers):
+    dialect = dialect_for(request.method, request.url)
+    if not (dialect and dialect.framing.recognises(headers)):
         return web.Response(status=status, headers=headers, body=body)
     stream = web.StreamResponse(status=status, headers=headers)
     with suppress(ConnectionError):  # Clients hang up mid-stream, above all under faults.
         await stream.prepare(incoming)
-        for event in sse.parse(body):
+        for event in dialect.framing.parse(body):
             await stream.write(event.raw)
     return stream

@@ -6,7 +6,7 @@ from typing import Literal, NamedTuple
 from agentic_chaos.protocols.background import is_export
 from agentic_chaos.protocols.encoding import decode
 from agentic_chaos.protocols.framing import SSE, Framing
-from agentic_chaos.protocols.http import FUNCTION_METHOD, LOCAL_TOOL_URL, Request, Response
+from agentic_chaos.protocols.http import FUNCTION_METHOD, LOCAL_TOOL_URL, Request, Response, header
 from agentic_chaos.protocols.idempotency import find_key
 from agentic_chaos.protocols.json_data import Json, as_text, objects
 from agentic_chaos.protocols.protocol import CallProtocol, FunctionProtocol, LocalToolProtocol
@@ -63,7 +63,9 @@ class Call:
     @cached_property
     def dialect(self) -> Dialect | None:
         dialect = self.route.dialect
-        return dialect if dialect and dialect.plausible(self.body) else None
+        if not (dialect and dialect.plausible(self.body)):
+            return None
+        return dialect.variant(self.request.headers, self.body)
 
     @cached_property
     def protocol(self) -> CallProtocol:
@@ -95,7 +97,7 @@ class Call:
     @cached_property
     def streamed(self) -> bool:
         if self.dialect:
-            return self.dialect.streamed(self.request.url, self.json or {})
+            return self.dialect.streamed(self.request, self.json or {})
         return self.kind == "model" and (self.json or {}).get("stream") is True
 
     @cached_property
@@ -105,6 +107,8 @@ class Call:
             return ""
         if self.route.model:
             return self.route.model
+        if self.dialect and self.dialect.model_header:
+            return header(self.request.headers, self.dialect.model_header) or ""
         # A field that appears just once needs no parse of a long history.
         start = self.body.find(_MODEL_FIELD) + len(_MODEL_FIELD)
         if start >= len(_MODEL_FIELD) and self.body.find(_MODEL_FIELD, start) < 0:
@@ -167,7 +171,7 @@ class Call:
 
     def _runs_hosted_tools(self) -> bool:
         dialect = self.dialect
-        return bool(dialect and b'"mcp' in self.body and dialect.hosted_writes(self.json or {}))
+        return bool(dialect and b"mcp" in self.body and dialect.hosted_writes(self.json or {}))
 
     def _has_model_shape(self) -> bool:
         if self.route.generation and self._asks_a_model():

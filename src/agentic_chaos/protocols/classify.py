@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from functools import lru_cache
+from urllib.parse import unquote
 
 from agentic_chaos.protocols import mcp
 from agentic_chaos.protocols.background import is_background_url
@@ -81,7 +82,7 @@ class Classifier:
             path,
             counted,
             dialect,
-            model=(named.groupdict().get("model") or "") if named else "",
+            model=unquote(named.groupdict().get("model") or "") if named else "",
             write=url_matches(url, self._write) or write,
             key_names=self._key_names,
             inference=bool(_INFERENCE.search(path)),

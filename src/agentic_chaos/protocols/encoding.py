@@ -7,7 +7,7 @@ from functools import cache, lru_cache, partial
 from importlib import import_module
 from typing import Any
 
-from agentic_chaos.protocols.http import Headers, Request, Response, header, with_header
+from agentic_chaos.protocols.http import Headers, Request, Response, header, is_signed, with_header
 
 # Five times a 50 MB image request.
 MAX_DECODED_BYTES = 256 << 20
@@ -75,7 +75,7 @@ def decodable_only(request: Request) -> Request:
     accepted = header(request.headers, "accept-encoding") or ""
     offers = [offer.strip() for offer in accepted.split(",")]
     kept = [offer for offer in offers if _decodable(offer.partition(";")[0].strip().lower())]
-    if kept == offers:
+    if kept == offers or is_signed(request):
         return request
     narrowed = ", ".join(kept) or "identity"
     return request._replace(headers=with_header(request.headers, "accept-encoding", narrowed))

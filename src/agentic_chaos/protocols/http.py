@@ -69,5 +69,10 @@ def with_body(request: Request, body: bytes) -> Request:
     return request._replace(headers=headers, body=body)
 
 
+def is_signed(request: Request) -> bool:
+    """Whether AWS's signature covers its URL, headers and body, so that any change voids it."""
+    return (header(request.headers, "authorization") or "").startswith("AWS4-")
+
+
 def is_event_stream(headers: Headers) -> bool:
     return (header(headers, "content-type") or "").lower().startswith("text/event-stream")

@@ -7,7 +7,7 @@ import re
 from collections.abc import Container, Iterator
 from typing import Any, NamedTuple
 
-from agentic_chaos.protocols.http import Request, header
+from agentic_chaos.protocols.http import Request, is_signed
 from agentic_chaos.protocols.json_data import as_object
 from agentic_chaos.protocols.protocol import CallProtocol, form_data
 
@@ -62,7 +62,7 @@ def find_key(
 
 
 def _vendor(request: Request, host: str) -> str:
-    if (header(request.headers, "authorization") or "").startswith("AWS4-"):
+    if is_signed(request):
         return "aws"
     return "google" if host.endswith(".googleapis.com") else ""
 

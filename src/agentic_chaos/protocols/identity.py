@@ -16,7 +16,7 @@ from agentic_chaos.protocols.providers.conversation import ToolCall, ToolResult
 # A retry may well change these settings of a model, and still asks the same question.
 _TUNING = re.compile(
     r"(?:generationConfig\.)?(?:max_?\w*tokens|temperature|top_?[pk]|seed|user|metadata|store"
-    r"|stream_options|prompt_cache\w*|safety_identifier|previous_response_id|conversation)(?:\.|\Z)",
+    r"|stream_options|prompt_cache\w*|safety_identifier)(?:\.|\Z)",
     re.IGNORECASE,
 )
 _NUMBERED_SEGMENT = re.compile(r"/[^/]*\d[^/]*")
@@ -105,10 +105,11 @@ def _conversation(call: Call) -> tuple[list[Field], int]:
     """Each tool result is one item, together with the call that it answers. Ids are left out."""
     assert call.dialect is not None
     body = call.json or {}
+    tuning = tuple(f"{name}." for name in (*call.dialect.tuning_fields, *call.dialect.link_keys))
     settings = [
         f"{path}={text}"
         for path, text in leaves(call.dialect.settings(body))
-        if not _TUNING.match(path)
+        if not (_TUNING.match(path) or f"{path}.".startswith(tuning))
     ]
     said = [("route", f"{call.label} {call.streamed}"), ("settings", "\n".join(settings))]
     asked: dict[str, list[ToolCall]] = {}

@@ -50,7 +50,9 @@ def retry_headers(seconds: float | None) -> Headers:
 
 def retry_after(headers: Headers) -> float | None:
     """The seconds that a reply asks its client to wait, if it asks."""
-    milliseconds = _number(header(headers, "retry-after-ms"))
+    milliseconds = _number(
+        header(headers, "retry-after-ms") or header(headers, "x-amz-retry-after")
+    )
     if milliseconds is not None:
         return milliseconds / 1000
     value = header(headers, "retry-after")

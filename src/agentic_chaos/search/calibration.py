@@ -98,7 +98,7 @@ class _Recounter(Replayer):
         reply = read_reply(attempt.call, response) if isinstance(response, Response) else None
         if not (dialect and reply and reply.usage and isinstance(response, Response)):
             return response
-        usage = Usage(*(2 * count + 1 for count in reply.usage))
+        usage = Usage(*(2 * count + 1 for count in reply.usage[:2]))
         return dialect.rewrite(response, reply._replace(usage=usage))
 
 

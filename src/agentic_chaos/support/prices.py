@@ -6,17 +6,19 @@ from functools import cache
 from importlib import import_module
 from typing import Any
 
+_COUNTS = ("input_tokens", "output_tokens", "cache_read_tokens", "cache_write_tokens")
+
 
 def cost_usd(model: str, provider_hint: str | None, usage: Mapping[str, int]) -> float | None:
     """None if the model is unknown or the extra is missing. The hint is the API's URL."""
     prices = _price_list()
     if prices is None:
         return None
-    tokens = prices.Usage(input_tokens=usage["input_tokens"], output_tokens=usage["output_tokens"])
-    # A gateway's URL names no provider, which leaves the model's name to go by.
-    for url in dict.fromkeys((provider_hint, None)):
+    tokens = prices.Usage(**{name: usage[name] for name in _COUNTS if name in usage})
+    # A gateway's URL names no provider, which leaves the model's name to go by, less its "maker/".
+    for name, url in ((model, provider_hint), (model, None), (model.rpartition("/")[2], None)):
         with suppress(LookupError, ValueError):
-            return float(prices.calc_price(tokens, model, provider_api_url=url).total_price)
+            return float(prices.calc_price(tokens, name, provider_api_url=url).total_price)
     return None
 
 

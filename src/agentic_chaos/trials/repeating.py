@@ -131,7 +131,7 @@ class Repeater:
             schedule=str(result.schedule),
             seconds=round(max(ends) - attempts[0].started, 3) if attempts else 0.0,
             calls=len(attempts),
-            tokens=sum(sum(reply.usage) for reply in replies if reply and reply.usage),
+            tokens=sum(reply.usage.total_tokens for reply in replies if reply and reply.usage),
             kinds=[symptom.kind for symptom in result.symptoms],
         )
         last_line = "".join(trace.stderr.strip().splitlines()[-1:])

@@ -8,7 +8,7 @@ from agentic_chaos.chaos.code_effects import UNCHANGED, EditArguments, Injection
 from agentic_chaos.chaos.effects import EditRequest, Effect
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.hits import Site
-from agentic_chaos.protocols.http import with_body
+from agentic_chaos.protocols.http import is_signed, with_body
 from agentic_chaos.protocols.json_data import Json, dumps
 from agentic_chaos.support import checks
 from agentic_chaos.support.errors import UsageError
@@ -38,7 +38,7 @@ class PromptFault(BaseFault):
         raise NotImplementedError
 
     def applies(self, call: Call) -> bool:
-        return call.kind == "model" and bool(call.json)
+        return call.kind == "model" and bool(call.json) and not is_signed(call.request)
 
     def on_wire(self, call: Call) -> Effect | None:
         edited = self.edit(_dialect_of(call), call.json or {})

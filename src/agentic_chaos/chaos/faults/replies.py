@@ -75,6 +75,9 @@ class ContentFilterFault(ReplyFault):
     category = "corrupt"
     summary = "A content filter stops the reply halfway, before any tool call."
 
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.dialect.marks_filters
+
     def edit(self, reply: ModelReply) -> ModelReply:
         return reply._replace(text=cut_text(reply.text), tool_calls=(), stop="filter")
 

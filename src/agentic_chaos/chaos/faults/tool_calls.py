@@ -49,7 +49,7 @@ class MalformedToolArgsFault(ToolCallFault):
 
     def applies(self, call: Call) -> bool:
         dialect = call.dialect
-        carried = dialect is not None and (call.streamed or dialect.plain_arguments_can_break)
+        carried = dialect is not None and dialect.arguments_can_break(call.streamed)
         return carried and may_call_tools(call)
 
     def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:

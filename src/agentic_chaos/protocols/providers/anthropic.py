@@ -6,13 +6,14 @@ Inside a message, a tool's `input` may be a string: the JSON text as streamed, w
 import re
 from collections.abc import Iterator, Sequence
 from itertools import chain, groupby, repeat, takewhile
+from typing import Any
 
 from agentic_chaos.protocols import json_data, sse
-from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.http import Headers, Response
 from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, spell
 from agentic_chaos.protocols.providers import conversation
 from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
-from agentic_chaos.protocols.providers.cutting import pieces
+from agentic_chaos.protocols.providers.cutting import finished_fields, pieces
 from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
 from agentic_chaos.protocols.providers.history import content_text
 from agentic_chaos.protocols.providers.reply_format import payload_of
@@ -34,6 +35,12 @@ _DELTAS = {
     "signature": ("signature_delta", "signature"),
     "input": ("input_json_delta", "partial_json"),
 }
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_input_tokens",
+    "cache_creation_input_tokens",
+)
 _ERRORS = {
     "rate_limit": (429, "rate_limit_error", "This request would exceed your rate limit."),
     "quota": (429, "rate_limit_error", "Your organization has reached its monthly spend limit."),
@@ -51,14 +58,13 @@ _ERRORS = {
 
 
 class Anthropic(Dialect):
-    name = "anthropic"
+    name = provider = "anthropic"
     path = re.compile(
         r"/v1/messages/?$|/anthropic/models/(?P<model>(?!count-tokens)[^/:]+):(?:raw|streamRaw)Predict$"
     )
     system_keys = ("system",)
     opens_with_user = True
     usage_optional = False
-    plain_arguments_can_break = False
     has_tool_stop = True
     call_prefix = "toolu"
     block_key = "index"
@@ -66,6 +72,12 @@ class Anthropic(Dialect):
 
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body and (b'"model"' in body or b'"anthropic_version"' in body)
+
+    def variant(self, headers: Headers, body: bytes) -> Dialect:
+        return _THREADS if self is ANTHROPIC and b'"thread"' in body else self
+
+    def arguments_can_break(self, streamed: bool) -> bool:
+        return streamed
 
     def tools(self, body: Json) -> list[conversation.ToolSpec]:
         return [
@@ -91,6 +103,7 @@ class Anthropic(Dialect):
         asked: list[str] = []
         used: set[str] = set()
         running: set[str] = set()
+        follows_stored_reply = bool(self.previous_id(body))
         # The provider joins neighbouring messages of one role.
         runs = groupby(entries, lambda pair: pair[1].get("role"))
         for role, run in chain(runs, [("user", iter(()))]):
@@ -105,9 +118,20 @@ class Anthropic(Dialect):
                     f"{where}: all messages must have non-empty content except for the optional "
                     "final assistant message",
                 )
+            if any(_is_text(block) and block.get("text") == "" for block in blocks):
+                yield Violation("empty text", f"{where}: text content blocks must be non-empty")
+            follows_stored_reply &= role != "assistant"
+            answered: set[str] = set()
             for result in filter(_is_result, blocks):
                 call_id = as_text(result.get("tool_use_id"))
-                if call_id not in asked and call_id not in running:
+                if call_id in answered and call_id not in running:
+                    yield Violation(
+                        "repeated result",
+                        f"{where}: each tool_use must have a single result. Found multiple "
+                        f"`tool_result` blocks with id: {call_id}",
+                    )
+                answered.add(call_id)
+                if not (call_id in asked or call_id in running or follows_stored_reply):
                     yield Violation(
                         "unasked result",
                         f"{where}: unexpected `tool_use_id` found in `tool_result` blocks: "
@@ -165,7 +189,8 @@ class Anthropic(Dialect):
     def _reply(self, message: Json) -> ModelReply:
         blocks, usage = _blocks(message), as_object(message.get("usage"))
         text = "".join(as_text(block.get("text")) for block in filter(_is_text, blocks))
-        counts = Usage(as_int(usage.get("input_tokens")), as_int(usage.get("output_tokens")))
+        uncached, output, read, written = (as_int(usage.get(name)) for name in _COUNTS)
+        counts = Usage(uncached + read + written, output, read, written)
         stop = _STOPS.get(as_text(message.get("stop_reason")), "stop")
         # One reason serves for a reply stopped halfway, and for one that was never begun.
         if stop == "filter" and message.get("stop_details") and not (text or _calls(blocks)):
@@ -208,12 +233,12 @@ class Anthropic(Dialect):
         )
 
     def _usage(self, usage: Usage) -> Json:
-        return usage._asdict()
+        return dict(zip(_COUNTS, (usage.uncached_tokens, *usage[1:]), strict=True))
 
     def _plain(self, message: Json) -> Json:
         for block in _blocks(message):
             if isinstance(block.get("input"), str):
-                block["input"] = _finished_fields(block["input"])
+                block["input"] = finished_fields(block["input"])
         return message
 
     def _assemble(self, payloads: list[Json]) -> Json:
@@ -236,7 +261,7 @@ class Anthropic(Dialect):
 
     def _stream(self, message: Json) -> Iterator[Event]:
         def event(kind: str, **fields: object) -> Event:
-            return sse.event({"type": kind, **fields}, kind)
+            return self.framing.event({"type": kind, **fields}, kind)
 
         ending = {name: value for name, value in message.items() if name.startswith("stop_")}
         usage = as_object(message.get("usage"))
@@ -260,6 +285,19 @@ class Anthropic(Dialect):
         delta = as_object(payload.get("delta"))
         yield Fragment("text", delta, "text")
         yield Fragment("tool", delta, "partial_json", as_int(payload.get("index")))
+
+
+class _Threads(Anthropic):
+    """With a `thread`, the provider stores the conversation, and only new turns are sent."""
+
+    link_keys = ("thread",)
+
+    def previous_id(self, body: Json) -> str:
+        return as_text(as_object(body.get("thread")).get("previous_message_id"))
+
+    def _as_history(self, message: Json) -> list[Any]:
+        blocks = _blocks(self._plain(message))
+        return [{"role": "assistant", "content": blocks}] if blocks else []
 
 
 def _blocks(entry: Json) -> list[Json]:
@@ -304,10 +342,5 @@ def _add_delta(block: Json, delta: Json) -> None:
         block |= json_data.without(delta, "type")
 
 
-def _finished_fields(arguments: str) -> Json:
-    """What a plain reply keeps of arguments that were cut short."""
-    closed_early = arguments.rpartition(",")[0] + "}"
-    return json_data.load_object(arguments) or json_data.load_object(closed_early) or {}
-
-
 ANTHROPIC = Anthropic()
+_THREADS = _Threads()

@@ -15,7 +15,7 @@ from agentic_chaos.protocols.providers.dialect import Fragment
 from agentic_chaos.protocols.providers.history import content_text
 from agentic_chaos.protocols.providers.openai_common import CREATED, OpenAIDialect
 from agentic_chaos.protocols.providers.reply_format import payload_of
-from agentic_chaos.protocols.providers.request_format import SystemEdit, Violation
+from agentic_chaos.protocols.providers.request_format import Violation
 from agentic_chaos.protocols.sse import Event
 
 _STOPS: dict[str, Stop | None] = {"": None, "length": "length", "content_filter": "filter"}
@@ -25,6 +25,7 @@ _WHOLE_FIELDS = ("role", "id", "type", "name")
 # Ours, in an assembled stream. Clients of hosts that send no chunk without choices expect none.
 _USAGE_WITH_ENDING = "usage comes with the last choice"
 _ANSWER_FIELDS = ("content", "tool_calls", "function_call", "refusal", "audio")
+_NULL_CONTENT = "Invalid value for 'messages[{}].content': expected a string, got null."
 
 
 class Chat(OpenAIDialect):
@@ -43,11 +44,19 @@ class Chat(OpenAIDialect):
 
     def violations(self, body: Json) -> Iterator[Violation]:
         asked: list[str] = []
-        answered: set[str] = set()
+        answered: list[str] = []
         for position, entry in enumerate([*objects(body.get("messages")), {}]):
             if entry.get("role") == "tool":
-                answered.add(as_text(entry.get("tool_call_id")))
-                if not answered.issubset(asked):
+                call_id = as_text(entry.get("tool_call_id"))
+                answered.append(call_id)
+                if entry.get("content") is None:
+                    yield Violation("null result", _NULL_CONTENT.format(position))
+                if 0 < asked.count(call_id) < answered.count(call_id):
+                    yield Violation(
+                        "repeated result",
+                        f"Invalid parameter: Duplicate value for 'tool_call_id' of '{call_id}'.",
+                    )
+                if call_id not in asked:
                     yield Violation(
                         "unasked result",
                         "Invalid parameter: messages with role 'tool' must be a response to a "
@@ -63,12 +72,14 @@ class Chat(OpenAIDialect):
                 )
             says_nothing = all(entry.get(field) is None for field in _ANSWER_FIELDS)
             if entry.get("role") == "assistant" and says_nothing:
+                yield Violation("empty message", _NULL_CONTENT.format(position))
+            if entry.get("tool_calls") == []:
                 yield Violation(
-                    "empty message",
-                    f"Invalid value for 'messages[{position}].content': "
-                    "expected a string, got null.",
+                    "empty calls",
+                    f"Invalid 'messages[{position}].tool_calls': empty array. Expected an array "
+                    "with minimum length 1, but got an empty array instead.",
                 )
-            asked, answered = [call.id for call in _calls(entry)], set()
+            asked, answered = [call.id for call in _calls(entry)], []
 
     def opens_tool_call(self, event: Event) -> bool:
         return any(piece.kind == "tool" for piece in self._fragments(payload_of(event)))
@@ -88,16 +99,14 @@ class Chat(OpenAIDialect):
             return Turn("assistant", text or as_text(entry.get("refusal")), _calls(entry))
         return Turn("system" if role in ("system", "developer") else "user", text)
 
-    def _insert_system(self, body: Json, text: str) -> tuple[Json, SystemEdit]:
-        messages = [{"role": "system", "content": text}, *self.history(body)]
-        return {**body, "messages": messages}, "system_insert"
-
     def _is_reply(self, message: Json) -> bool:
         return isinstance(_choice(message).get("message"), dict)
 
     def _reply(self, message: Json) -> ModelReply:
         said, usage = _choice(message)["message"], as_object(message.get("usage"))
-        counts = Usage(as_int(usage.get("prompt_tokens")), as_int(usage.get("completion_tokens")))
+        cached = as_object(usage.get("prompt_tokens_details")).get("cached_tokens")
+        spent = usage.get("prompt_tokens"), usage.get("completion_tokens"), cached
+        counts = Usage(*map(as_int, spent))
         stop = _STOPS.get(as_text(_choice(message).get("finish_reason")), "stop")
         text = content_text(said.get("content"))
         if stop == "stop" and as_text(said.get("refusal")) and not (text or _calls(said)):
@@ -134,7 +143,7 @@ class Chat(OpenAIDialect):
         return {
             "prompt_tokens": usage.input_tokens,
             "completion_tokens": usage.output_tokens,
-            "total_tokens": sum(usage),
+            "total_tokens": usage.total_tokens,
         }
 
     def streams_usage(self, call_body: Json) -> bool:

@@ -38,7 +38,22 @@ class Turn(NamedTuple):
 
 class Usage(NamedTuple):
     input_tokens: int
+    """All of them, those read from a cache or written to it included."""
     output_tokens: int
+    cache_read_tokens: int = 0
+    cache_write_tokens: int = 0
+
+    @property
+    def uncached_tokens(self) -> int:
+        return max(0, self.input_tokens - self.cache_read_tokens - self.cache_write_tokens)
+
+    @property
+    def total_tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def counts(self) -> dict[str, int]:
+        """By name. A cache that was not used is left out."""
+        return {name: n for name, n in self._asdict().items() if n or "cache" not in name}
 
 
 class ModelReply(NamedTuple):

@@ -2,7 +2,7 @@
 
 import re
 
-from agentic_chaos.protocols.json_data import load_object, spell, without
+from agentic_chaos.protocols.json_data import Json, load_object, spell, without
 
 # The closing quote is optional so that an unfinished string is still read in one pass.
 _TOKEN = re.compile(r'"(?P<string>(?:[^"\\]|\\.)*)"?(?P<key>\s*:)?|(?P<number>\d[\d.]*)', re.DOTALL)
@@ -32,6 +32,11 @@ def _with_a_number_last(arguments: str) -> str:
     if not numbers or numbers[-1] == list(fields)[-1]:
         return arguments
     return spell(without(fields, numbers[-1]) | {numbers[-1]: fields[numbers[-1]]})
+
+
+def finished_fields(arguments: str) -> Json:
+    """What is left of arguments that were cut short, where they travel as an object."""
+    return load_object(arguments) or load_object(arguments.rpartition(",")[0] + "}") or {}
 
 
 def pieces(text: str) -> list[str]:

@@ -9,8 +9,7 @@ from abc import abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar, Literal, NamedTuple
 
-from agentic_chaos.protocols import sse
-from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.http import Headers, Response
 from agentic_chaos.protocols.json_data import Json, as_int, as_text, without
 from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.providers.cutting import cut_arguments, cut_text
@@ -19,10 +18,18 @@ from agentic_chaos.protocols.providers.request_format import RequestFormat
 from agentic_chaos.protocols.service import status_kind
 from agentic_chaos.protocols.sse import Event
 
-_QUOTA = re.compile(
-    rb"insufficient_quota|spend_limit|credit[_ ]balance|billing_error|usage limits|PerDay"
+_QUOTA = rb"insufficient_quota|spend_limit|credit[_ ]balance|billing_error|usage limits|PerDay"
+
+ErrorSign = tuple[str, tuple[int, ...], bytes]
+"""A kind of error, the statuses that it comes under, and a pattern that its body holds."""
+
+_ERROR_SIGNS: tuple[ErrorSign, ...] = (
+    ("quota", (400, 429), _QUOTA),
+    ("context", (400,), rb"context[_ ](?:length|window)|prompt is too long|input token count"),
+    ("auth", (400,), rb"API_KEY_INVALID"),
+    ("model_not_found", (404,), rb"model"),
+    ("overloaded", (503,), rb"overloaded"),
 )
-_CONTEXT = re.compile(rb"context[_ ](?:length|window)|prompt is too long|input token count")
 
 
 class Fragment(NamedTuple):
@@ -31,17 +38,28 @@ class Fragment(NamedTuple):
     kind: Literal["text", "tool"]
     holder: Json
     field: str
-    call: int = 0
+    call: int | str = 0
     """Tells one tool call's fragments from another's."""
 
 
 class Dialect(RequestFormat, ReplyFormat):
     name: ClassVar[str]
+    provider: ClassVar[str]
+    """With `operation`, the names that OpenTelemetry's conventions give its calls."""
+    operation: ClassVar[str] = "chat"
     path: ClassVar[re.Pattern[str]]
     """Searched in a POST's path. A group named `model` holds the model, where the path names it."""
+    read_headers: ClassVar[tuple[str, ...]] = ()
+    """The request headers that it reads, which a recording therefore keeps."""
+    model_header: ClassVar[str] = ""
+    error_signs: ClassVar[tuple[ErrorSign, ...]] = ()
+    """Its own, beyond those that many providers share."""
+    sends_retry_after: ClassVar[bool] = True
+    """Whether its errors have a `Retry-After` header that its clients can read."""
     block_key: ClassVar[str] = ""
     """The field of an event that numbers its block, where a stream is made of blocks."""
     opening_events: ClassVar[tuple[str, ...]] = ()
+    """The names, or else the types, of the events that come before any block."""
     choices_key: ClassVar[str] = ""
     """The field that lists a reply's alternatives, where it has them."""
     numbers_calls: ClassVar[bool] = False
@@ -51,6 +69,15 @@ class Dialect(RequestFormat, ReplyFormat):
     def has_empty_chunks(self) -> bool:
         return bool(self.choices_key)
 
+    def variant(self, headers: Headers, body: bytes) -> "Dialect":
+        """The form of this dialect that a request asks for, where it has several."""
+        return self
+
+    def unknown_turn(self, body: Json) -> Response:
+        """The error for a request that names a turn which the provider has not stored."""
+        message = f"No earlier turn has the id '{self.previous_id(body)}'."
+        return self.error("bad_request", message=message)
+
     @abstractmethod
     def error(
         self, kind: str, *, message: str | None = None, retry_after: float | None = None
@@ -58,18 +85,10 @@ class Dialect(RequestFormat, ReplyFormat):
         """The provider's own reply for a kind in `service.SERVICE_ERRORS`."""
 
     def error_kind(self, response: Response) -> str | None:
-        status, body = response.status, response.body
-        if status in (400, 429) and _QUOTA.search(body):
-            return "quota"
-        if status == 400 and _CONTEXT.search(body):
-            return "context"
-        if status == 400 and b"API_KEY_INVALID" in body:
-            return "auth"
-        if status == 404 and b"model" in body:
-            return "model_not_found"
-        if status == 503 and b"overloaded" in body:
-            return "overloaded"
-        return status_kind(status)
+        for kind, statuses, pattern in (*self.error_signs, *_ERROR_SIGNS):
+            if response.status in statuses and re.search(pattern, response.body):
+                return kind
+        return status_kind(response.status)
 
     def content_of(self, event: Event) -> Literal["text", "tool"] | None:
         """What the event delivers a piece of. Later copies of the whole do not count."""
@@ -96,7 +115,7 @@ class Dialect(RequestFormat, ReplyFormat):
         return [
             event
             for event in self._stream(message)
-            if event.name not in self.opening_events
+            if (event.name or payload_of(event).get("type")) not in self.opening_events
             and payload_of(event).get(self.block_key, first) >= first
         ]
 
@@ -119,14 +138,14 @@ class Dialect(RequestFormat, ReplyFormat):
             if is_last:
                 self._unfinish(payloads[position])
             if is_last or said != text:
-                kept[position] = sse.event(payloads[position], events[position].name)
+                kept[position] = self.framing.event(payloads[position], events[position].name)
             if is_last:
                 break
         return kept[: position + 1]
 
     def stream_error(self, events: Sequence[Event]) -> Event:
         """The error event with which the provider would break off after `events`."""
-        return sse.event(self.error("overloaded").body.decode())
+        return self.framing.event(self.error("overloaded").body.decode())
 
     def heartbeat(self) -> bytes | None:
         """A comment or ping that keeps a stream open. None where clients take no such thing."""
@@ -141,7 +160,7 @@ class Dialect(RequestFormat, ReplyFormat):
         payload = payload_of(event)
         if not (self.has_empty_chunks and self.choices_key in payload):
             return None
-        return sse.event(without(payload, self.usage_key) | {self.choices_key: []})
+        return self.framing.event(without(payload, self.usage_key) | {self.choices_key: []})
 
     @abstractmethod
     def _fragments(self, payload: Json) -> Iterator[Fragment]: ...

@@ -8,6 +8,7 @@ from agentic_chaos.protocols.providers.gemini import GEMINI
 from agentic_chaos.protocols.providers.responses import RESPONSES
 
 DIALECTS: tuple[Dialect, ...] = (CHAT, RESPONSES, ANTHROPIC, GEMINI)
+READ_HEADERS = tuple(name for dialect in DIALECTS for name in dialect.read_headers)
 
 
 def dialect_for(method: str, url: str) -> Dialect | None:

@@ -6,7 +6,7 @@ from itertools import chain, groupby, repeat
 from typing import Any
 
 from agentic_chaos.protocols import json_data, sse
-from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
 from agentic_chaos.protocols.providers import conversation, gemini_parts
 from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
@@ -26,6 +26,8 @@ _REASONS = {"stop": "STOP", "length": "MAX_TOKENS", "filter": "SAFETY", "refusal
 
 class Gemini(Dialect):
     name = "gemini"
+    provider = "gcp.gen_ai"
+    operation = "generate_content"
     path = re.compile(r"/(?P<model>[^/:]+)(?::|%3A)(?:generate|streamGenerate)Content$")
     choices_key = "candidates"
     history_key = "contents"
@@ -37,8 +39,8 @@ class Gemini(Dialect):
     def plausible(self, body: bytes) -> bool:
         return b'"contents"' in body
 
-    def streamed(self, url: str, body: Json) -> bool:
-        return "streamGenerateContent" in url and "alt=sse" in url
+    def streamed(self, request: Request, body: Json) -> bool:
+        return "streamGenerateContent" in request.url and "alt=sse" in request.url
 
     def history(self, body: Json) -> list[Any]:
         return gemini_parts.repeated(body.get("contents"))
@@ -126,7 +128,8 @@ class Gemini(Dialect):
     def _reply(self, message: Json) -> ModelReply:
         parts, usage = _said(message), as_object(message.get(self.usage_key))
         produced = (as_int(usage.get(f"{kind}TokenCount")) for kind in ("candidates", "thoughts"))
-        counts = Usage(as_int(usage.get("promptTokenCount")), sum(produced))
+        cached = as_int(usage.get("cachedContentTokenCount"))
+        counts = Usage(as_int(usage.get("promptTokenCount")), sum(produced), cached)
         reason = as_text(_candidate(message).get("finishReason"))
         stop = _STOPS.get(reason, "stop")
         text = "".join(part["text"] for part in filter(is_text, parts))
@@ -183,7 +186,7 @@ class Gemini(Dialect):
             "promptTokenCount": usage.input_tokens,
             "candidatesTokenCount": usage.output_tokens,
             "thoughtsTokenCount": 0,
-            "totalTokenCount": sum(usage),
+            "totalTokenCount": usage.total_tokens,
         }
 
     def _assemble(self, payloads: list[Json]) -> Json:

@@ -1,6 +1,6 @@
 """What the dialects' histories have in common: parts of content, and turns that belong together."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import groupby
 from typing import Any
 
@@ -48,6 +48,23 @@ def joined_replies(turns: Sequence[Turn]) -> list[Turn]:
             run = [Turn(role, "".join(turn.text for turn in run), calls)]
         joined += run
     return joined
+
+
+def unpaired(turns: Sequence[Turn]) -> Iterator[tuple[int, list[str], list[str]]]:
+    """For each run of turns after a reply: its position, the calls it skips, the results it adds.
+
+    Both are lists of ids. The turns before the first reply are a run too.
+    """
+    asked: list[str] = []
+    runs = groupby(enumerate([*turns, Turn("user")]), lambda pair: pair[1].role == "assistant")
+    for is_reply, group in runs:
+        positions, run = zip(*group, strict=True)
+        if is_reply:
+            asked = [call.id for turn in run for call in turn.tool_calls]
+            continue
+        answered = [result.call_id for turn in run for result in turn.results]
+        skipped = [each for each in asked if each not in answered]
+        yield positions[0], skipped, [each for each in answered if each not in asked]
 
 
 def droppable_groups(turns: Sequence[Turn], *, opens_with_user: bool) -> list[list[int]]:

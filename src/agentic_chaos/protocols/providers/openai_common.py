@@ -47,6 +47,7 @@ _MESSAGES = {
 
 
 class OpenAIDialect(Dialect):
+    provider = "openai"
     arguments_are_text = True
     accepts_shared_ids = True
 
@@ -54,9 +55,7 @@ class OpenAIDialect(Dialect):
         return sse.COMMENT
 
     def tools(self, body: Json) -> list[ToolSpec]:
-        offered = objects(body.get("tools"))
-        functions = [_function(tool) for tool in offered if tool.get("type") == "function"]
-        return [ToolSpec(as_text(f.get("name")), as_object(f.get("parameters"))) for f in functions]
+        return function_tools(body)
 
     def demands(self, body: Json) -> Demands:
         wanted = as_object(body.get("response_format") or as_object(body.get("text")).get("format"))
@@ -81,6 +80,13 @@ class OpenAIDialect(Dialect):
         request_id = f"req_{json_data.digest(error, 32)}"
         headers = [("x-request-id", request_id), *retry_headers(retry_after)]
         return json_data.json_response(status, {"error": error}, headers)
+
+
+def function_tools(body: Json) -> list[ToolSpec]:
+    """Other providers offer tools in OpenAI's form too."""
+    offered = objects(body.get("tools"))
+    functions = [_function(tool) for tool in offered if tool.get("type") == "function"]
+    return [ToolSpec(as_text(f.get("name")), as_object(f.get("parameters"))) for f in functions]
 
 
 def _function(tool: Json) -> Json:

@@ -9,10 +9,10 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
 from typing import ClassVar
 
-from agentic_chaos.protocols import json_data, sse
+from agentic_chaos.protocols import json_data
 from agentic_chaos.protocols.framing import SSE, Framing
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object, without
+from agentic_chaos.protocols.json_data import Json, as_object, dumps, load_object
 from agentic_chaos.protocols.providers.conversation import (
     REFUSAL,
     ModelReply,
@@ -22,14 +22,17 @@ from agentic_chaos.protocols.providers.conversation import (
 )
 from agentic_chaos.protocols.sse import Event
 
+# A call that runs in the background is answered at once, with a receipt that has such a status.
+_PENDING = ("queued", "in_progress")
+
 
 class ReplyFormat(ABC):
     framing: ClassVar[Framing] = SSE
     call_prefix: ClassVar[str] = "call"
     usage_key: ClassVar[str] = "usage"
     usage_optional: ClassVar[bool] = True
-    plain_arguments_can_break: ClassVar[bool] = True
-    """Whether a plain reply has any way to show arguments that do not parse."""
+    event_message_key: ClassVar[str] = ""
+    """The field in which some events hold a whole message."""
     arguments_are_text: ClassVar[bool] = False
     """Whether arguments always travel as text, so that they can be encoded twice."""
     accepts_shared_ids: ClassVar[bool] = False
@@ -38,6 +41,12 @@ class ReplyFormat(ABC):
     """Whether a reply that calls tools has a finish reason of its own."""
     marks_refusals: ClassVar[bool] = True
     """Whether a client can tell a refusal from an answer."""
+    marks_filters: ClassVar[bool] = True
+    """Whether it has a finish reason for a content filter."""
+
+    def arguments_can_break(self, streamed: bool) -> bool:
+        """Whether a reply has any way to show arguments that do not parse."""
+        return True
 
     def message(self, response: Response) -> Json | None:
         """The plain form of a reply, streamed or not. None if it is not a model's reply."""
@@ -48,6 +57,8 @@ class ReplyFormat(ABC):
             message = self._assemble(list(payloads))
         else:
             message = load_object(response.body) or {}
+            if message.get("status") in _PENDING:
+                return None
         return message if self._is_reply(message) else None
 
     def read(self, response: Response) -> ModelReply | None:
@@ -73,8 +84,7 @@ class ReplyFormat(ABC):
         With a `seed` it is a new reply, whose own ids derive from that.
 
         Arguments that do not parse arrive as the provider would give them: as they are where they
-        travel as text, without the unfinished field in a plain Anthropic reply, and from Gemini as
-        a malformed call.
+        travel as text, and elsewhere without the unfinished field, or without the call.
         """
         message = self.message(response)
         if message is None or (seed is None and self._reply(message) == reply):
@@ -101,18 +111,19 @@ class ReplyFormat(ABC):
             body = self.framing.join(filter(None, map(self.event_without_usage, events)))
             return None if body == response.body else response._replace(body=body)
         message = self.message(response)
-        if not (message and self.usage_optional and message.get(self.usage_key)):
+        if not (message and self.usage_optional and self._remove_usage(message)):
             return None
-        return response._replace(body=dumps(without(message, self.usage_key)))
+        return response._replace(body=dumps(message))
 
     def event_without_usage(self, event: Event) -> Event | None:
         """The same event if it has no usage to lose, and None if it held nothing else."""
         payload = payload_of(event)
-        if not (self.usage_optional and payload.get(self.usage_key)):
+        holder = as_object(payload.get(self.event_message_key)) or payload
+        if not (self.usage_optional and self._remove_usage(holder)):
             return event
         if payload.get("choices") == []:
             return None
-        return sse.event(without(payload, self.usage_key), event.name)
+        return self.framing.event(payload, event.name)
 
     @abstractmethod
     def _is_reply(self, message: Json) -> bool: ...
@@ -155,7 +166,15 @@ class ReplyFormat(ABC):
 
     def _renew_ids(self, message: Json, token: str) -> None:
         prefix = re.match(r"[a-z]*[-_]|", json_data.as_text(message.get("id")))
-        message["id"] = f"{prefix and prefix[0]}{token}"
+        if "id" in message:
+            message["id"] = f"{prefix and prefix[0]}{token}"
+
+    def _set_usage(self, message: Json, usage: Usage) -> None:
+        message[self.usage_key] = as_object(message.get(self.usage_key)) | self._usage(usage)
+
+    def _remove_usage(self, message: Json) -> bool:
+        """False if it had none."""
+        return bool(message.pop(self.usage_key, None))
 
     def _plain(self, message: Json) -> Json:
         return message
@@ -180,10 +199,9 @@ class ReplyFormat(ABC):
             self._set_refusal(message, reply.text or REFUSAL)
         counted = stream_request is None or self.streams_usage(stream_request)
         if reply.usage is None and self.usage_optional:
-            message.pop(self.usage_key, None)
+            self._remove_usage(message)
         elif reply.usage and reply.usage != old.usage and counted:
-            earlier = as_object(message.get(self.usage_key))
-            message[self.usage_key] = earlier | self._usage(reply.usage)
+            self._set_usage(message, reply.usage)
 
 
 def payload_of(event: Event) -> Json:

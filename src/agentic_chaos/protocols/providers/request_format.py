@@ -4,7 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator
 from typing import Any, ClassVar, Literal, NamedTuple
 
-from agentic_chaos.protocols.json_data import Json, as_list, as_object, without
+from agentic_chaos.protocols.http import Request
+from agentic_chaos.protocols.json_data import Json, as_list, as_object, as_text, without
 from agentic_chaos.protocols.providers.conversation import ToolSpec, Turn
 from agentic_chaos.protocols.providers.history import (
     content_text,
@@ -27,7 +28,8 @@ class Demands(NamedTuple):
 
 
 class Violation(NamedTuple):
-    rule: Literal["unanswered call", "unasked result", "empty message", "repeated id"]
+    rule: str
+    """Its name, under which a host that is seen not to enforce it has it waived."""
     message: str
 
 
@@ -36,16 +38,22 @@ class RequestFormat(ABC):
     system_keys: ClassVar[tuple[str, ...]] = ()
     text_part: ClassVar[str] = "text"
     opens_with_user: ClassVar[bool] = False
-    keeps_turns: ClassVar[bool] = False
-    """Whether a request may name earlier turns by id."""
+    link_keys: ClassVar[tuple[str, ...]] = ()
+    """The fields in which a request may name earlier turns, which the provider has stored."""
+    tuning_fields: ClassVar[tuple[str, ...]] = ()
+    """Its own settings, as dotted paths, that a retry may change and still ask the same."""
     splits_replies: ClassVar[bool] = False
     """Whether one reply may come back as several entries of the history."""
+
+    @property
+    def keeps_turns(self) -> bool:
+        return bool(self.link_keys)
 
     @abstractmethod
     def plausible(self, body: bytes) -> bool:
         """Tells this dialect from an unrelated API on the same path, without parsing."""
 
-    def streamed(self, url: str, body: Json) -> bool:
+    def streamed(self, request: Request, body: Json) -> bool:
         return body.get("stream") is True
 
     def history(self, body: Json) -> list[Any]:
@@ -73,20 +81,38 @@ class RequestFormat(ABC):
         return bool(self.tools(body)) and self.demands(body).tool_choice != "none"
 
     def hosted_writes(self, body: Json) -> bool:
-        """Whether the provider itself may call tools that write. Such a body mentions `"mcp`."""
+        """Whether the provider itself may call tools that write. Such a body mentions "mcp"."""
         return False
 
     def stores_turn(self, body: bytes) -> bool:
         """Whether the provider adds this turn to a conversation that it keeps."""
         return False
 
+    def previous_id(self, body: Json) -> str:
+        """The id of the stored reply that the request follows, if any."""
+        return as_text(body.get(self.link_keys[0])) if self.link_keys else ""
+
     def recall(self, body: Json, stored: Callable[[str], list[Any] | None]) -> Json | None:
         """The body with the turns that it names by id spelled out. None if an id is unknown."""
-        return body
+        if not (previous := self.previous_id(body)):
+            return body
+        if (earlier := stored(previous)) is None:
+            return None
+        return without(body, *self.link_keys) | {self.history_key: earlier + self.history(body)}
 
     def to_store(self, body: Json, recalled: Json, message: Json) -> dict[str, list[Any]]:
         """What the provider keeps of a request and its reply, by id."""
-        return {}
+        if not self.keeps_turns or body.get("store") is False:
+            return {}
+        return {as_text(message.get("id")): self.history(recalled) + self._as_history(message)}
+
+    def spell_out(self, body: Json, earlier: Json, message: Json) -> Json:
+        """If `body` follows `message`, the reply to `earlier`: with those two in its history."""
+        if not message.get("id") or self.previous_id(body) != message["id"]:
+            return body
+        history = self.history(earlier) + self._as_history(message) + self.history(body)
+        links = {key: earlier[key] for key in self.link_keys if key in earlier}
+        return without(body, *self.link_keys) | links | {self.history_key: history}
 
     @abstractmethod
     def violations(self, body: Json) -> Iterator[Violation]:
@@ -127,6 +153,10 @@ class RequestFormat(ABC):
     def _turn(self, entry: Json) -> Turn:
         """One entry of the history. Its role is "tool" if it holds any result."""
 
+    def _as_history(self, message: Json) -> list[Any]:
+        """A reply as entries of a later request's history, where the provider keeps turns."""
+        return []
+
     def _system_text(self, system: Any) -> str:
         return content_text(system)
 
@@ -134,7 +164,10 @@ class RequestFormat(ABC):
         return extended(system, text, self.text_part)
 
     def _insert_system(self, body: Json, text: str) -> tuple[Json, SystemEdit]:
-        return {**body, self.system_keys[0]: text}, "system_insert"
+        if self.system_keys:
+            return {**body, self.system_keys[0]: text}, "system_insert"
+        history = [{"role": "system", "content": text}, *self.history(body)]
+        return {**body, self.history_key: history}, "system_insert"
 
     def _extend(self, entry: Json, text: str) -> Json:
         return {**entry, "content": extended(entry.get("content"), text, self.text_part)}

@@ -6,6 +6,7 @@ from itertools import chain, repeat
 from typing import Any
 
 from agentic_chaos.protocols import json_data, sse
+from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
 from agentic_chaos.protocols.providers import conversation
 from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
@@ -22,6 +23,10 @@ _CALLS = {
     "function_call": ("arguments", "response.function_call_arguments"),
     "custom_tool_call": ("input", "response.custom_tool_call_input"),
 }
+# Built-in tools that the client runs too. Their arguments are fields of the item.
+_BUILT_IN_CALLS = ("apply_patch_call", "shell_call", "local_shell_call", "computer_call")
+_BUILT_IN_TOOLS = ("apply_patch", "shell", "local_shell", "computer", "computer_use_preview")
+_ENVELOPE = ("id", "call_id", "status", "type")
 _INCOMPLETE = {"length": "max_output_tokens", "filter": "content_filter"}
 _ENDINGS = ("completed", "incomplete", "failed")
 _INPUTS = (b'"input"', b'"previous_response_id"', b'"conversation"', b'"instructions"')
@@ -34,7 +39,8 @@ class Responses(OpenAIDialect):
     system_keys = ("instructions",)
     text_part = "input_text"
     splits_replies = True
-    keeps_turns = True
+    link_keys = ("previous_response_id", "conversation")
+    event_message_key = "response"
     block_key = "output_index"
     opening_events = ("response.created", "response.in_progress")
 
@@ -46,6 +52,10 @@ class Responses(OpenAIDialect):
         if isinstance(given, str):
             return [{"role": "user", "content": given}]
         return json_data.as_list(given)
+
+    def may_call_tools(self, body: Json) -> bool:
+        built_in = any(tool.get("type") in _BUILT_IN_TOOLS for tool in objects(body.get("tools")))
+        return (built_in and body.get("tool_choice") != "none") or super().may_call_tools(body)
 
     def hosted_writes(self, body: Json) -> bool:
         return any(
@@ -59,7 +69,7 @@ class Responses(OpenAIDialect):
         return bool(request and request.get("conversation"))
 
     def recall(self, body: Json, stored: Callable[[str], list[Any] | None]) -> Json | None:
-        previous = as_text(body.get("previous_response_id"))
+        previous = self.previous_id(body)
         name = previous or _conversation_id(body)
         earlier = stored(name) if name else None
         if previous and earlier is None:
@@ -68,15 +78,22 @@ class Responses(OpenAIDialect):
         for item in objects(self.history(body)):
             refers = _kind(item) == "item_reference"
             history += (refers and stored(as_text(item.get("id")))) or [item]
-        return without(body, "previous_response_id", "conversation") | {"input": history}
+        return without(body, *self.link_keys) | {"input": history}
 
     def to_store(self, body: Json, recalled: Json, message: Json) -> dict[str, list[Any]]:
         if body.get("store") is False:
             return {}
         output = objects(message.get("output"))
         names = filter(None, (as_text(message.get("id")), _conversation_id(body)))
-        whole = {name: [*self.history(recalled), *output] for name in names}
+        said = output if any(_kind(item) != "reasoning" for item in output[-1:]) else []
+        whole = {name: [*self.history(recalled), *said] for name in names}
         return whole | {as_text(item.get("id")): [item] for item in output}
+
+    def unknown_turn(self, body: Json) -> Response:
+        message = f"Previous response with id '{self.previous_id(body)}' not found."
+        error = json_data.loads(self.error("bad_request", message=message).body)["error"]
+        error |= {"param": "previous_response_id", "code": "previous_response_not_found"}
+        return json_data.json_response(400, {"error": error})
 
     def violations(self, body: Json) -> Iterator[Violation]:
         items = objects(body.get("input"))
@@ -90,6 +107,14 @@ class Responses(OpenAIDialect):
             seen.add(item_id)
         if any(_kind(item) in ("item_reference", "compaction") for item in items):
             return  # Either half of a pair may be behind these.
+        for item, following in zip(items, [*items[1:], {"role": "user"}], strict=False):
+            alone = self._turn(following).role != "assistant"
+            if alone and _kind(item) == "reasoning" and item.get("id"):
+                yield Violation(
+                    "lone reasoning",
+                    f"Item '{item['id']}' of type 'reasoning' was provided without its required "
+                    "following item.",
+                )
         calls = {as_text(i.get("call_id")): i for i in items if _kind(i) == "function_call"}
         outputs = [as_text(i.get("call_id")) for i in items if _kind(i) == "function_call_output"]
         if not (body.get("previous_response_id") or body.get("conversation")):
@@ -120,14 +145,14 @@ class Responses(OpenAIDialect):
 
     def stream_error(self, events: Sequence[Event]) -> Event:
         error = as_object(json_data.load_object(self.error("overloaded").body))["error"]
-        flat = error | {"type": "error", "sequence_number": _next_number(events)}
-        return sse.event(flat, "error")
+        # The SDK's types show a flat event, but the API nests it, and only then does the SDK raise.
+        nested = {"type": "error", "sequence_number": _next_number(events), "error": error}
+        return sse.event(nested, "error")
 
-    def event_without_usage(self, event: Event) -> Event | None:
-        payload = payload_of(event)
-        if not as_object(payload.get("response")).pop("usage", None):
-            return event
-        return sse.event(payload, event.name)
+    def _as_history(self, message: Json) -> list[Any]:
+        # An item's id would bring back the provider's own copy, and reasoning needs that id.
+        items = objects(message.get("output"))
+        return [without(item, "id") for item in items if _is_message(item) or _is_call(item)]
 
     def _turn(self, entry: Json) -> Turn:
         kind, role = _kind(entry), entry.get("role")
@@ -138,9 +163,7 @@ class Responses(OpenAIDialect):
             result = conversation.ToolResult(as_text(entry.get("call_id")), content_text(output))
             return Turn("tool", results=(result,))
         if kind.endswith("_call") and "call_id" in entry:
-            action = json_data.spell(without(entry, "id", "call_id", "status", "type"))
-            call = ToolCall(as_text(entry["call_id"]), kind, action)
-            return Turn("assistant", tool_calls=(call,))
+            return Turn("assistant", tool_calls=(_call(entry),))
         if kind == "item_reference":
             return Turn("assistant", f"[item {as_text(entry.get('id'))}]")
         if kind != "message":
@@ -162,7 +185,10 @@ class Responses(OpenAIDialect):
             stop = "filter" if reason == "content_filter" else "length"
         elif message.get("status") in ("completed", None):
             stop = "stop"
-        counts = Usage(as_int(usage.get("input_tokens")), as_int(usage.get("output_tokens")))
+        cached = as_object(usage.get("input_tokens_details")).get("cached_tokens")
+        counts = Usage(
+            *map(as_int, (usage.get("input_tokens"), usage.get("output_tokens"), cached))
+        )
         text = "".join(as_text(part.get("text")) for part in parts)
         calls = tuple(map(_call, filter(_is_call, items)))
         refusal = "".join(as_text(part.get("refusal")) for part in parts)
@@ -213,7 +239,13 @@ class Responses(OpenAIDialect):
         items = []
         for place, (call, old) in enumerate(zip(calls, earlier, strict=False)):
             item_id = f"fc_{json_data.digest([message.get('id'), place], 24)}"
-            item = {"type": "function_call", "id": item_id, "status": "completed", **old}
+            if call.name in _BUILT_IN_CALLS:
+                fields = json_data.load_object(call.arguments) or without(old, *_ENVELOPE)
+                item = {"type": call.name, "id": old.get("id", item_id), "status": "completed"}
+                items.append(item | fields | {"call_id": call.id})
+                continue
+            kept = old if _kind(old) in _CALLS else {}
+            item = {"type": "function_call", "id": item_id, "status": "completed", **kept}
             field, _ = _CALLS[item["type"]]
             items.append(item | {"call_id": call.id, "name": call.name, field: call.arguments})
         message["output"] = json_data.replace_among(message["output"], _is_call, items)
@@ -227,9 +259,14 @@ class Responses(OpenAIDialect):
                 last["status"] = message["status"]
 
     def _usage(self, usage: Usage) -> Json:
-        return usage._asdict() | {
-            "total_tokens": sum(usage),
-            "input_tokens_details": {"cached_tokens": 0, "cache_write_tokens": 0},
+        return {
+            "input_tokens": usage.input_tokens,
+            "output_tokens": usage.output_tokens,
+            "total_tokens": usage.total_tokens,
+            "input_tokens_details": {
+                "cached_tokens": usage.cache_read_tokens,
+                "cache_write_tokens": 0,
+            },
             "output_tokens_details": {"reasoning_tokens": 0},
         }
 
@@ -246,7 +283,7 @@ class Responses(OpenAIDialect):
                 if piece.kind == "text":
                     item["content"] = objects(item.get("content")) or [{"type": "output_text"}]
                     json_data.append_text(item["content"][-1], "text", payload.get("delta"))
-                elif _is_call(item):
+                elif _kind(item) in _CALLS:
                     json_data.append_text(item, _CALLS[item["type"]][0], payload.get("delta"))
         if not (message or items):
             return {}
@@ -285,10 +322,14 @@ def _is_message(item: Json) -> bool:
 
 
 def _is_call(item: Json) -> bool:
-    return _kind(item) in _CALLS
+    hosted = as_object(item.get("environment")).get("type") == "container_reference"
+    return _kind(item) in _CALLS or (_kind(item) in _BUILT_IN_CALLS and not hosted)
 
 
 def _call(item: Json) -> ToolCall:
+    if _kind(item) not in _CALLS:
+        action = json_data.spell(without(item, *_ENVELOPE))
+        return ToolCall(as_text(item.get("call_id")), _kind(item), action)
     arguments = json_data.spell(item.get(_CALLS[item["type"]][0], ""))
     return ToolCall(as_text(item.get("call_id")), as_text(item.get("name")), arguments)
 
@@ -301,7 +342,7 @@ def _events(message: Json) -> Iterator[tuple[str, Json]]:
     for index, item in enumerate(message["output"]):
         place = {"item_id": item.get("id"), "output_index": index}
         started = item | {"status": "in_progress"}
-        if _is_call(item):
+        if _kind(item) in _CALLS:
             field, events = _CALLS[item["type"]]
             call = _call(item)
             started[field] = ""

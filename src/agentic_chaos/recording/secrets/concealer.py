@@ -9,6 +9,7 @@ from agentic_chaos.chaos.attempt import whole_body
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.identity import OPERATION_HEADERS
+from agentic_chaos.protocols.providers.dialects import READ_HEADERS
 from agentic_chaos.recording.file import Entry, Recording
 from agentic_chaos.recording.secrets.expiry import expiries
 from agentic_chaos.recording.secrets.shapes import derived, shaped
@@ -20,7 +21,7 @@ from agentic_chaos.support.redact.unseen import Unseen
 from agentic_chaos.support.redact.values import Secret, is_opaque
 
 # The only request headers that matching and classifying read. The rest are not worth the risk.
-_KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS)
+_KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS, *READ_HEADERS)
 
 
 class Concealer:

@@ -8,7 +8,7 @@ from urllib.parse import unquote
 
 from agentic_chaos.process.agent import Agent
 from agentic_chaos.protocols.call import Call
-from agentic_chaos.protocols.http import Request, Response, with_body
+from agentic_chaos.protocols.http import Request, Response, is_signed, with_body
 from agentic_chaos.recording.commands import behind_masks, masks_for, stored_command
 from agentic_chaos.recording.file import Entry, Recording
 from agentic_chaos.recording.secrets.concealer import Concealer
@@ -82,6 +82,8 @@ class Secrets:
     def reveal(self, call: Call) -> Request | None:
         """The request with the real tokens of a clean run just made. None if it needs none."""
         request, real = call.request, self.concealer.real
+        if is_signed(request):
+            return None
         plain = request._replace(body=call.body)
         revealed = real.request(plain)
         if revealed.body != plain.body:

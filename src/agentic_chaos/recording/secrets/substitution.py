@@ -63,10 +63,11 @@ class Substitution:
         if call.dialect and (reply := streamed_reply(call, response)):
             calls = tuple(c._replace(arguments=self.text(c.arguments)) for c in reply.tool_calls)
             said = reply._replace(text=self.text(reply.text), tool_calls=calls)
-            in_one_piece = response._replace(body=self.body(response.body))
+            in_one_piece = response._replace(body=call.framing.edit_text(original, self.body))
             if streamed_reply(call, in_one_piece) != said:
                 response = call.dialect.rewrite(response, said)
-        body, headers = self.body(response.body), self.headers(response.headers)
+        body = call.framing.edit_text(response.body, self.body)
+        headers = self.headers(response.headers)
         if body != original:
             headers = [pair for pair in headers if not _CHECKSUM.search(pair[0])]
         return Response(response.status, headers, body)
