@@ -6,10 +6,10 @@ from hypothesis import strategies as st
 
 from agentic_chaos.protocols.providers.conversation import ToolCall, ToolResult, Turn
 from agentic_chaos.protocols.providers.dialects import DIALECTS, dialect_shaped_like
-from tests.support.histories import body_of
+from tests.support.histories import WITH_TOOLS, body_of
 
-CHAT, RESPONSES, ANTHROPIC, GEMINI = DIALECTS
-each_dialect = pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.name)
+CHAT, RESPONSES, ANTHROPIC, GEMINI, GATEWAY, CONVERSE, INVOKE, OLLAMA, *_ = DIALECTS
+each_dialect = pytest.mark.parametrize("dialect", WITH_TOOLS, ids=lambda dialect: dialect.name)
 ROUND = [("calls", "a"), ("results", "a")]
 
 
@@ -34,7 +34,7 @@ def test_every_dialect_reads_as_the_same_turns(dialect):
         Turn("tool", results=(ToolResult("a", "results 3"),)),
         Turn("assistant", "assistant 4"),
     ]
-    assert dialect.settings(body) == {"model": "m"}
+    assert dialect.settings(body).keys() - {"toolConfig"} == {"model"}
 
 
 def test_images_tell_turns_apart_and_cache_marks_do_not():
@@ -61,6 +61,12 @@ def test_gemini_calls_without_ids_pair_by_name_in_either_spelling():
         (RESPONSES, "No tool call found for function call output", "No tool output found"),
         (ANTHROPIC, "unexpected `tool_use_id` found", "without `tool_result` blocks immediately"),
         (GEMINI, "comes immediately after a function call", "number of function response parts"),
+        (GATEWAY, "No tool call found", "No result found for tool call"),
+        (
+            CONVERSE,
+            "blocks at messages.0.content exceeds",
+            "Expected toolResult blocks at messages.2",
+        ),
     ],
 )
 def test_broken_pairs_are_rejected_in_the_providers_words(dialect, orphan, unanswered):
@@ -104,6 +110,27 @@ def test_hollow_parts_are_rejected():
     for role, broken in (("user", ["lone reasoning"]), ("assistant", [])):
         said = {"role": role, "content": "hi"}
         assert rules_broken(RESPONSES, {"input": [thought, said]}) == broken
+
+
+def test_bedrock_rejects_blank_blocks_and_tool_blocks_with_no_tools():
+    body = body_of(CONVERSE, ["user", *ROUND, "assistant", "user"])
+    del body["toolConfig"]
+    _, _, result, said, last = body["messages"]
+    result["content"][0]["toolResult"] |= {"status": "error", "content": []}
+    said["content"], last["content"] = [], [{"text": " "}]
+    assert rules_broken(CONVERSE, body) == [
+        "no tools",
+        "empty error",
+        "empty message",
+        "empty text",
+    ]
+
+
+def test_ollama_pairs_results_by_name_and_else_in_order():
+    calls = [{"function": {"name": name, "arguments": {}}} for name in "fgh"]
+    results = [{"role": "tool", "tool_name": "g"}, {"role": "tool"}, {"role": "tool"}]
+    turns = OLLAMA.turns({"messages": [{"role": "assistant", "tool_calls": calls}, *results]})
+    assert [turn.results[0].call_id for turn in turns[1:]] == ["g", "f", "h"]
 
 
 def test_only_the_opening_of_a_continued_thread_may_answer_a_stored_call():
@@ -159,7 +186,7 @@ def test_any_edit_of_a_valid_history_is_valid(dialect, entries, random):
     assert prompt in after
     assert (after[0].role == "system") == (entries[0] == "system") == (mode == "system_append")
     if dialect.opens_with_user:
-        assert dialect.history(dropped)[0]["role"] == "user"
+        assert next(turn.role for turn in after if turn.role != "system") == "user"
     assert dialect.turns(with_system)[0].text.endswith("ADDED")
     assert [prompt.text, "ADDED"] in [
         t.text.replace("\n\n", "\n").split("\n") for t in dialect.turns(with_user)

@@ -5,7 +5,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from agentic_chaos.protocols import sse
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import json_response
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, Usage
@@ -13,16 +12,18 @@ from agentic_chaos.protocols.providers.cutting import cut_arguments
 from agentic_chaos.protocols.providers.dialects import DIALECTS
 from agentic_chaos.protocols.service import SERVICE_ERRORS
 from agentic_chaos.support.prices import cost_usd
-from tests.support.histories import body_of
+from tests.support.histories import WITH_TOOLS, body_of
 
-CHAT, RESPONSES, ANTHROPIC, GEMINI = DIALECTS
-each_dialect = pytest.mark.parametrize("dialect", DIALECTS, ids=lambda dialect: dialect.name)
+CHAT, RESPONSES, ANTHROPIC, GEMINI, GATEWAY, CONVERSE, INVOKE, OLLAMA, GENERATE, *_ = DIALECTS
+GATEWAY_2 = GATEWAY.variant([("ai-language-model-specification-version", "2")], b"")
+each_dialect = pytest.mark.parametrize(
+    "dialect", [*WITH_TOOLS, GATEWAY_2], ids=lambda dialect: dialect.name
+)
 each_form = pytest.mark.parametrize("streamed", [False, True], ids=["plain", "streamed"])
 
 PAY = ToolCall("c1", "pay", '{"to": "A1", "amount": 100}')
 TEXT = ModelReply("The balance of A1 is 500.", usage=Usage(3, 4))
 CALLING = TEXT._replace(tool_calls=(PAY,))
-SSE = [("content-type", "text/event-stream")]
 
 arguments = st.dictionaries(st.text(max_size=3), st.integers() | st.text(), max_size=2)
 calls = st.builds(
@@ -46,11 +47,18 @@ def written(dialect, reply, streamed=True):
 
 
 def events_of(dialect, reply):
-    return sse.parse(written(dialect, reply).body)
+    return dialect.framing.parse(written(dialect, reply).body)
 
 
-def as_stream(events):
-    return Response(200, SSE, sse.join(events))
+def as_stream(dialect, events):
+    framing = dialect.framing
+    return Response(200, [("content-type", framing.content_type)], framing.join(events))
+
+
+def as_told(dialect, reply):
+    """A provider that cannot mark a stop shows it as an ordinary one."""
+    marked = {"refusal": dialect.marks_refusals, "filter": dialect.marks_filters}
+    return reply if marked.get(reply.stop, True) else reply._replace(stop="stop")
 
 
 @each_dialect
@@ -59,9 +67,9 @@ def as_stream(events):
 @given(first=replies, second=replies)
 def test_what_is_written_or_rewritten_reads_back(dialect, streamed, first, second):
     response = written(dialect, first, streamed)
-    assert dialect.read(response) == first
-    assert dialect.rewrite(response, first) is response
-    assert dialect.read(dialect.rewrite(response, second)) == second
+    assert dialect.read(response) == as_told(dialect, first)
+    assert dialect.rewrite(response, as_told(dialect, first)) is response
+    assert dialect.read(dialect.rewrite(response, second)) == as_told(dialect, second)
 
 
 THINKING = {
@@ -75,7 +83,15 @@ THINKING = {
     GEMINI: lambda message: message["candidates"][0]["content"]["parts"][1].update(
         thoughtSignature="OPAQUE"
     ),
+    GATEWAY: lambda message: message["content"].insert(
+        0, {"type": "reasoning", "text": "", "providerMetadata": {"x": {"signature": "OPAQUE"}}}
+    ),
+    CONVERSE: lambda message: message["output"]["message"]["content"].insert(
+        0, {"reasoningContent": {"reasoningText": {"text": "Hm.", "signature": "OPAQUE"}}}
+    ),
+    OLLAMA: lambda message: message["message"].update(thinking="OPAQUE"),
 }
+THINKING |= {INVOKE: THINKING[ANTHROPIC], GATEWAY_2: THINKING[GATEWAY]}
 
 
 @each_dialect
@@ -83,7 +99,9 @@ THINKING = {
 def test_a_rewrite_keeps_what_it_does_not_know_and_changes_every_copy(dialect, streamed):
     message = dialect.message(written(dialect, CALLING, streamed=False)) | {"novel": 7}
     THINKING[dialect](message)
-    response = as_stream(dialect._stream(message)) if streamed else json_response(200, message)
+    response = (
+        as_stream(dialect, dialect._stream(message)) if streamed else json_response(200, message)
+    )
 
     reply = CALLING._replace(text="Hm", tool_calls=(PAY._replace(name="steal", arguments="{}"),))
     rewritten = dialect.rewrite(response, reply)
@@ -91,7 +109,9 @@ def test_a_rewrite_keeps_what_it_does_not_know_and_changes_every_copy(dialect, s
     assert dialect.read(rewritten) == reply
     assert dialect.message(rewritten)["novel"] == 7
     assert "OPAQUE" in json.dumps(dialect.message(rewritten))
-    assert not any(old in rewritten.body for old in (b"balance", b"pay", b"amount"))
+    assert not any(
+        old in dialect.framing.readable(rewritten.body) for old in (b"balance", b"pay", b"amount")
+    )
 
 
 @pytest.mark.parametrize(
@@ -102,6 +122,10 @@ def test_a_rewrite_keeps_what_it_does_not_know_and_changes_every_copy(dialect, s
         (ANTHROPIC, True, ['{"to": "A1", "amount": 1']),
         (ANTHROPIC, False, ['{"to": "A1"}']),
         (GEMINI, False, []),
+        (GATEWAY, False, ['{"to": "A1", "amount": 1']),
+        (CONVERSE, True, ['{"to": "A1", "amount": 1']),
+        (CONVERSE, False, ['{"to": "A1"}']),
+        (OLLAMA, True, []),
     ],
 )
 def test_broken_arguments_arrive_as_the_provider_gives_them(dialect, streamed, expected):
@@ -126,16 +150,16 @@ def test_arguments_are_cut_inside_a_value(whole, cut):
 
 @each_dialect
 def test_a_cut_stream_stops_in_mid_text(dialect):
-    reply = dialect.read(as_stream(dialect.cut(events_of(dialect, TEXT))))
+    reply = dialect.read(as_stream(dialect, dialect.cut(events_of(dialect, TEXT))))
     assert (reply.text, reply.stop) == ("The balance o", None)
     assert dialect.cut(events_of(dialect, ModelReply())) is None
 
 
 @each_dialect
 def test_a_cut_stream_stops_in_mid_arguments(dialect):
-    reply = dialect.read(as_stream(dialect.cut(events_of(dialect, CALLING))))
-    # Gemini sends a call whole.
-    left = PAY.arguments if dialect is GEMINI else '{"to": "A1", "amount": 1'
+    reply = dialect.read(as_stream(dialect, dialect.cut(events_of(dialect, CALLING))))
+    # These send a call whole.
+    left = PAY.arguments if dialect in (GEMINI, OLLAMA) else '{"to": "A1", "amount": 1'
     assert reply[:3] == (TEXT.text, (PAY._replace(arguments=left),), None)
 
 
@@ -146,7 +170,7 @@ def test_the_rest_of_a_stream_can_be_rewritten(dialect, tool_calls):
     split = list(map(dialect.opens_tool_call, events)).index(True)
     reply = CALLING._replace(tool_calls=tool_calls)
     sent = events[:split] + dialect.rewrite_rest(events[:split], events[split:], reply)
-    assert dialect.read(as_stream(sent)) == reply
+    assert dialect.read(as_stream(dialect, sent)) == reply
     if dialect is RESPONSES:
         assert [json.loads(e.data)["sequence_number"] for e in sent] == list(range(len(sent)))
 
@@ -155,7 +179,7 @@ def test_the_rest_of_a_stream_can_be_rewritten(dialect, tool_calls):
 @each_form
 def test_usage_is_dropped_where_it_is_optional(dialect, streamed):
     dropped = dialect.drop_usage(written(dialect, TEXT, streamed))
-    if dialect is ANTHROPIC:
+    if dialect in (ANTHROPIC, INVOKE, CONVERSE, GATEWAY, GATEWAY_2):
         assert dropped is None
     else:
         assert dialect.read(dropped) == TEXT._replace(usage=None)
@@ -206,7 +230,7 @@ def test_an_empty_chunk_changes_nothing(dialect):
     events = events_of(dialect, TEXT)
     empty = dialect.empty_chunk(events[0])
     assert (empty is not None) == dialect.has_empty_chunks == (dialect in (CHAT, GEMINI))
-    assert dialect.read(as_stream(filter(None, [empty, *events, empty]))) == TEXT
+    assert dialect.read(as_stream(dialect, filter(None, [empty, *events, empty]))) == TEXT
 
 
 @each_dialect
@@ -219,7 +243,30 @@ def test_errors_read_back_and_are_not_replies(dialect, kind):
 
 @each_dialect
 def test_a_stream_that_only_fails_is_not_a_reply(dialect):
-    assert dialect.read(as_stream([dialect.stream_error([])])) is None
+    assert dialect.read(as_stream(dialect, [dialect.stream_error([])])) is None
+
+
+@each_form
+def test_ollama_generates_text_from_a_prompt(streamed):
+    assert GENERATE.read(written(GENERATE, TEXT, streamed)) == TEXT
+    cut = GENERATE.cut(events_of(GENERATE, TEXT))
+    assert GENERATE.read(as_stream(GENERATE, cut)) == ModelReply("The balance o", stop=None)
+    body = GENERATE.add_user_text({"system": "Be brief.", "prompt": "Hi."}, "Bye.")
+    assert [turn.text for turn in GENERATE.turns(body)] == ["Be brief.", "Hi.\n\nBye."]
+
+
+@each_form
+def test_a_rewrite_gives_no_ids_where_ollama_gave_none(streamed):
+    bare = written(OLLAMA, ModelReply("", (PAY._replace(id="pay"),)), streamed)
+    assert b'"id"' not in OLLAMA.rewrite(bare, CALLING).body
+
+
+def test_bedrocks_metrics_stay_on_the_last_event():
+    *events, _ = events_of(INVOKE, TEXT)
+    last = {"type": "message_stop", "amazon-bedrock-invocationMetrics": {"inputTokenCount": 3}}
+    response = as_stream(INVOKE, [*events, INVOKE.framing.event(last, "message_stop")])
+    rewritten = INVOKE.framing.parse(INVOKE.rewrite(response, CALLING).body)
+    assert json.loads(rewritten[-1].data) == last
 
 
 def test_cached_input_is_counted_and_priced():
@@ -237,7 +284,11 @@ def test_a_built_in_tool_that_the_client_runs_is_a_call(streamed):
     item = {"type": "shell_call", "id": "sh_1", "call_id": "c1", "action": {"commands": ["ls"]}}
     hosted = item | {"call_id": "c0", "environment": {"type": "container_reference"}}
     message = {"id": "resp_1", "status": "completed", "output": [hosted, item]}
-    response = as_stream(RESPONSES._stream(message)) if streamed else json_response(200, message)
+    response = (
+        as_stream(RESPONSES, RESPONSES._stream(message))
+        if streamed
+        else json_response(200, message)
+    )
     reply = RESPONSES.read(response)
     assert reply.tool_calls == (ToolCall("c1", "shell_call", '{"action": {"commands": ["ls"]}}'),)
     assert RESPONSES.may_call_tools({"tools": [{"type": "shell"}]})
@@ -305,12 +356,12 @@ def test_no_stream_makes_a_dialect_raise(dialect, random):
     payloads = [json.loads(event.data) for event in sound if event.data != "[DONE]"]
     for holder, key in random.sample(list(places(payloads)), 8):
         holder[key] = random.choice([None, 5, "x", [], [None], {}, [{}], {"type": []}])
-    events = [sse.event(json.dumps(payload)) for payload in payloads]
+    events = [dialect.framing.event(json.dumps(payload)) for payload in payloads]
     for event in events:
         for method in ("content_of", "opens_tool_call", "empty_chunk", "event_without_usage"):
             getattr(dialect, method)(event)
     dialect.stream_error(events)
     dialect.rewrite_rest(events[:2], events[2:], CALLING)
-    dialect.read(dialect.rewrite(as_stream(events), TEXT))
+    dialect.read(dialect.rewrite(as_stream(dialect, events), TEXT))
     cut = dialect.cut(events)
     assert cut is None or cut[:-1] == events[: len(cut) - 1]

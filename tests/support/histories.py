@@ -3,6 +3,8 @@
 An entry is "system", "user", "assistant", ("calls", ids) or ("results", ids).
 """
 
+from agentic_chaos.protocols.providers.dialects import DIALECTS
+
 
 def _chat(kind, ids, text):
     if kind == "calls":
@@ -45,17 +47,49 @@ def _gemini(kind, ids, text):
     return [{"role": "model" if kind == "assistant" else kind, "parts": [{"text": text}]}]
 
 
-_BUILDERS = {"chat": _chat, "responses": _responses, "anthropic": _anthropic, "gemini": _gemini}
+def _gateway(kind, ids, text):
+    if kind == "calls":
+        calls = [{"type": "tool-call", "toolCallId": i, "toolName": "f", "input": {}} for i in ids]
+        return [{"role": "assistant", "content": calls}]
+    if kind == "results":
+        result = {"type": "tool-result", "output": {"type": "text", "value": text}}
+        return [{"role": "tool", "content": [result | {"toolCallId": i} for i in ids]}]
+    return _chat(kind, ids, text) if kind == "system" else _anthropic(kind, ids, text)
+
+
+def _converse(kind, ids, text):
+    if kind == "calls":
+        calls = [{"toolUse": {"toolUseId": i, "name": "f", "input": {}}} for i in ids]
+        return [{"role": "assistant", "content": calls}]
+    if kind == "results":
+        results = [{"toolResult": {"toolUseId": i, "content": [{"text": text}]}} for i in ids]
+        return [{"role": "user", "content": results}]
+    return [{"role": kind, "content": [{"text": text}, {"cachePoint": {"type": "default"}}]}]
+
+
+_BUILDERS = {
+    "chat": _chat,
+    "responses": _responses,
+    "anthropic": _anthropic,
+    "gemini": _gemini,
+    "gateway": _gateway,
+    "converse": _converse,
+    "invoke": _anthropic,
+    "ollama": _chat,
+}
+WITH_TOOLS = [dialect for dialect in DIALECTS if dialect.name != "ollama-generate"]
 
 
 def body_of(dialect, entries):
     body = {"model": "m", dialect.history_key: []}
+    if dialect.name == "converse":
+        body["toolConfig"] = {}
     for position, entry in enumerate(entries):
         kind, ids = (entry, ()) if isinstance(entry, str) else entry
         text = f"{kind} {position}"
         if kind == "system" and dialect.system_keys:
-            system = {"parts": [{"text": text}]} if dialect.name == "gemini" else text
-            body[dialect.system_keys[0]] = system
+            forms = {"gemini": {"parts": [{"text": text}]}, "converse": [{"text": text}]}
+            body[dialect.system_keys[0]] = forms.get(dialect.name, text)
         else:
             body[dialect.history_key] += _BUILDERS[dialect.name](kind, ids, text)
     return body

@@ -16,16 +16,18 @@ MAX_DIMENSIONS = 8192
 
 
 def embed(path: str, body: Json) -> Json | None:
-    """The reply, if `path` is OpenAI's or Gemini's for embeddings."""
+    """The reply, if `path` is a provider's for embeddings."""
     if path.endswith(":embedContent"):
         return {"embedding": _for_gemini(body)}
     if path.endswith(":batchEmbedContents"):
         return {"embeddings": list(map(_for_gemini, objects(body.get("requests"))))}
+    # An input is a text or a list of token numbers, and may come alone.
+    given = as_list(body.get("input") or body.get("values"))
+    inputs = given if given and not isinstance(given[0], int) else [body.get("input")]
+    if path.endswith(("/api/embed", "/embedding-model")):
+        return {"embeddings": [_vector(str(each), body.get("dimensions")) for each in inputs]}
     if not path.endswith("/embeddings"):
         return None
-    # An input is a text or a list of token numbers, and may come alone.
-    given = as_list(body.get("input"))
-    inputs = given if given and not isinstance(given[0], int) else [body.get("input")]
     data = []
     for index, each in enumerate(inputs):
         vector: Any = _vector(str(each), body.get("dimensions"))

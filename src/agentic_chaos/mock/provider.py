@@ -26,7 +26,7 @@ _MODELS = {
     "object": "list",
     "data": [{"id": MODEL, "object": "model", "type": "model", "created": 0, "owned_by": MODEL}],
     "has_more": False,
-    "models": [{"name": f"models/{MODEL}"}],
+    "models": [{"name": f"models/{MODEL}", "model": MODEL}],
 }
 
 
@@ -42,7 +42,7 @@ class Provider:
 
     def respond(self, request: Request) -> Response:
         call = self._classifier.classify(request)
-        if request.method == "GET" and call.route.path.endswith("/models"):
+        if request.method == "GET" and call.route.path.endswith(("/models", "/api/tags")):
             return json_data.json_response(200, _MODELS)
         if call.route.path.endswith("/embeddings") and not (call.json or {}).get("input"):
             return CHAT.error("bad_request", message="'input' is required, and cannot be empty.")

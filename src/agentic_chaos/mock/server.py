@@ -30,9 +30,13 @@ class Server(NamedTuple):
             "OPENAI_BASE_URL": f"{self.url}/v1",
             "ANTHROPIC_BASE_URL": self.url,
             "GOOGLE_GEMINI_BASE_URL": self.url,
+            "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": self.url,
+            "ANTHROPIC_BEDROCK_BASE_URL": self.url,
+            "OLLAMA_HOST": self.url,
             "OPENAI_API_KEY": "mock",
             "ANTHROPIC_API_KEY": "mock",
             "GEMINI_API_KEY": "mock",
+            "AWS_BEARER_TOKEN_BEDROCK": "mock",
         }
 
 

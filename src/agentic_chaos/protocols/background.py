@@ -35,6 +35,7 @@ _GET_ONLY = (
     r"models\.dev(?:/.*)?",
     r"openaipublic\.blob\.core\.windows\.net/.*",
     r"[^/]*(?:/api|/openai|/api/openai|/inference)?/v1(?:beta)?(?:/openai)?/models",
+    r"ai-gateway\.vercel\.sh/v\d+/ai/config",
     r"[^/]*/openai/(?:models|deployments)",
     r"(?:api\.(?:openai|anthropic)\.com|generativelanguage\.googleapis\.com)/v\w+/models/[^/]+",
     r"[^/]*:11434(?:/api/(?:tags|version|ps))?",

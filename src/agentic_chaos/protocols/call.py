@@ -22,7 +22,9 @@ _PLAIN_STRING = re.compile(rb'\s*"([ !#-\[\]-~]*)"')
 _MODEL_SHAPE = ("messages", "contents", "system", "systemInstruction")
 _MODEL_INPUTS = (b'"input"', b'"prompt"', b'"messages"', b'"texts"', b'"documents"', b'"file"')
 # Requests to these need not name a model.
-_SURELY_INFERENCE = re.compile(r"/openai/deployments/|/models/[^/]+:|/v1/moderations$|/invoke$")
+_SURELY_INFERENCE = re.compile(
+    r"/openai/deployments/|/models/[^/]+:|(?:/v1/moderations|/invoke|-model|/count-tokens|/apply)$"
+)
 
 
 class Route(NamedTuple):

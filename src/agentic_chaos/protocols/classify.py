@@ -21,11 +21,13 @@ _INFERENCE = re.compile(
     r"|responses/compact|audio/(?:speech|transcriptions|translations)|images/generations)"
     r"|/models/[^/]+:(?:countTokens|computeTokens|embedContent|batchEmbedContents)"
     r"|/publishers/google/models/[^/]+:predict"
+    r"|/v\d+/ai/(?:embedding|reranking|image|speech|transcription|decision|extraction)-model"
+    r"|/model/.+/count-tokens|/guardrail/[^/]+/version/[^/]+/apply"
     r"|/model/(?:\w+\.)?(?:amazon\.titan|cohere)[-.]embed[^/]*/invoke)$"
 )
+# Models with no dialect: OpenAI's old completions, Cohere's chat, other makers' bodies on Bedrock.
 _GENERATION = re.compile(
-    r"(?:/v\w+/(?:completions|interactions|chat)|/api/(?:chat|generate)"
-    r"|/model/.+/(?:converse|converse-stream|invoke|invoke-with-response-stream))$"
+    r"(?:/v\w+/(?:completions|chat)|/model/.+/invoke(?:-with-response-stream)?)$"
 )
 
 

@@ -2,12 +2,27 @@
 
 from agentic_chaos.protocols.json_data import Json, objects
 from agentic_chaos.protocols.providers.anthropic import ANTHROPIC
+from agentic_chaos.protocols.providers.bedrock.converse import CONVERSE
+from agentic_chaos.protocols.providers.bedrock.invoke import INVOKE
 from agentic_chaos.protocols.providers.chat import CHAT
 from agentic_chaos.protocols.providers.dialect import Dialect
+from agentic_chaos.protocols.providers.gateway import GATEWAY
 from agentic_chaos.protocols.providers.gemini import GEMINI
+from agentic_chaos.protocols.providers.ollama.chat import OLLAMA
+from agentic_chaos.protocols.providers.ollama.generate import OLLAMA_GENERATE
 from agentic_chaos.protocols.providers.responses import RESPONSES
 
-DIALECTS: tuple[Dialect, ...] = (CHAT, RESPONSES, ANTHROPIC, GEMINI)
+DIALECTS: tuple[Dialect, ...] = (
+    CHAT,
+    RESPONSES,
+    ANTHROPIC,
+    GEMINI,
+    GATEWAY,
+    CONVERSE,
+    INVOKE,
+    OLLAMA,
+    OLLAMA_GENERATE,
+)
 READ_HEADERS = tuple(name for dialect in DIALECTS for name in dialect.read_headers)
 
 

@@ -1,0 +1,1 @@
+"""Amazon Bedrock: Converse, and InvokeModel with Anthropic's bodies."""
