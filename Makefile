@@ -12,11 +12,13 @@ demo: .venv/product
 test: .venv/tools
 	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
 
-lint: .venv/tools
+lint: .venv/tools node_modules/.installed
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy --strict
 	$(BIN)/lint-imports
+	node_modules/.bin/biome ci --error-on-warnings
+	node_modules/.bin/tsc
 
 # The suite's core on other interpreters, as in: make test-pythons PYTHONS="python3.10 python3.13"
 CORE := tests/library tests/contracts tests/pytest_plugin tests/scripts tests/formats tests/process \
@@ -37,6 +39,10 @@ test-frameworks: .venv/tools
 
 bench: .venv/tools
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit 1; done
+
+node_modules/.installed: package.json
+	npm install --no-audit --no-fund --no-package-lock --loglevel=error
+	touch $@
 
 .venv/installer:
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv

@@ -65,7 +65,7 @@ def test_behind_an_upstream_calls_are_proxied_and_marks_still_arrive(tmp_path, m
     with RawServer() as server:
         ending = launch(agent_in(tmp_path, source, upstreams=(server.url,)), handler)
     assert [request.url for request in handler.requests] == [f"{server.url}/v1/real"]
-    assert (ending.marked, ending.python_seen) == ((True, "real"), True)
+    assert (ending.marked, ending.hooked) == ((True, "real"), True)
 
 
 def test_a_routed_call_counts_once_with_its_real_url_whichever_door_sees_it(tmp_path):

@@ -37,7 +37,7 @@ def test_an_interpreter_without_the_product_gains_only_our_packages(tmp_path, mo
     alone = subprocess.check_output(agent.command[:2], cwd=tmp_path, text=True)
     handler = Scripted()
     ending = launch(agent, handler)
-    assert (ending.stdout, ending.python_seen) == (f"{alone}ok\n", True)
+    assert (ending.stdout, ending.hooked) == (f"{alone}ok\n", True)
     assert [request.origin for request in handler.requests] == ["calls.py:4"]
 
 
@@ -232,7 +232,7 @@ def test_the_agent_may_run_on_another_python(tmp_path, version):
         pytest.skip(f"Python {version} is not installed")
     if version == "3.9":
         ending = launch(agent_in(tmp_path, "print('unharmed')", python=python))
-        assert (*ending[:3], ending.python_seen) == (0, "unharmed\n", "", False)
+        assert (*ending[:3], ending.hooked) == (0, "unharmed\n", "", False)
         return
     source = "import time, calls; calls.call('limited'); time.sleep(300); print('done')"
     with Launcher(agent_in(tmp_path, source, python=python)) as launcher:

@@ -59,7 +59,8 @@ def search(specimen, out, *, timeout=20, **options):
 
 
 def command_of(specimen):
-    return [sys.executable, *specimen.command.split()]
+    words = specimen.command.split()
+    return ["node" if words[0].endswith(".mjs") else sys.executable, *words]
 
 
 @contextmanager

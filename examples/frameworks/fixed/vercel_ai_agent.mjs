@@ -1,6 +1,6 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import { createOpenAI } from "@ai-sdk/openai";
 import { generateText, stepCountIs, tool } from "ai";
-import { setTimeout as sleep } from "node:timers/promises";
 import { z } from "zod";
 
 const taskId = crypto.randomUUID();

@@ -47,7 +47,9 @@ Answer = Response | Stall | Drop | Request | None
 """A reply or failure in the service's place; a request to send instead; or None, to send it."""
 
 # How clients word a failed look-up, on Linux and on macOS.
-_UNRESOLVED = re.compile("Name or service not known|name resolution|nodename nor servname")
+_UNRESOLVED = re.compile(
+    "Name or service not known|name resolution|nodename nor servname|getaddrinfo"
+)
 # A reply larger than this is relayed, but neither edited nor kept.
 MAX_REPLY_BYTES = 128 << 20
 

@@ -7,8 +7,15 @@ from collections.abc import Sequence
 
 _PASSING = re.compile(
     r"/dev/(null|zero|full|u?random|tty|ptmx|std(in|out|err)|(fd|pts)/\d+|nvidia.*|dri/.*)\Z"
-    r"|/dev/shm/(sem\.|psm_|pym-)|/proc/(self|thread-self|\d+)/|.*/__pycache__(/|\Z)|[^/]"
+    r"|/dev/shm/(sem\.|psm_|pym-)|/proc/(self|thread-self|\d+)/|[^/]"
 )
+# Compilers check these against their sources, and npm's logs are no work of the agent's.
+_CACHE = re.compile(r"[/\\](__pycache__|node-compile-cache|tsx-\d+|\.npm/_logs)([/\\]|\Z)")
+
+
+def is_cache(path: str) -> bool:
+    """Whether it only speeds up the next run, which then does just the same."""
+    return bool(_CACHE.search(path))
 
 
 class Places:
@@ -33,5 +40,5 @@ class Places:
         return not self._is_contained(real)
 
     def _is_contained(self, path: str) -> bool:
-        is_passing = _PASSING.match(path) if os.sep == "/" else "__pycache__" in path
+        is_passing = is_cache(path) or (os.sep == "/" and _PASSING.match(path))
         return (path + os.sep).startswith(self._overlaid) or bool(is_passing)

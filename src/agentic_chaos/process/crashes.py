@@ -8,15 +8,10 @@ from agentic_chaos.process.ending import Crash
 
 _FATAL_SIGNALS = ("SIGSEGV", "SIGABRT", "SIGBUS", "SIGFPE", "SIGILL", "SIGTRAP")
 _TAIL_CHARACTERS = 64_000
-_LIBRARY = re.compile(
-    r"site-packages|dist-packages|[/\\]lib[/\\]python|node_modules|^node:|^<|/pkg/mod/|/go/src/"
-)
+_LIBRARY = re.compile(r"site-packages|dist-packages|[/\\]lib[/\\]python|^<|/pkg/mod/|/go/src/")
 _PYTHON_START = "Traceback (most recent call last):\n"
 _PYTHON_ERROR = re.compile(r"(?m)^[ |]*?(?:\| |^)([A-Za-z_][\w.]*)(?:: (.*))?$")
 _PYTHON_FRAME = re.compile(r'File "(.+)", line (\d+)')
-_NODE_END = re.compile(r"\nNode\.js v[\d.]+\s*\Z")
-_NODE_ERROR = re.compile(r"(?m)^([\w.]*(?:Error|Exception)\w*)(?: \[\w+\])?(?:: (.*))?$")
-_NODE_FRAME = re.compile(r"(?m)^ +at (?:.*\(|async )?(?:file://)?(\S+?):(\d+):\d+")
 _GO_PANIC = re.compile(r"(?m)^(panic|fatal error): (.*)\n(?:.*\n){1,8}?goroutine \d+ .*\[")
 _GO_FRAME = re.compile(r"(?m)^\t(\S+\.go):(\d+)")
 
@@ -32,7 +27,7 @@ def fatal_signal(exit_code: int) -> Crash | None:
 def crash_in(stderr: str, exit_code: int) -> Crash | None:
     """The crash that `stderr` ends with. A traceback that was only logged is followed by more."""
     tail = stderr[-_TAIL_CHARACTERS:].replace("\r\n", "\n")
-    return _node(tail) or _go(tail) or (_python(tail) if exit_code == 1 else None)
+    return _go(tail) or (_python(tail) if exit_code == 1 else None)
 
 
 def _python(stderr: str) -> Crash | None:
@@ -50,16 +45,6 @@ def _python(stderr: str) -> Crash | None:
     if not grouped and (not outermost or (trailing and not multiline)):
         return None
     return Crash(error[1].rpartition(".")[2], error[2] or "", _own(frames[::-1]), found + rest)
-
-
-def _node(stderr: str) -> Crash | None:
-    if not _NODE_END.search(stderr):
-        return None
-    # Node marks the throwing line with a caret, and then prints the error.
-    report = re.split(r"(?m)^\s{0,200}\^+$", stderr)[-1].strip()
-    error = _NODE_ERROR.search(report)
-    name, message = (error[1], error[2] or "") if error else ("Error", report.partition("\n")[0])
-    return Crash(name, message, _own(_NODE_FRAME.findall(report)), report)
 
 
 def _go(stderr: str) -> Crash | None:

@@ -44,10 +44,12 @@ class Ending(NamedTuple):
     """What the sandbox saw that may explain a failure."""
     stopped: str | None = None
     """The reason given to `Run.stop`, if that is what ended the run."""
-    python_seen: bool = False
-    """Our hooks ran in at least one Python process."""
     untested_interpreter: str = ""
     """The name of one that stayed on the real clock though virtual time was asked for."""
+    hooked: bool = False
+    """Our hooks ran in at least one process."""
+    packages: tuple[str, ...] = ()
+    """The npm packages through which it made its calls."""
     forked: bool = False
     interrupted: int | None = None
     """The number of the last signal that we received and passed on to the run."""
@@ -71,7 +73,8 @@ class Ending(NamedTuple):
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """The library modules that a profiled run had loaded by its end."""
+        """The library modules that a profiled run had loaded by its end, and its packages."""
         steps = self.profile["steps"] if self.profile else ()
+        packages = (f"npm:{name}" for name in self.packages)
         theirs = (name for each in self.services for name in each.modules)
-        return (*(step for step in steps if isinstance(step, str)), *theirs)
+        return (*(step for step in steps if isinstance(step, str)), *theirs, *packages)

@@ -15,7 +15,10 @@ from agentic_chaos.process.cell import Cell
 from agentic_chaos.process.doors import Doors, OpenProxies
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.inside import Inside
+from agentic_chaos.process.interpreters import is_hooked, is_python
+from agentic_chaos.process.node import node_variables
 from agentic_chaos.process.notices import Notices
+from agentic_chaos.process.origins import KnownOrigins
 from agentic_chaos.process.processes import LINUX, POSIX, Reaper
 from agentic_chaos.process.proxies import Proxies
 from agentic_chaos.process.routing import plan_routes
@@ -54,6 +57,7 @@ class Launcher:
         self._routes = plan_routes(agent.upstreams, agent.routes, environment)
         self.proxied = tuple(route.variable for route in self._routes)
         self._open_proxies: OpenProxies | None = None
+        self._origins = KnownOrigins()
         self._runs: set[Run] = set()
         self._served: list[Served] = []
         self._warmed: list[str | None] = []
@@ -101,7 +105,8 @@ class Launcher:
         return self.sandbox.unseen_in(self.agent)
 
     def prepare(self, mode: Mode) -> Run:
-        notices, listeners = Notices(self.redactor), 1 + len({each.origin for each in self._routes})
+        notices = Notices(self.redactor, self._origins)
+        listeners = 1 + len({each.origin for each in self._routes})
         try:
             cell = self.sandbox.cell(mode, notices, listeners) if mode.sandbox else Cell()
         except OSError as error:
@@ -151,8 +156,6 @@ class Launcher:
 
     def _resumes_alike(self) -> bool:
         """Whether `--resume` is sure to reach our hooks before any of its own code runs."""
-        from agentic_chaos.process.sandbox.hooked import is_python
-
         command, resume = self.agent.command, self.agent.resume_command() or ("",)
         has_flags = any(word.startswith("-") and word != "-m" for word in resume[1:2])
         alike = resume[0] == command[0] and (resume[1:2] == command[1:2] or not has_flags)
@@ -171,8 +174,11 @@ class Launcher:
     def _environment(self, captured: bool) -> dict[str, str]:
         environment = {**self._defaults, **os.environ}
         # We may be under a launcher too.
-        for inherited in (variables.HOOKS, variables.MAIN_PID, variables.SERVICE, variables.TEST):
+        for inherited in variables.OF_ONE_RUN:
             environment.pop(inherited, None)
+        programs = (words[0] for words in self.agent.all_commands())
+        wrapped = not all(is_hooked(program, self.agent.cwd) for program in programs)
+        environment |= node_variables(environment, wrapped=wrapped)
         paths = (_BOOT_FOLDER, environment.get("PYTHONPATH"))
         environment["PYTHONPATH"] = os.pathsep.join(filter(None, paths))
         if captured:

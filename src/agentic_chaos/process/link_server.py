@@ -5,15 +5,23 @@ import socket
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.link.packing import pack, unpack
+from agentic_chaos.intercept.uploads import report_uncovered
+from agentic_chaos.process import observing
 from agentic_chaos.process.notices import Notices
+from agentic_chaos.process.relaying import Relaying
 from agentic_chaos.process.shared_clock import Follower
+from agentic_chaos.protocols.http import Request
 from agentic_chaos.protocols.steps import Drop, Exchange, Handler, Hit, Interrupted, Respond, Step
 
+if TYPE_CHECKING:
+    from agentic_chaos.process.stdio_relay import StdioRelay
+
 _TOKEN_SECONDS = 30
+_RESTING_SECONDS = 0.1
 Message = dict[str, Any]
 
 
@@ -94,6 +102,7 @@ class _Conversation:
         self._notices = notices
         self._exchange: Exchange | None = None
         self._follower: Follower | None = None
+        self._relay: StdioRelay | None = None
 
     def reply_to(self, message: Message) -> Message:
         steps: list[Step] = []
@@ -115,6 +124,8 @@ class _Conversation:
     def hang_up(self) -> None:
         if self._follower:
             self._notices.clock.leave(self._follower)
+        if self._relay:
+            self._relay.hang_up()
         why = "the process ended or gave up the call"
         self.reply_to({"topic": "throw", "pid": 0, "cause": "closed", "message": why})
 
@@ -133,13 +144,31 @@ class _Conversation:
                 held = inside.holds(question["host"], question["port"])
                 inside.reached |= held
                 return {"inside": held}
+            case "attempting":
+                return {"matters": self._notices.attempted(question)}
+            case "resting":
+                return {"rested": observing.await_rest(question["process"], _RESTING_SECONDS)}
+            case "mcp":
+                self._relay = self._relay or self._open_relay(question)
+                return self._relay.reply_to(question)
         return None
+
+    def _open_relay(self, message: Message) -> "StdioRelay":
+        from agentic_chaos.process.stdio_relay import StdioRelay
+
+        handler = self._handler_for(message["virtual_time"])
+        name = self._notices.server_names.of(message["command"], message["settings"])
+        self._notices.reports[message.get("service")].called = True
+        located = self._notices.origins.located
+        return StdioRelay(name, Relaying(handler, lambda request: handler.open(located(request))))
 
     def _dispatch(self, message: Message) -> list[Step]:
         match message["topic"]:
             case "open":
                 handler = self._handler_for(message.get("virtual_time", False))
                 request, notices = unpack(message["request"]), self._notices
+                if message.get("borrows_origin"):
+                    request = notices.origins.located(request)
                 self._exchange = None if notices.inside.serves(request) else handler.open(request)
                 if self._exchange is not None:
                     report = notices.reports[message.get("service")]
@@ -155,6 +184,9 @@ class _Conversation:
                 self._handler_for(False).report_bug(message["description"])
             case "uncovered":
                 self._handler_for(False).report_uncovered(message["description"])
+            case "upgrading":
+                if not self._notices.inside.serves(Request("GET", message["url"], [], b"")):
+                    report_uncovered(self._handler_for(False), "a WebSocket", message["url"])
             case _:
                 self._notices.take(message)
         return []

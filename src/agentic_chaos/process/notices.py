@@ -6,8 +6,11 @@ from collections import defaultdict
 from collections.abc import Callable, Generator
 from typing import Any
 
+from agentic_chaos.in_agent.places import Places
+from agentic_chaos.intercept.mcp.command import ServerNames
 from agentic_chaos.process.ending import Crash, SideEffect
 from agentic_chaos.process.inside import Inside
+from agentic_chaos.process.origins import KnownOrigins
 from agentic_chaos.process.relaying import Relaying, with_steps_changed
 from agentic_chaos.process.report import Report
 from agentic_chaos.process.shared_clock import SharedClock
@@ -19,7 +22,8 @@ MAX_EFFECTS = 1_000
 
 
 class Notices:
-    def __init__(self, redactor: Redactor) -> None:
+    def __init__(self, redactor: Redactor, origins: KnownOrigins | None = None) -> None:
+        self.origins = origins or KnownOrigins()
         self._redactor = redactor
         self._skipped: dict[int, float] = {}
         self.reports: defaultdict[int | None, Report] = defaultdict(Report)
@@ -38,6 +42,10 @@ class Notices:
         self.escaped: dict[Crash, None] = {}
         self.marked: tuple[bool, str] | None = None
         self.effects: dict[SideEffect, None] = {}
+        self.places: Places | None = None
+        """Where hooks do the sandbox's work: which writes would outlast the run."""
+        self.packages: dict[str, None] = {}
+        self.server_names = ServerNames()
         self.contained: dict[str, None] = {}
         self.remarks: dict[str, None] = {}
         self.untested_interpreter = ""
@@ -84,12 +92,19 @@ class Notices:
         if len(self.effects) < MAX_EFFECTS and effect.target not in self.logs:
             self.effects[effect] = None
 
+    def attempted(self, notice: dict[str, Any]) -> bool:
+        """Notes the work if it would outlast the run, and says whether it would."""
+        effect = _effect_in(notice)
+        if matters := effect.kind != "file" or not self.places or self.places.matter(effect.target):
+            self.note(effect)
+        return matters
+
     def take(self, notice: dict[str, Any]) -> None:
         """docs/link.md lists the topics. Unknown ones are ignored."""
         report = self.reports[notice.get("service")]
         match notice["topic"]:
             case "started":
-                report.python_seen = True
+                report.hooked = True
                 if notice["main"]:
                     report.main_pids.append(notice["pid"])
             case "real_clock":
@@ -100,7 +115,9 @@ class Notices:
             case "mark":
                 self.marked = notice["success"], notice["reason"]
             case "effect":
-                self.note(SideEffect(*(notice[name] for name in SideEffect._fields)))
+                self.note(_effect_in(notice))
+            case "using":
+                self.packages[notice["package"]] = None
             case "dialling":
                 self.dialled.add(notice["inode"])
             case "log":
@@ -120,3 +137,7 @@ class Notices:
             case "exiting":
                 report.crash = Crash(**notice["crash"]) if notice["crash"] else None
                 report.profile = notice.get("profile")
+
+
+def _effect_in(notice: dict[str, Any]) -> SideEffect:
+    return SideEffect(*(notice[name] for name in SideEffect._fields))

@@ -87,8 +87,12 @@ def is_family_working(pid: int) -> bool:
     return any(is_working(member) for _ in range(2) for member in family(pid))
 
 
-def await_rest(pid: int, seconds: float, is_busy: Callable[[], bool] = bool) -> None:
-    """Wait up to `seconds` for it and its descendants to be idle, and no longer `is_busy`."""
+def await_rest(pid: int, seconds: float, is_busy: Callable[[], bool] = bool) -> bool:
+    """Wait up to `seconds` for it and its descendants to be idle, and no longer `is_busy`.
+
+    False if the time ran out.
+    """
     deadline = time.monotonic() + seconds
     while (is_busy() or is_family_working(pid)) and is_alive(pid) and time.monotonic() < deadline:
         time.sleep(GLANCE_SECONDS)
+    return time.monotonic() < deadline

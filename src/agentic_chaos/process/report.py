@@ -8,9 +8,9 @@ from agentic_chaos.process.processes import Process
 
 class Report:
     def __init__(self) -> None:
-        self.python_seen = False
+        self.hooked = False
         self.main_pids: list[int] = []
-        """Its Python processes that no other Python under it started."""
+        """Its hooked processes that no other under it started."""
         self.crash: Crash | None = None
         """The uncaught exception, if any, of the last main process to end."""
         self.profile: dict[str, Any] | None = None
@@ -25,7 +25,7 @@ class Report:
         from agentic_chaos.process import crashes
 
         reported = self.crash or crashes.fatal_signal(exit_code)
-        if reported or self.python_seen:
+        if reported or self.hooked:
             return reported
         return crashes.crash_in(stderr, exit_code)
 

@@ -285,7 +285,7 @@ class Run:
     def _failed_to_start(self) -> bool:
         """It may have met a lock that expires. Only virtual time can afford to find out."""
         report, mode = self._notices.reports[None], self._mode
-        stayed_idle = report.python_seen and not (report.called or self._services)
+        stayed_idle = report.hooked and not (report.called or self._services)
         failed = self._own.exit_code and self._stopped is None and self._resumes is None
         return bool(mode.virtual_time and stayed_idle and failed)
 
@@ -293,7 +293,7 @@ class Run:
         """A restart takes time, so a key that is made from the clock does not outlive it."""
         notices, mode = self._notices, self._mode
         self._downtime += _RESTART_SECONDS
-        if mode.virtual_time and any(each.python_seen for each in notices.reports.copy().values()):
+        if mode.virtual_time and any(each.hooked for each in notices.reports.copy().values()):
             notices.skipped_by(os.getpid(), self._downtime)
             # Beside services, it learns what was skipped from the clock that they share.
             ahead = mode.clock_ahead + (self._downtime if self._services else notices.skipped)
@@ -320,8 +320,9 @@ class Run:
             changes=tuple(sorted(each for each in changes.items() if each[0] not in notices.logs)),
             remarks=tuple(notices.remarks),
             stopped=stopped,
-            python_seen=any(each.python_seen for each in notices.reports.copy().values()),
             untested_interpreter=notices.untested_interpreter,
+            hooked=any(each.hooked for each in notices.reports.copy().values()),
+            packages=tuple(notices.packages),
             interrupted=self._forwarder.last if self._forwarder else None,
             error_answers=tuple(notices.error_answers),
             escaped=tuple(notices.escaped),

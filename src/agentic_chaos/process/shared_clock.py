@@ -22,6 +22,7 @@ class SharedClock:
     def __init__(self) -> None:
         self._skipped = 0.0
         self._followers: set[Follower] = set()
+        self._leading: list[int] = []
         self._changed = threading.Condition()
         self._closed = False
 
@@ -48,16 +49,23 @@ class SharedClock:
     def lead(self, pid: int, skipped: float) -> dict[str, Any]:
         """Brings the others up to `skipped`, and learns how much further they can all go."""
 
+        def unanswered() -> list[Follower]:
+            return [each for each in self._followers & {*rounds} if each.answered < rounds[each]]
+
         def have_answered() -> bool:
-            return self._closed or all(f.answered >= rounds[f] for f in self._followers & {*rounds})
+            # A process with one thread cannot answer while it leads.
+            return self._closed or all(each.pid in self._leading for each in unanswered())
 
         with self._changed:
             self._skipped = max(self._skipped, skipped)
             rounds = {each: each.asked + 1 for each in self._followers if each.pid != pid}
             for each in rounds:
                 each.asked += 1
+            self._leading.append(pid)
             self._changed.notify_all()
-            heard = self._changed.wait_for(have_answered, _ANSWER_SECONDS)
+            self._changed.wait_for(have_answered, _ANSWER_SECONDS)
+            self._leading.remove(pid)
+            heard = not unanswered()
             limits = [each.until for each in self._followers & {*rounds}] if heard else [0.0]
             until = min(limits, default=math.inf)
             return {"clock": self._skipped, "until": None if until == math.inf else until}

@@ -9,6 +9,8 @@ from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell, Program, Stdio
 from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.interpreters import is_node
+from agentic_chaos.process.node import defer_certificates
 from agentic_chaos.process.processes import Process, Reaper
 from agentic_chaos.support.redact import Redactor
 
@@ -60,7 +62,7 @@ class Starter:
             with suppress(OSError):
                 fields = {"variables": added, "cwd": self._cwd, "link": added[variables.LINK]}
                 fork = cell.fork(self._forks, fields, stdio)
-        process = fork or cell.spawn(self._program(stdio[1] is not None, added), stdio, own_group)
+        process = fork or self._spawn(mode, cell, added, stdio, own_group)
         self._reaper.watch(process.pid)
         return process, fork is not None
 
@@ -70,6 +72,14 @@ class Starter:
     def close(self) -> None:
         if self._forks:
             self._forks.close()
+
+    def _spawn(
+        self, mode: Mode, cell: Cell, added: dict[str, str], stdio: Stdio, own_group: bool
+    ) -> Process:
+        program = self._program(stdio[1] is not None, added)
+        if mode.hasty and is_node(self._command[0]):
+            defer_certificates(program.environment)
+        return cell.spawn(program, stdio, own_group)
 
     def _program(self, captured: bool, added: dict[str, str]) -> Program:
         return Program(self._command, self._cwd, self._environment(captured) | self._own | added)

@@ -187,7 +187,7 @@ class Calibration:
 
     def _require_current(self) -> None:
         """Runs on other days show which of today's text comes from the clock."""
-        moved = self.clean.ending.python_seen and not self._runner.untested_interpreter
+        moved = self.clean.ending.hooked and not self._runner.untested_interpreter
         for seconds in _CLOCK_SHIFTS:
             if self._audit.unexplained(clock_was_moved=moved) is None:
                 return

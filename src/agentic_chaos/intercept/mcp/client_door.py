@@ -17,19 +17,11 @@ from anyio.abc import ByteReceiveStream, ByteSendStream, Process
 
 from agentic_chaos.intercept.door import Door, Method
 from agentic_chaos.intercept.mcp.bridge import Bridge
-from agentic_chaos.intercept.mcp.command import server_environment, server_name
+from agentic_chaos.intercept.mcp.command import ServerNames, server_environment
 
 
 def install(module: ModuleType, door: Door) -> None:
-    same_named: dict[str, list[object]] = {}
-
-    def distinct_name(command: list[str], *settings: object) -> str:
-        """The same program with other arguments is another server: "files", then "files-2"."""
-        name, server = server_name(command), (command, settings)
-        known = same_named.setdefault(name, [])
-        if server not in known:
-            known.append(server)
-        return f"{name}-{known.index(server) + 1}" if known.index(server) else name
+    names = ServerNames()
 
     def wrap(create: Method) -> Method:
         async def create_process(
@@ -41,7 +33,7 @@ def install(module: ModuleType, door: Door) -> None:
             # A missing program must fail here and now, in the client's own way.
             if handler is None or not shutil.which(program, path=inherited.get("PATH")):
                 return await create(command, args, env, **options)
-            name = distinct_name([command, *args], folder, env)
+            name = names.of([command, *args], folder, env)
             if asyncio._get_running_loop() is None:
                 handler.report_uncovered(f"stdio://{name}, whose client runs on Trio")
                 return await create(command, args, env, **options)

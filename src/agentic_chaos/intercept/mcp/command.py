@@ -35,6 +35,20 @@ def server_name(command: Sequence[str]) -> str:
     return "server"
 
 
+class ServerNames:
+    """The same program with other arguments is another server: "files", then "files-2"."""
+
+    def __init__(self) -> None:
+        self._same_named: dict[str, list[object]] = {}
+
+    def of(self, command: Sequence[str], *settings: object) -> str:
+        name, server = server_name(command), (command, settings)
+        known = self._same_named.setdefault(name, [])
+        if server not in known:
+            known.append(server)
+        return f"{name}-{known.index(server) + 1}" if known.index(server) else name
+
+
 def server_environment(inherited: Mapping[str, str]) -> dict[str, str]:
     """Without our hooks: what a server does to answer a call is part of that call."""
     kept = {k: v for k, v in inherited.items() if not k.startswith("AGENTIC_CHAOS_")}

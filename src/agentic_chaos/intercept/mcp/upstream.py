@@ -73,6 +73,10 @@ class StdioServer:
         self.failure: OSError | None = None
         """Why the server could not be started."""
 
+    @property
+    def is_awaited(self) -> bool:
+        return not all(answer.done() for answer in self._awaited.values())
+
     def start(self) -> None:
         self._conversation = self._conversation or asyncio.create_task(self._converse())
 

@@ -1,24 +1,19 @@
-"""The levels at which only Python's audit hooks tell us what a run does."""
+"""The levels at which only our hooks in Python and Node tell us what a run does."""
 
 import os
-import re
-import shutil
-import sys
 from collections.abc import Iterator, Sequence
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Literal
 
+from agentic_chaos.in_agent.places import Places
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.cell import Cell
+from agentic_chaos.process.interpreters import is_hooked
 from agentic_chaos.process.notices import Notices
 
 Level = Literal["private", "confined", "none"]
-
-_PYTHON = re.compile(r"(?:python|pypy)[\d.]*[tw]?(?:\.exe)?|py(?:\.exe)?", re.IGNORECASE)
-# Installers start a Python script this way where the interpreter's path is long.
-_PYTHON_SCRIPT = re.compile(rb"#![^\n]*\b(?:python|pypy)|#!/bin/sh\n'''exec'")
 
 
 class ScratchCell(Cell):
@@ -39,7 +34,7 @@ class Sandbox:
 
     level: Level = "none"
     sees_programs = False
-    """Whether it sees what any program does, and not only Python's own code."""
+    """Whether it sees what any program does, and not only what our hooks see."""
 
     def __init__(self) -> None:
         self.advice = ""
@@ -48,7 +43,7 @@ class Sandbox:
 
     def cell(self, mode: Mode, notices: Notices, listeners: int) -> Cell:
         """The run will ask it for that many `listeners`."""
-        return hooked(ScratchCell(mode), mode)
+        return hooked(ScratchCell(mode), mode, notices)
 
     def warm_cell(self) -> Cell:
         """For the process that runs are forked from."""
@@ -57,8 +52,8 @@ class Sandbox:
     def unseen_in(self, agent: Agent) -> list[str]:
         """The programs that the command and its services start, if this level is blind to them."""
         commands = () if self.sees_programs else agent.all_commands()
-        others = (words[0] for words in commands if not is_python(words[0], agent.cwd))
-        return [f"program {os.path.basename(program)}, which is not Python" for program in others]
+        others = (words[0] for words in commands if not is_hooked(words[0], agent.cwd))
+        return [f"program {os.path.basename(each)}, which is not Python or Node" for each in others]
 
     def keep_earlier_files(self, recordings: Sequence[Path]) -> str | None:
         """After the clean run: the name of the files as they were, if it changed any."""
@@ -83,16 +78,8 @@ class Sandbox:
         return f"Sandbox: {self.level}. {self.advice}".strip()
 
 
-def hooked(cell: ScratchCell, mode: Mode) -> Cell:
+def hooked(cell: ScratchCell, mode: Mode, notices: Notices) -> Cell:
     if mode.refuses or not mode.is_trial:
+        notices.places = Places(cell.scratch)
         cell.hooks.append("block" if mode.refuses else "watch")
     return cell
-
-
-def is_python(program: str, cwd: str | None) -> bool:
-    if _PYTHON.fullmatch(os.path.basename(program)) or program == sys.executable:
-        return True
-    path = os.path.join(cwd or "", program) if os.path.dirname(program) else program
-    with suppress(OSError), open(shutil.which(path) or path, "rb") as file:
-        return bool(_PYTHON_SCRIPT.match(file.read(512)))
-    return False

@@ -9,9 +9,9 @@ from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
+from agentic_chaos.in_agent.places import is_cache
+
 _WHITEOUT = stat.S_IFCHR | 0o600
-# Python checks these against their sources. Without them every trial would compile anew.
-_BYTECODE = "__pycache__"
 
 
 def is_folder(path: Path) -> bool:
@@ -35,7 +35,7 @@ def is_copied_up(file: Path) -> bool:
 
 def remember(path: Path, layer: Path) -> None:
     """Make `layer` show `path` as it is now, unless it shows an earlier state of it already."""
-    if _BYTECODE in path.parts:
+    if is_cache(str(path)):  # Without it, every trial would compile anew.
         return
     for each in (*reversed(path.parents), path):
         kept = Path(f"{layer}{each}")
@@ -94,7 +94,7 @@ def _move(source: Path, target: Path) -> None:
 def digests(layer: str) -> Iterator[tuple[str, str]]:
     """The path of each file that `layer` changes, and a digest of what it holds there."""
     for folder, subfolders, names in os.walk(layer):
-        subfolders[:] = set(subfolders) - {_BYTECODE}
+        subfolders[:] = [name for name in subfolders if not is_cache(f"{folder}/{name}")]
         for path in (Path(folder, name) for name in names):
             digest = hashlib.sha1(usedforsecurity=False)
             with suppress(OSError):

@@ -54,4 +54,4 @@ class Seatbelt(Sandbox):
             raise OSError(tried.stderr.strip())
 
     def cell(self, mode: Mode, notices: Notices, listeners: int) -> Cell:
-        return hooked(_SeatbeltCell(mode), mode)
+        return hooked(_SeatbeltCell(mode), mode, notices)

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 from zlib import crc32
 
+from agentic_chaos.in_agent.places import is_cache
 from agentic_chaos.trials.state import postgres, reading
 from agentic_chaos.trials.state.reading import Tables
 from agentic_chaos.trials.workload import Execution
@@ -95,7 +96,7 @@ class Tracker:
             for entry in entries:
                 path = f"{folder}/{entry.name}"
                 if entry.is_dir(follow_symlinks=False):
-                    yield from () if entry.name == "__pycache__" else self._walk(path)
+                    yield from () if is_cache(path) else self._walk(path)
                 elif not path.endswith("-shm"):
                     with suppress(OSError):
                         yield path, self._stamp(path, entry)
