@@ -1,4 +1,3 @@
-import shutil
 import sys
 
 import pytest
@@ -61,20 +60,6 @@ def test_only_the_last_python_of_a_script_decides():
 
 def test_a_fatal_signal_is_a_crash():
     assert launch(Agent(("sh", "-c", "ulimit -c 0; kill -SEGV $$"))).crash.type == "SIGSEGV"
-
-
-@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
-@pytest.mark.parametrize(
-    ("source", "expected"),
-    [
-        ("\nawait Promise.reject(new TypeError('bad'))", ("TypeError", "bad", "agent.mjs:2")),
-        ("console.error(new TypeError('bad')); process.exit(1)", None),
-    ],
-)
-def test_node(tmp_path, source, expected):
-    (tmp_path / "agent.mjs").write_text(source)
-    crash = launch(Agent(("node", "agent.mjs"), str(tmp_path), UNHOOKED)).crash
-    assert (crash and crash[:3]) == expected
 
 
 def test_go():

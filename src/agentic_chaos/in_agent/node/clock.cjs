@@ -197,5 +197,6 @@ module.exports = {
   holdFor: activity.holdFor,
   install,
   isVirtual: () => isOn,
+  publish,
   sleep,
 };

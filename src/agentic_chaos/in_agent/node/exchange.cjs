@@ -195,7 +195,7 @@ class Exchange {
   /** @param {number} status @param {Headers} headers @param {string} [reason] */
   #begin(status, headers, reason) {
     this.#answer.writeHead(status, reason, without(headers, HOP_BY_HOP).flat());
-    this.#answer.write(""); // Unlike flushHeaders, this keeps a header's bytes as they are.
+    this.#answer.write(Buffer.alloc(0)); // Unlike flushHeaders, this keeps a header's bytes as they are.
     this.#answer.socket?.uncork();
   }
 

@@ -3,6 +3,7 @@
 
 const http = require("node:http");
 const causes = require("./causes.cjs");
+const link = require("./link.cjs");
 const { patch } = require("./patching.cjs");
 const stack = require("./stack.cjs");
 
@@ -16,6 +17,7 @@ function install() {
     set(value) {
       const own = { value, writable: true, enumerable: true, configurable: true };
       Object.defineProperty(this, "agent", own);
+      if (!value) process.nextTick(reportUpgrade, this);
       if (typeof value?.addRequest !== "function" || adopted.has(value)) return;
       adopted.add(value);
       patch(value, "addRequest", (addRequest, agent, [request, options, ...rest]) =>
@@ -25,6 +27,12 @@ function install() {
       );
     },
   });
+}
+
+/** WebSocket clients open their own connections. @param {http.ClientRequest} request */
+function reportUpgrade(request) {
+  const [host, upgrade] = ["host", "upgrade"].map((name) => request.getHeader(name));
+  if (upgrade) link.ask("upgrading", { url: `${request.protocol}//${host}` });
 }
 
 /** @param {any} agent @param {http.ClientRequest} request @param {any} options */

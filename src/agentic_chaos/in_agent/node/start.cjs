@@ -4,6 +4,7 @@
 const { realpathSync } = require("node:fs");
 const { isMainThread } = require("node:worker_threads");
 const causes = require("./causes.cjs");
+const clock = require("./clock.cjs");
 const crashes = require("./crashes.cjs");
 const link = require("./link.cjs");
 const stack = require("./stack.cjs");
@@ -23,7 +24,7 @@ function install() {
   const guard = isGuarded ? new (require("./effects.cjs").Guard)(hooks.has("block")) : undefined;
 
   if (!hooks.has("hasty")) causes.follow();
-  if (hooks.has("virtual")) require("./clock.cjs").install(isOutermost || hooks.has("served"));
+  if (hooks.has("virtual")) clock.install(isOutermost || hooks.has("served"));
   if (guard || hooks.has("dial")) require("./dialling.cjs").install(guard?.connection.bind(guard));
   guard?.install();
   require("./children.cjs").install(guard);
@@ -35,6 +36,7 @@ function install() {
 
   process.on("exit", () => {
     require.cache[require.resolve("./exchange.cjs")]?.exports.abandonAll();
+    clock.publish();
     variables.reportChanges();
     const crash = crashes.fatal();
     // Either tells of the time that was skipped.
