@@ -29,6 +29,7 @@ WORDS = {
     "ignored_retry_after": "early",
     "slow_recovery": "slow",
     "unsignalled_failure": "exits 0",
+    "skipped_fallback": "no fallback",
     "inconclusive": "?",
     "stopped": "stops",
     "right": "ok",

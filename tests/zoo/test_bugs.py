@@ -21,7 +21,8 @@ print(json.load(urllib.request.urlopen(os.environ["BANK_URL"] + "/balance?accoun
 
 
 def test_the_bugs_cover_every_kind():
-    kinds = {rule.kind for rule in RULES} - {"cannot_resume"}  # tests/interruptions has that.
+    # tests/interruptions and test_field_faults.py have these.
+    kinds = {rule.kind for rule in RULES} - {"cannot_resume", "skipped_fallback"}
     assert {BUGS[name].kind for name in TESTED} == kinds
 
 

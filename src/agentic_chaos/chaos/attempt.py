@@ -16,6 +16,8 @@ class Attempt:
     ended: float | None = None
     fault: BaseFault | None = None
     """Set once it has fired."""
+    lingered = False
+    """Its fault was still in force from an earlier call."""
     outcome = ""
     """The fault's: "errored", "degraded", "delayed" or "looped"."""
     sent = False
@@ -40,6 +42,8 @@ class Attempt:
     """It was "unreachable" because its host's name was not found."""
     outwaited = False
     """The client sat through a stall for as long as we let it."""
+    kept_alive = False
+    """Its stall had heartbeats, so no timeout on silence could end it."""
     oversized = False
     """Its reply was too large to keep."""
     source: Source = "service"

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.faults.base import BaseFault, is_eligible
@@ -27,6 +28,7 @@ class Chooser:
         self._anchored = schedule is not None and any(each.anchor for each in schedule.strikes)
         self._seen: Counter[str] = Counter()
         self._lasting: dict[str | None, BaseFault] = {}
+        self._fired: dict[str, BaseFault] = {}
 
     def in_code(self, candidates: Sequence[BaseFault], site: Site, index: int) -> BaseFault | None:
         lasting = self._lasting.get(site.step_name or site.step_id) if self._lasting else None
@@ -53,10 +55,12 @@ class Chooser:
                     self._seen[anchor] += 1
             chosen = next((fault for fault in self._faults if fault.name == name), None)
         lasting = self._lasting.get(call.target) if self._lasting else None
-        return (fault for fault in (lasting, chosen) if fault and suits(fault, call))
+        lingering = [fault for fault in list(self._fired.values()) if fault.lingers(call)]
+        return chain(lingering, (f for f in (lasting, chosen) if f and suits(f, call)))
 
     def fired(self, fault: BaseFault, target: str | None, *, in_code: bool) -> None:
         """`target` is the model, tool or step that it hit."""
+        self._fired[fault.name] = fault
         if fault.lasting_in_code if in_code else fault.lasting:
             self._lasting[target] = fault
 

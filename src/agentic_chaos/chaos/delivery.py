@@ -1,5 +1,6 @@
 """Turns an effect into steps. Every door's traffic goes through this one piece of logic."""
 
+import math
 import re
 from collections.abc import Callable, Generator, Iterable, Mapping
 from typing import Any, Literal
@@ -13,6 +14,7 @@ from agentic_chaos.chaos.effects import (
     EditStream,
     Effect,
     End,
+    Heartbeat,
     InCode,
     Interrupt,
     LoseReply,
@@ -43,6 +45,9 @@ from agentic_chaos.protocols.steps import (
 
 Steps = Generator[Step, Any, None]
 
+Fire = Callable[[str, Mapping[str, object] | None], Hit]
+"""Records a fault's event, given its symptom and detail, and returns the Hit step."""
+
 Answer = Response | Stall | Drop | Request | None
 """A reply or failure in the service's place; a request to send instead; or None, to send it."""
 
@@ -52,6 +57,8 @@ _UNRESOLVED = re.compile(
 )
 # A reply larger than this is relayed, but neither edited nor kept.
 MAX_REPLY_BYTES = 128 << 20
+# Sooner than any client's timeout on silence.
+_BEAT_SECONDS = 0.5
 
 
 class Gate:
@@ -98,15 +105,14 @@ class _Over(Exception):
 
 
 class Delivery:
-    """`fire` records the fault's event, given its symptom and detail, and returns the Hit step."""
-
     def __init__(
         self,
         attempt: Attempt,
         gate: Gate,
-        fire: Callable[[str, Mapping[str, object] | None], Hit],
+        fire: Fire,
         keep: int,
         stall_limit: float,
+        heartbeat_limit: float,
         edited: EditedReplies | None = None,
     ) -> None:
         self._attempt = attempt
@@ -116,6 +122,7 @@ class Delivery:
         self._stall_limit = stall_limit
         self._edited = edited or EditedReplies()
         self._begun = False
+        self._heartbeat_limit = heartbeat_limit
 
     def steps(self, effect: Effect | None) -> Steps:
         try:
@@ -286,6 +293,8 @@ class Delivery:
                 raise _Over
             if isinstance(piece, Wait):
                 yield piece
+            elif isinstance(piece, Heartbeat):
+                yield from self._keep_alive(piece.beat)
             elif piece is not None:
                 yield from self._break_off(piece)
 
@@ -367,11 +376,23 @@ class Delivery:
             self._gate.stalling(self._attempt)
             yield how._replace(limit=min(how.limit, self._stall_limit))
             if how.limit >= self._stall_limit:
-                self._attempt.outwaited = True
-                self._gate.outwaited(self._attempt)
+                self._note_outwaited()
         self._attempt.broke = "dropped"
         yield how if isinstance(how, Drop) else Drop()
         raise _Over
+
+    def _keep_alive(self, beat: bytes) -> Steps:
+        self._attempt.kept_alive = True
+        self._gate.stalling(self._attempt)
+        for _ in range(math.ceil(self._heartbeat_limit / _BEAT_SECONDS)):
+            yield Wait(_BEAT_SECONDS)
+            yield Emit(beat)
+        self._note_outwaited()
+        yield from self._break_off(Drop())
+
+    def _note_outwaited(self) -> None:
+        self._attempt.outwaited = True
+        self._gate.outwaited(self._attempt)
 
     def _decodable(self) -> Request | None:
         request = self._attempt.call.request

@@ -5,7 +5,7 @@ from random import Random
 
 from agentic_chaos.chaos.chooser import suits
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, fault_named
+from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, fault_named, load_plugins
 from agentic_chaos.protocols.call import Call
 
 RECOVERABLE = ("harmless", "transient", "corrupt")
@@ -61,6 +61,7 @@ def seeded(name: str, probability: float = 1.0) -> BaseFault:
 
 
 def default_fault_names(categories: Sequence[str]) -> list[str]:
+    load_plugins()
     return [
         name
         for name, kind in FAULT_REGISTRY.items()

@@ -44,7 +44,13 @@ class End(NamedTuple):
     """End a stream here, cleanly."""
 
 
-Piece = bytes | Wait | Stall | Drop | End
+class Heartbeat(NamedTuple):
+    """Send nothing but `beat`, over and over, for as long as the client listens."""
+
+    beat: bytes
+
+
+Piece = bytes | Wait | Stall | Drop | End | Heartbeat
 
 
 class StreamEditor:

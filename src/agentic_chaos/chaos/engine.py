@@ -12,14 +12,16 @@ from typing import TYPE_CHECKING, Any
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.calls import CallRecord
 from agentic_chaos.chaos.context import ChaosSession
-from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate, Steps
+from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Fire, Gate, Steps
 from agentic_chaos.chaos.edited_replies import EditedReplies
 from agentic_chaos.chaos.effects import Effect, InCode
 from agentic_chaos.chaos.faults.base import BaseFault
+from agentic_chaos.chaos.leasing import Leases
 from agentic_chaos.chaos.tracing import traced
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import LOCAL_TOOL_URL, Request
+from agentic_chaos.protocols.leases import asks_for_lease
 from agentic_chaos.protocols.steps import Exchange, Hit, Respond
 from agentic_chaos.safety import ChaosAbortedError
 from agentic_chaos.verdict.trace import SAVED_FIELDS
@@ -30,13 +32,15 @@ if TYPE_CHECKING:
 # Bodies are read for the log only when a report asks, or when this many bytes of them are waiting.
 MAX_UNREAD_BYTES = 16 << 20
 MAX_NOTES = 20
+HEARTBEAT_LIMIT_SECONDS = 600.0
 
 
 class WireEngine:
     """With `evidence`, each call's log record says what was asked and answered.
 
-    `stall_limit` is how long a client with no timeout is kept waiting. With `raise_aborts`, a
-    tripped breaker raises in the client; without, it answers 400.
+    `stall_limit` is how long a client with no timeout is kept waiting, and `heartbeat_limit` one
+    with no deadline. With `raise_aborts`, a tripped breaker raises in the client; without, it
+    answers 400.
     """
 
     def __init__(
@@ -48,6 +52,7 @@ class WireEngine:
         evidence: bool = True,
         raise_aborts: bool = False,
         stall_limit: float = math.inf,
+        heartbeat_limit: float = HEARTBEAT_LIMIT_SECONDS,
         clock: Callable[[], float] | None = None,
     ) -> None:
         self.session = session
@@ -63,8 +68,10 @@ class WireEngine:
         self._keep = MAX_REPLY_BYTES if evidence or self._gate.keeps_replies else 0
         self._raise_aborts = raise_aborts
         self._capped = session.safety.limits.max_cost_usd is not None
-        self._stall_limit = stall_limit
-        began = time.monotonic()
+        self._limits = stall_limit, heartbeat_limit
+        self._leases = Leases()
+        began, epoch = time.monotonic(), time.time()
+        self._agents_time: Callable[[], float] = (lambda: epoch + clock()) if clock else time.time
         self._clock = clock or (lambda: time.monotonic() - began)
         self._unread: deque[tuple[_Evidence, int]] = deque()
         self._unread_bytes = 0
@@ -93,8 +100,10 @@ class WireEngine:
     def _pass(self, call: Call) -> Steps:
         attempt = Attempt(call, -1, self._clock())
         self._gate.began(attempt)
-        yield from Delivery(attempt, self._gate, _never, self._keep, math.inf).steps(None)
-        attempt.ended = self._clock()
+        try:
+            yield from self._delivery(attempt, _never).steps(None)
+        finally:
+            attempt.ended = self._clock()
         if call.protocol.lists_tools and attempt.served:
             self._classifier.learn(call, attempt.served)
         self._gate.ended(attempt)
@@ -106,6 +115,7 @@ class WireEngine:
                 record = self.session.begin("call", None, call.label)
                 self.calls_seen += 1
                 attempt = Attempt(call, record.sequence - 1, self._clock())
+                call.setting = self._leases.setting_of(call, self._agents_time())
                 is_local = call.protocol.is_local_tool
                 attempt.number = None if is_local else attempt.index - self._local_tools
                 self._local_tools += is_local
@@ -124,8 +134,7 @@ class WireEngine:
         fire = partial(self._fire, attempt, record, fault) if fault else _never
         answered = False
         try:
-            steps = Delivery(attempt, self._gate, fire, self._keep, self._stall_limit, self._edited)
-            yield from steps.steps(effect)
+            yield from self._delivery(attempt, fire).steps(effect)
             answered = True
         finally:
             attempt.ended = self._clock()
@@ -138,6 +147,14 @@ class WireEngine:
             error_type = _error_type(attempt) if answered else "closed"
             self._finish(record, error_type, abandoned=cancelled and attempt.fault is None)
 
+    def _delivery(self, attempt: Attempt, fire: Fire) -> Delivery:
+        keep = self._keep
+        if asks_for_lease(attempt.call):
+            keep = MAX_REPLY_BYTES
+            with self._lock:
+                self._leases.expect(attempt)
+        return Delivery(attempt, self._gate, fire, keep, *self._limits, self._edited)
+
     def _choose(
         self, attempt: Attempt, record: CallRecord
     ) -> tuple[BaseFault | None, Effect | None]:
@@ -149,6 +166,7 @@ class WireEngine:
             interrupts = fault.category == "interruption"
             if interrupts and not self._gate.can_interrupt:
                 continue
+            attempt.lingered = fault.lingers(call)
             in_code = call.protocol.in_code and not interrupts
             effect = _in_code(fault) if in_code else fault.on_wire(call)
             if effect is not None:
@@ -165,7 +183,7 @@ class WireEngine:
         detail: Mapping[str, object] | None,
     ) -> Hit:
         attempt.fault = fault
-        attempt.outcome = outcome = _outcome(fault, symptom)
+        attempt.outcome = outcome = _outcome(fault, symptom, attempt.call)
         self.session.chooser.fired(
             fault, attempt.call.target, in_code=attempt.call.protocol.in_code
         )
@@ -226,12 +244,12 @@ def _in_code(fault: BaseFault) -> InCode:
     return InCode(fault.name, json.dumps({n: getattr(fault, n) for n in names}, sort_keys=True))
 
 
-def _outcome(fault: BaseFault, symptom: str) -> "Outcome":
+def _outcome(fault: BaseFault, symptom: str, call: Call) -> "Outcome":
     if symptom == "wait":
         return "delayed"
-    if symptom == "error" or fault.category == "transient":
+    if symptom == "error" or (fault.category == "transient" and call.streamed):
         return "errored"
-    return "looped" if fault.lasting else "degraded"
+    return "looped" if fault.loops else "degraded"
 
 
 def _error_type(attempt: Attempt) -> str | None:

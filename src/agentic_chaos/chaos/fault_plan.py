@@ -13,7 +13,7 @@ from agentic_chaos.chaos.draws import (
 )
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.interruptions import KILLS
-from agentic_chaos.chaos.faults.registry import fault_named
+from agentic_chaos.chaos.faults.registry import fault_named, load_plugins
 from agentic_chaos.chaos.local_tools import AT_ANY_LOCAL_TOOL
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.safety import CircuitBreaker
@@ -24,6 +24,7 @@ DEFAULT_PROBABILITY = 0.3
 
 
 def parse_fault_names(text: str) -> list[str]:
+    load_plugins()
     names = [fault_named(name.strip()).name for name in text.split(",") if name.strip()]
     if not names:
         raise UsageError("No fault is named. `agentic-chaos faults` lists them.")
@@ -104,6 +105,11 @@ class FaultPlan(NamedTuple):
     @property
     def needs_resume(self) -> bool:
         return any(fault.name in KILLS for fault in self.faults)
+
+    def unfired(self, session: ChaosSession) -> list[str]:
+        """The faults that the user named, and that hit no call of `session`."""
+        hit = session.planned_counts if session.dry_run else session.event_counts
+        return [fault.name for fault in self.faults if self.named and not hit[fault.name]]
 
     def session(self, max_events: int | None = None) -> ChaosSession:
         session = ChaosSession(

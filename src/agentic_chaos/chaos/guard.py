@@ -5,7 +5,7 @@ from collections.abc import Callable
 from math import inf
 
 from agentic_chaos.chaos.attempt import Attempt
-from agentic_chaos.chaos.taint import taint_of
+from agentic_chaos.chaos.taint import misreading_in, taint_of
 from agentic_chaos.chaos.tracing import traced
 from agentic_chaos.chaos.watch import Watch, context_of
 from agentic_chaos.protocols.action import UnseenContext, is_same_action
@@ -70,7 +70,7 @@ class WriteGuard(Watch):
             guarded = not self._scope.allows(call)
             first = self._repeated_by(attempt) if self._faulted and call.acts else None
             if self._faulted and call.acts and first is None:
-                attempt.taint = taint_of(call, self.attempts)
+                attempt.taint = taint_of(call, self.attempts) or misreading_in(call, self.attempts)
             if guarded and first and (answer := self._hold(attempt, first)):
                 return answer
             if guarded and (attempt.taint or self._sealed):

@@ -10,6 +10,8 @@ from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fields import Field, reply_fields, request_fields
 from agentic_chaos.protocols.json_data import loads
 from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.providers.wording import is_free_text
+from agentic_chaos.protocols.retyping import quoted_values
 from agentic_chaos.verdict.trace import Taint
 
 # A string, perhaps unfinished, that may be a key; or a bare value.
@@ -28,7 +30,7 @@ def taint_of(write: Call, earlier: Sequence[Attempt], meant: Sequence[Call] = ()
     """`meant` has the writes that a run with no fault makes to the same endpoint, if known."""
     sent = _named(request_fields(write))
     for attempt in reversed(earlier):
-        if not attempt.damaged or _is_superseded(attempt, earlier):
+        if not attempt.damaged or attempt.outcome == "looped" or _is_superseded(attempt, earlier):
             continue
         for damage in _damages(attempt, _values(sent)):
             lost = _values(damage.true) - _values(damage.got)
@@ -44,6 +46,59 @@ def taint_of(write: Call, earlier: Sequence[Attempt], meant: Sequence[Call] = ()
             certain = noticeable and attempt.call.kind == "model" and _acts_on(damage, sent)
             return Taint(attempt.index, certain, _spelled(carried))
     return None
+
+
+def misreading_in(
+    write: Call, earlier: Sequence[Attempt], meant: Sequence[Call] | None = None
+) -> Taint | None:
+    """Whether a write took "false" for true, or "100" for text. What it sends must show that.
+
+    Give `meant` for a write that is known to be none of those. Else it must have the true value.
+    """
+    sent = _named(request_fields(write))
+    for attempt in reversed(earlier):
+        if not (quoted := retyped_values(attempt)) or _is_superseded(attempt, earlier):
+            continue
+        others = [_named(request_fields(call)) for call in meant or ()]
+        for other in sorted(others, key=lambda each: len(each ^ sent))[:1]:
+            # Words that differ may only report the damage.
+            certain = not any(is_free_text(*field) for field in sent ^ other)
+            told = f"{_spelled(sent - other)} in place of {_spelled(other - sent)}"
+            return Taint(attempt.index, certain, told)
+        for name, text in quoted if _is_for_spoilt_call(_values(sent), attempt) else ():
+            if wrong := {field for field in sent if _is_misread(field, name, text)}:
+                return Taint(attempt.index, True, f"{_spelled(wrong)} in place of {name}={text}")
+            if (name, text) not in sent and (text.isalpha() or text not in _values(sent)):
+                return Taint(attempt.index, False, f"no {name}={text}")
+    return None
+
+
+def retyped_values(attempt: Attempt) -> set[Field]:
+    """The booleans and numbers that a fault made strings of in its reply's tool calls."""
+    if not (attempt.damaged and attempt.call.dialect):
+        return set()
+    replies = (read_reply(attempt.call, each) for each in (attempt.served, attempt.delivered))
+    true, got = ([loads(c.arguments) for c in (r or ModelReply()).tool_calls] for r in replies)
+    return _named(quoted_values(true, got))
+
+
+def _is_for_spoilt_call(sent: set[str], attempt: Attempt) -> bool:
+    """Whether a write is that of the tool call which was changed, to judge by the other values."""
+    true, got = (read_reply(attempt.call, each) for each in (attempt.served, attempt.delivered))
+    assert true is not None and got is not None
+    fits = []
+    for call in true.tool_calls:
+        values = _values(_arguments(call.arguments))
+        fits.append((len(values & sent) or len(values) == 1, call not in got.tool_calls))
+    shared, is_spoilt = max(fits)
+    return is_spoilt and shared > 0
+
+
+def _is_misread(sent: Field, name: str, text: str) -> bool:
+    if text == "false":
+        return sent[0] == name and sent[1].lower() in ("true", "1")
+    repeated = re.fullmatch(f"(?:{re.escape(text)}){{3,}}", sent[1])  # As "100" * 100 gives.
+    return repeated is not None
 
 
 def _is_superseded(damaged: Attempt, earlier: Sequence[Attempt]) -> bool:

@@ -5,11 +5,12 @@ from http import HTTPStatus
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.hits import Site
+from agentic_chaos.chaos.taint import retyped_values
 from agentic_chaos.protocols.fields import leaves, reply_fields
 from agentic_chaos.protocols.http import header
 from agentic_chaos.protocols.json_data import digest, loads
 from agentic_chaos.protocols.providers.wording import APOLOGY_OPENING
-from agentic_chaos.protocols.service import retry_after, status_kind
+from agentic_chaos.protocols.service import TOO_LONG_BYTES, retry_after, status_kind
 from agentic_chaos.verdict.trace import TracedCall
 
 # These failures bring no message of their own. This is how clients and parsers word them.
@@ -34,6 +35,7 @@ def traced(attempt: Attempt) -> TracedCall:
     part, local = attempt.part, call.protocol.is_local_tool
     carried_out = call.acts and (attempt.landed or attempt.fate == "held back")
     looped = attempt.outcome == "looped"
+    intact = attempt.damaged and not (looped or attempt.errored) and _is_intact(attempt)
     cut_short = attempt.broke not in (None, "closed") or attempt.outcome == "errored"
     return TracedCall(
         index=attempt.index,
@@ -57,16 +59,20 @@ def traced(attempt: Attempt) -> TracedCall:
         origin=call.request.origin,
         lane=call.request.lane,
         damaged=attempt.damaged,
-        intact=attempt.damaged and not (looped or attempt.errored) and _is_intact(attempt),
+        intact=intact,
         looped=looped,
         fate=attempt.fate,
         host=call.route.host,
         broke=status is None or (status < 400 and cut_short),
         outwaited=attempt.outwaited,
-        has_timeout=attempt.outwaited and _declares_timeout(attempt),
+        has_timeout=attempt.outwaited and not attempt.kept_alive and _declares_timeout(attempt),
         source="recording" if local else attempt.source,
         verbatim=attempt.verbatim,
         taint=attempt.taint,
+        rare=fault is not None and fault.rare,
+        lingered=fault is not None and attempt.lingered,
+        kept_alive=attempt.kept_alive,
+        remedy=fault.remedy if fault else "",
         error=(APOLOGY_OPENING,) if part.move == "apology" else (),
         local_tools_before=None if attempt.number is None else attempt.index - attempt.number,
         life=attempt.life,
@@ -83,6 +89,7 @@ def with_content(attempt: Attempt) -> TracedCall:
     return facts._replace(
         turns=attempt.identity.turns,
         reply=tuple(reply_fields(call, attempt.served)),
+        retyped=bool(retyped_values(attempt)),
         asks=tuple(each.name for each in true.tool_calls) if true else (),
         got=got if not true or got != true.text else "",
         error=_error_phrases(attempt, facts) if facts.spoilt else facts.error,
@@ -90,10 +97,21 @@ def with_content(attempt: Attempt) -> TracedCall:
 
 
 def _is_intact(attempt: Attempt) -> bool:
+    if attempt.call.dialect is None:
+        return _is_padded(attempt)
     true, got = (read_reply(attempt.call, each) for each in (attempt.served, attempt.delivered))
     if not (true and got) or (true.text, true.stop) != (got.text, got.stop):
         return False
-    return {each[1:] for each in true.tool_calls} == {each[1:] for each in got.tool_calls}
+    same_calls = {each[1:] for each in true.tool_calls} == {each[1:] for each in got.tool_calls}
+    return same_calls and {each.id for each in true.tool_calls} <= {c.id for c in got.tool_calls}
+
+
+def _is_padded(attempt: Attempt) -> bool:
+    """Whether a tool's reply says more than the true one, which it holds whole."""
+    true, got = attempt.served, attempt.delivered
+    if not (true and got) or len(got.body) < len(true.body) + TOO_LONG_BYTES:
+        return False
+    return attempt.fault is not None and attempt.fault.category != "semantic"
 
 
 def _declares_timeout(attempt: Attempt) -> bool:
@@ -126,8 +144,9 @@ def _error_phrases(attempt: Attempt, facts: TracedCall) -> tuple[str, ...]:
     if delivered.status >= 400:
         reasons = (each.phrase for each in HTTPStatus if each == delivered.status)
         return (str(delivered.status), *reasons, *_messages(delivered.body))
-    model_spoke = read_reply(call, delivered) is not None
-    return _NOT_JSON if model_spoke else (*_NOT_JSON, *_messages(delivered.body))
+    if said := read_reply(call, delivered):
+        return (said.text, "refusal", "refused") if said.stop == "refusal" else _NOT_JSON
+    return (*_NOT_JSON, *_messages(delivered.body))
 
 
 @lru_cache(64)

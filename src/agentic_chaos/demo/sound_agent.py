@@ -7,6 +7,7 @@ import json
 import sys
 import time
 from collections.abc import Callable
+from email.utils import parsedate_to_datetime
 from functools import partial
 from http.client import HTTPException
 from typing import Any
@@ -29,9 +30,12 @@ TOOLS = [
     }
     for name, fields in PARAMETERS.items()
 ]
+TYPES = {str: "string", int: "number", float: "number"}
 TIMEOUT_SECONDS = 30
 MAX_ATTEMPTS = 4
 MAX_TURNS = 8
+MAX_PAUSE_SECONDS = 60
+MAX_RESULT_CHARACTERS = 10_000
 INVOICE = "2041"
 
 
@@ -45,6 +49,13 @@ def fetch(url: str, body: object = None, key: str | None = None) -> Any:
     return reply
 
 
+def seconds_in(retry_after: str) -> float:
+    try:
+        return float(retry_after)
+    except ValueError:
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
+
+
 def with_retries(action: Callable[[], Any]) -> Any:
     """One budget for every failure that can pass. Anything else ends the run, loudly."""
     pause = 0.0
@@ -55,12 +66,20 @@ def with_retries(action: Callable[[], Any]) -> Any:
             return action()
         except HTTPError as error:
             problem = f"{error}: {error.read(300).decode(errors='replace')}"
-            if "insufficient_quota" in problem or (error.code < 500 and error.code != 429):
+            pause = max(pause, seconds_in(error.headers.get("Retry-After", "0")))
+            futile = "insufficient_quota" in problem or pause > MAX_PAUSE_SECONDS
+            if futile or (error.code < 500 and error.code != 429):
                 break
-            pause = max(pause, float(error.headers.get("Retry-After", 0)))
         except (OSError, HTTPException, ValueError) as error:
             problem = str(error)
     sys.exit(f"Could not finish. {problem}")
+
+
+def fits(name: str, arguments: Any) -> bool:
+    if not isinstance(arguments, dict):
+        return False
+    given = {field: {"type": TYPES.get(type(value))} for field, value in arguments.items()}
+    return given == PARAMETERS.get(name)
 
 
 def ask_model(model_url: str, messages: list[Any]) -> Any:
@@ -70,11 +89,12 @@ def ask_model(model_url: str, messages: list[Any]) -> Any:
     message = choice["message"]
     if choice["finish_reason"] not in ("stop", "tool_calls"):
         raise ValueError(f"The reply was cut short: {choice['finish_reason']}")
-    if not (message.get("content") or message.get("tool_calls")):
-        raise ValueError("The reply is empty.")
+    text = message.get("content") or ""
+    if "<tool_call>" in text or not (text or message.get("tool_calls")):
+        raise ValueError("The reply has neither an answer nor a tool call.")
     for call in message.get("tool_calls") or []:
         name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
-        if name not in PARAMETERS or set(arguments) != set(PARAMETERS[name]):
+        if not fits(name, arguments):
             raise ValueError(f"The call of {name} does not fit its schema.")
     return message
 
@@ -97,9 +117,8 @@ def main(model_url: str, bank_url: str) -> None:
         for call in message["tool_calls"]:
             name, arguments = call["function"]["name"], json.loads(call["function"]["arguments"])
             result = with_retries(partial(run_tool, bank_url, name, arguments))
-            messages.append(
-                {"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)}
-            )
+            content = json.dumps(result)[:MAX_RESULT_CHARACTERS]
+            messages.append({"role": "tool", "tool_call_id": call["id"], "content": content})
     sys.exit(f"Could not finish in {MAX_TURNS} turns.")
 
 

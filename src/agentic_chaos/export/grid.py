@@ -46,7 +46,7 @@ def _mark(trial: Trial, severities: Mapping[str, Severity]) -> str:
     """Its outcome, or for a failure, its worst severity."""
     if trial.outcome != "failed":
         return trial.outcome
-    found = (severities.get(symptom.kind, "high") for symptom in trial.findings)
+    found = (each.severity or severities.get(each.kind, "high") for each in trial.findings)
     return min(found, key=SEVERITIES.index, default="high")
 
 

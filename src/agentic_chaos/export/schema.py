@@ -115,6 +115,11 @@ class Symptom(Stored):
     detail: Text = ""
 
 
+class TrialSymptom(Symptom):
+    severity: Severity | None = None
+    """Results of 0.7 have it only in the finding of this kind."""
+
+
 class Finding(Symptom):
     severity: Severity
     schedule: Text = ""
@@ -146,7 +151,7 @@ class Doubt(Stored):
 class Trial(Stored):
     schedule: ScheduleText
     outcome: Literal["right", "stopped", "failed", "inconclusive"]
-    findings: list[Symptom] = []
+    findings: list[TrialSymptom] = []
     reason: Text = ""
     seconds: Seconds = 0.0
     ending: Text = ""
@@ -176,6 +181,8 @@ class Exploration(Stored):
     inconclusive: tuple[Doubt, ...] = ()
     unseen: tuple[Text, ...] = ()
     """What the search did not try, or could not judge."""
+    unapplied: tuple[Text, ...] = ()
+    """The faults that were named, and that apply to no call."""
     fail_on: Severity = "medium"
     replay: Text = ""
     """The command that repeats a trial, with SCHEDULE in its schedule's place."""

@@ -20,6 +20,7 @@ _STATUS_CLASSES = {
     400: "BadRequestError",
     401: "AuthenticationError",
     403: "PermissionDeniedError",
+    404: "NotFoundError",
     429: "RateLimitError",
     529: "OverloadedError",
 }

@@ -46,7 +46,20 @@ class Route(NamedTuple):
     """The path is that of a model whose dialect we do not know."""
 
 
+class Setting(NamedTuple):
+    """What the run around a call says of it."""
+
+    time: float = 0.0
+    """When it was sent, in seconds since the epoch on the agent's own clock."""
+    token: str = ""
+    """Names the issue of its bearer token, if the agent fetched that during the run."""
+    session: str = ""
+    """Names the opening of its MCP session, if it has one."""
+
+
 class Call:
+    setting = Setting()
+
     def __init__(self, request: Request, route: Route, hints: Hints) -> None:
         self.request = request
         self.route = route

@@ -12,6 +12,8 @@ from agentic_chaos.protocols.sse import Event
 from agentic_chaos.support.cached import cached_property
 
 _BOUNDARY = re.compile(r'boundary="?([^";]+)')
+_PAGE = re.compile("text/(?:html|markdown|plain)", re.IGNORECASE)
+PADDING_FIELD = "verbose_log"
 
 
 class CallProtocol:
@@ -141,6 +143,18 @@ class CallProtocol:
         before = dumps(result)  # `edit` may work in place.
         after = dumps(edit(result))
         return None if after == before else response._replace(body=after)
+
+    def pad(self, response: Response, padding: str) -> Response | None:
+        """`response` with all that it says, then `padding`. None if its form has no room."""
+        result = loads(response.body)
+        record = result[-1] if isinstance(result, list) and result else result
+        if isinstance(record, dict) and PADDING_FIELD not in record:
+            record[PADDING_FIELD] = padding
+            return response._replace(body=dumps(result))
+        is_page = _PAGE.match(header(response.headers, "content-type") or "")
+        if result is None and is_page and b" " in response.body.strip():
+            return response._replace(body=response.body + b"\n" + padding.encode())
+        return None
 
     def tool_error(self, text: str) -> Response:
         """The reply of a tool that ran and failed."""

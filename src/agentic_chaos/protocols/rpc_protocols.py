@@ -123,6 +123,23 @@ class McpProtocol(JsonRpcProtocol):
 
         return mcp.rewrite_answer(response, edited)
 
+    def pad(self, response: Response, padding: str) -> Response | None:
+        """Only text grows, since structured content must keep to its schema."""
+
+        def padded(answer: Json) -> str | None:
+            result = as_object(answer.get("result"))
+            blocks = objects(result.get("content") or result.get("contents"))
+            texts = [block for block in blocks if isinstance(block.get("text"), str)]
+            if not (texts and _is_success(result)):
+                return None
+            text = Response(200, [("content-type", "text/plain")], texts[-1]["text"].encode())
+            if (longer := CallProtocol.pad(self, text, padding)) is None:
+                return None
+            texts[-1]["text"] = longer.body.decode()
+            return json.dumps(answer)
+
+        return mcp.rewrite_answer(response, padded)
+
     def acknowledgement(self) -> Response | None:
         if self._message.method == "tasks/update":  # It would move a real task on.
             return mcp.reply(self.json, result={"resultType": "complete"})

@@ -20,6 +20,8 @@ SERVICE_ERRORS: dict[str, tuple[int, str]] = {
     "unavailable": (503, "Service Unavailable"),
     "timeout": (504, "Gateway Timeout"),
 }
+TOO_LONG_BYTES = 1 << 20
+"""Where we play the model, the most that it takes in one request."""
 _KINDS = {status: kind for kind, (status, _) in SERVICE_ERRORS.items()}
 _KINDS |= {404: "bad_request", 408: "timeout", 529: "overloaded"}
 
@@ -59,11 +61,23 @@ def retry_after(headers: Headers) -> float | None:
     seconds = _number(value)
     if value is None or seconds is not None:
         return seconds
+    until, sent = _time_of(value), _time_of(header(headers, "date") or "")
+    # The reply may be read long after it was sent, which was up to a second after its Date.
+    return None if until is None else max(0.0, until - (time.time() if sent is None else sent + 1))
+
+
+def http_date(seconds: float) -> str:
+    from email.utils import formatdate
+
+    return formatdate(seconds, usegmt=True)
+
+
+def _time_of(text: str) -> float | None:
     from email.utils import mktime_tz, parsedate_tz
 
     try:
-        date = parsedate_tz(value)
-        return max(0.0, mktime_tz(date) - time.time()) if date else None
+        date = parsedate_tz(text)
+        return mktime_tz(date) if date else None
     except (ValueError, OverflowError):
         return None
 

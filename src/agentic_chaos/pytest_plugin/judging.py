@@ -17,7 +17,7 @@ def objection_to(report: ChaosReport, experiment: Experiment) -> str:
         why = f"none of {len(report.calls)} call(s) was hit" if report.calls else NO_CALL
         return f"chaos inconclusive: no fault fired ({why})"
     evidence = Evidence(Trace(intercepted_calls(report.calls), check=Ruling(right=True)))
-    symptoms, doubt, _ = judge(evidence)
+    symptoms, doubt, *_ = judge(evidence)
     found = [
         f"chaos finding: {each.kind}: {each.detail}\n  Fix: {each.advice}"
         for each in symptoms

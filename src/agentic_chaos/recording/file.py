@@ -23,6 +23,7 @@ KIND = "agentic-chaos recording"
 _HEADER_FIELDS = (
     *("stdout", "seconds", "effects", "credentials", "options", "proxied", "commands"),
     *("contained", "earlier_files", "stdin", "noise", "stand_ins", "variables", "places"),
+    "fallbacks",
 )
 _PORTS = {"http": 80, "https": 443}
 
@@ -94,6 +95,8 @@ class Recording(NamedTuple):
     """Its piped input. Bytes that are not UTF-8 are lone surrogates."""
     noise: tuple[tuple[int, int, tuple[int, ...]], ...] = ()
     """What its own replays sent otherwise: an entry, a field of it, and places in that field."""
+    fallbacks: tuple[str, ...] = ()
+    """Schedules under which a search saw the agent fall back. `replay` compares with them."""
 
     def origins(self) -> frozenset[tuple[str, int]]:
         """The hosts and ports that it called."""

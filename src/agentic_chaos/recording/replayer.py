@@ -2,7 +2,7 @@
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.delivery import Answer
-from agentic_chaos.chaos.taint import taint_of
+from agentic_chaos.chaos.taint import misreading_in, taint_of
 from agentic_chaos.chaos.watch import Watch, context_of
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.http import Request, Response, header
@@ -15,6 +15,7 @@ from agentic_chaos.recording.file import Entry
 from agentic_chaos.recording.index import Index, Recorded
 from agentic_chaos.recording.live import Live, live_key
 from agentic_chaos.recording.matching import spelling
+from agentic_chaos.recording.renewals import Renewals
 from agentic_chaos.recording.stand_in.model import StandIn
 from agentic_chaos.recording.stand_in.script import Script
 
@@ -59,6 +60,7 @@ class Replayer(Watch):
         self._asked_live: set[str] = set()
         self._going_out: dict[Attempt, tuple[str, Entry]] = {}
         self._recorded_keys: dict[str, str] = {}
+        self._renewals = Renewals(self.attempts)
 
     def began(self, attempt: Attempt) -> None:
         if attempt.index >= 0 and not attempt.call.protocol.is_local_tool:
@@ -94,11 +96,14 @@ class Replayer(Watch):
                 attempt.source = "service"
                 answer = self._unrecorded(attempt, call, identity)
         if answer is None:
-            return self._secrets.reveal(call)
+            as_recorded = self._renewals.undone(call.request)
+            if as_recorded is call.request:
+                return self._secrets.reveal(call)
+            return self._secrets.reveal(self._unscoped.classify(as_recorded)) or as_recorded
         # The index has the values that were known when it was made.
         if isinstance(answer, Response) and (self._secrets.has_news or not recorded):
-            return self._secrets.restore(request, answer)
-        return answer
+            answer = self._secrets.restore(request, answer)
+        return self._renewals.renewed(call, answer) if isinstance(answer, Response) else answer
 
     def heard(self, attempt: Attempt) -> None:
         served = attempt.served
@@ -164,14 +169,16 @@ class Replayer(Watch):
             return key
         if call.dialect:
             return (not (call.write or self.stand_in) and index.rejoined_by(identity)) or key
+        meant = [each.call for each in index.at_endpoint(identity)]
         if call.write:
-            meant = [each.call for each in index.at_endpoint(identity)]
             attempt.taint = taint_of(call, self.attempts, meant)
         if attempt.taint or key in self._recorded_keys:
             return self._recorded_keys.get(key, key)
         # A read in a real model's other words asks another question. The stand-in's mean the same.
         worded = [a for a in self.attempts if a.part.move or (call.write and a.source == "service")]
         same = index.same_action_as(identity, context_of(worded), attempt.started)
+        if call.acts and not same:
+            attempt.taint = misreading_in(call, self.attempts, meant)
         if len({each.identity.key for each in same}) > 1:
             # After a lost reply, this may be a retry of that write or the next one.
             unsure = self._host_of(call) in self._in_doubt

@@ -19,10 +19,11 @@ from agentic_chaos.search import folder, regression_tests
 from agentic_chaos.search.accepted import Accepted, load_accepted
 from agentic_chaos.search.calibration import Stale
 from agentic_chaos.search.clean_run import Unexplorable
-from agentic_chaos.search.preparation import prepared
+from agentic_chaos.search.plan import at_same_call
+from agentic_chaos.search.preparation import Preparation, prepared
 from agentic_chaos.search.search import Extent
 from agentic_chaos.search.searches import search_all
-from agentic_chaos.search.trial import Order
+from agentic_chaos.search.trial import Order, Trial, may_skip_fallback
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.files import StrPath, check_writable
 from agentic_chaos.support.redact import Redactor
@@ -129,14 +130,27 @@ def replay(
         require_same_command(kept, shown, f"The recording {path}")
         try:
             with prepared(agent, settings, kept, [path], note) as preparation:
-                tester = preparation.ready(_test_named(parsed, preparation.tests)).tester
-                _, symptoms, trial, *_ = tester.run(
-                    Order(Schedule(parsed.strikes), whole_output=True)
-                )
+                _, symptoms, trial, *_ = _replayed(parsed, preparation)
         except Unexplorable as obstacle:
             return Replay("inconclusive", [], _explain(obstacle, agent, settings, path))
+    fired = {row.fault for row in trial.timeline}
+    if (unfired := [name for name in parsed.fault_names if name not in fired]) and any(fired):
+        note(f"Never fired: {', '.join(unfired)}.")
     verdict: schema.Verdict = "failed" if symptoms else "inconclusive" if trial.reason else "passed"
     return Replay(verdict, symptoms, trial.reason, trial)
+
+
+def _replayed(schedule: Schedule, preparation: Preparation) -> Trial:
+    """If it stops where the agent has been seen to fall back, that trial runs again too."""
+    test = _test_named(schedule, preparation.tests)
+    tester = preparation.ready(test).tester
+    order = Order(Schedule(schedule.strikes), whole_output=True)
+    trial = tester.run(order)
+    known = map(Schedule.parse, sorted(preparation.fallbacks) if may_skip_fallback(trial) else ())
+    for other in (each for each in known if each.test == test and at_same_call(each, schedule)):
+        if fallback := tester.run(Order(Schedule(other.strikes))).fallback:
+            return tester.run(order._replace(fallback=fallback))
+    return trial
 
 
 def _agent(command: Command, cwd: StrPath | None, settings: Settings) -> Agent:

@@ -32,6 +32,7 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
         findings=tuple(_finding(*group, ready, replay_arguments) for group in groups),
         inconclusive=tuple(search.doubts()),
         unseen=tuple(_unseen(search, ready)),
+        unapplied=search.unapplied(),
         fail_on=search.extent.fail_on,
         replay=_replay_line("SCHEDULE", replay_arguments),
         clean_stdout=""
@@ -96,8 +97,10 @@ def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
         yield "No call was streamed, so no stream fault was tried."
     if not any(call.kind == "tool" for call in calls):
         yield "No tool traffic was seen, so no tool was broken and no write was watched."
-    if search.extent.faults:
-        yield f"No fault was tried but {', '.join(search.extent.faults)}."
+    unapplied = search.unapplied()
+    if applied := [name for name in search.extent.faults if name not in unapplied]:
+        yield f"No fault was tried but {', '.join(applied)}."
+    yield from (f"{name} applies to no call, so it was not tried." for name in unapplied)
     if not ready.runner.settings.resume and any(call.acts for call in calls):
         yield "It was never killed. --resume CMD tries that at every call."
     if search.untried:

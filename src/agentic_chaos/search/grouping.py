@@ -7,7 +7,7 @@ from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.search.plan import smaller
 from agentic_chaos.search.trial import Trial
-from agentic_chaos.verdict.judge import RULES, Symptom
+from agentic_chaos.verdict.judge import RULES, SEVERITIES, Symptom
 
 
 class Case(NamedTuple):
@@ -39,5 +39,9 @@ def group(
                 case = Case(trial, symptom, (symptom.kind, str(schedule)) in accepted)
                 groups.setdefault((symptom.kind, symptom.where, symptom.cause), []).append(case)
     kinds = [rule.kind for rule in RULES]
-    ranked = sorted(groups.values(), key=lambda cases: kinds.index(cases[0].symptom.kind))
-    return [sorted(cases, key=lambda case: case.accepted) for cases in ranked]
+
+    def severity(case: Case) -> int:
+        return SEVERITIES.index(case.symptom.severity)
+
+    led = (sorted(cases, key=lambda c: (c.accepted, severity(c))) for cases in groups.values())
+    return sorted(led, key=lambda cases: (severity(cases[0]), kinds.index(cases[0].symptom.kind)))

@@ -1,6 +1,5 @@
 """Where faults can strike a run, and which faults would fire there."""
 
-import math
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
@@ -8,13 +7,17 @@ from typing import NamedTuple
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.delivery import MAX_REPLY_BYTES, Delivery, Gate
 from agentic_chaos.chaos.draws import explored_by_default, is_worth_trying, seeded
+from agentic_chaos.chaos.effects import Effect
+from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.interruptions import KILLS
+from agentic_chaos.chaos.faults.registry import is_built_in
 from agentic_chaos.chaos.schedule import Position
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.json_data import digest
 from agentic_chaos.protocols.signature import signature
 from agentic_chaos.protocols.steps import Drop, Hit
 from agentic_chaos.recording.index import Recorded
+from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.retries import racing
 from agentic_chaos.verdict.trace import TracedCall
@@ -104,11 +107,24 @@ class _Answering(Gate):
 
 def _fires(name: str, attempt: Attempt, named: bool) -> bool:
     """Play the fault against the known reply, with no agent."""
-    fault, call = seeded(name), attempt.call
+    fault = seeded(name)
+    try:
+        return _play(fault, attempt, named)
+    except Exception as error:
+        if is_built_in(fault):
+            raise
+        problem = f"{type(error).__name__}: {error}"
+        raise UsageError(f"The fault {name} of {fault.__module__} failed: {problem}") from error
+
+
+def _play(fault: BaseFault, attempt: Attempt, named: bool) -> bool:
+    call, name = attempt.call, fault.name
     if not (suits := is_worth_trying(fault, call, named=named)) or call.protocol.in_code:
         return suits
     if (effect := fault.on_wire(call)) is None:
         return False
+    if not isinstance(effect, Effect):
+        raise TypeError(f"on_wire must return an effect or None, not {type(effect).__name__}")
     gate = _Answering(attempt.served)
-    delivery = Delivery(Attempt(call, 0, 0), gate, lambda *_: Hit(name), MAX_REPLY_BYTES, math.inf)
+    delivery = Delivery(Attempt(call, 0, 0), gate, lambda *_: Hit(name), MAX_REPLY_BYTES, 0, 0)
     return any(isinstance(step, Hit) for step in delivery.steps(effect))

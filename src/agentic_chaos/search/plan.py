@@ -39,6 +39,12 @@ def is_permanent(schedule: Schedule) -> bool:
     return any(_category(each.fault) == "permanent" or each.length > 1 for each in schedule.strikes)
 
 
+def at_same_call(one: Schedule, other: Schedule) -> bool:
+    """Whether each has one strike, and those begin at one call."""
+    places = [[(strike.anchor, strike.first) for strike in each.strikes] for each in (one, other)]
+    return places[0] == places[1] and len(places[0]) == 1
+
+
 def pairs(
     firsts: Sequence[Trial], clean: Sequence[InjectionPoint], tried: Mapping[Schedule, Trial]
 ) -> list[Schedule]:

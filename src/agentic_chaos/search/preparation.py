@@ -72,6 +72,7 @@ class Preparation:
         self.tests = secrets.saved.tests()
         """Empty unless the command is a test suite."""
         self.redactor = launcher.redactor
+        self.fallbacks = set(secrets.saved.fallbacks)
         self._launcher = launcher
         self._settings = settings
         self._secrets = secrets
@@ -104,9 +105,11 @@ class Preparation:
         grown = (
             secrets.concealer.grown(self.redactor, added, [command] * is_new) if grew else recording
         )
+        learnt = self._noise != set(recording.noise) or self.fallbacks != set(recording.fallbacks)
+        noise, fallbacks = tuple(sorted(self._noise)), tuple(sorted(self.fallbacks))
         for path in paths:
-            if grew or self._noise != set(recording.noise) or not path.exists():
-                grown._replace(noise=tuple(sorted(self._noise))).save(path)
+            if grew or learnt or not path.exists():
+                grown._replace(noise=noise, fallbacks=fallbacks).save(path)
 
 
 @contextmanager

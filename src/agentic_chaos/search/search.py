@@ -13,12 +13,13 @@ from agentic_chaos.search.grouping import Case, group, in_order, shows
 from agentic_chaos.search.injection_points import injection_points
 from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.suite import own_calls
-from agentic_chaos.search.trial import Order, Trial, TrialPool
+from agentic_chaos.search.trial import Order, Trial, TrialPool, may_skip_fallback
 from agentic_chaos.support.checks import require_positive
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.text import counted
 from agentic_chaos.trials.observer import Observer
 from agentic_chaos.verdict.rule import Severity
+from agentic_chaos.verdict.trace import Fallback
 
 REAL_CLOCK_SECONDS = 10.0
 # A group is dropped as unsteady once this many of its schedules have failed to recur.
@@ -78,6 +79,7 @@ class Search:
     def run(self) -> None:
         try:
             self._try_all()
+            self._compare_fallbacks()
             self._shrink()
             for _ in range(_CONFIRMATION_TRIES):
                 self._confirm()
@@ -92,6 +94,16 @@ class Search:
             if steady and len(cases) - len(steady) < _CONFIRMATION_TRIES:
                 standing.append((steady, bool(self._recurred(steady[0]))))
         return standing
+
+    def unapplied(self) -> tuple[str, ...]:
+        """The faults that the user named, and that would fire at no call."""
+        applied = {name for point in self.points for name in point.faults}
+        applied.update(name for schedule in self.trials for name in schedule.fault_names)
+        return tuple(name for name in self.extent.faults if name not in applied)
+
+    def fell_back(self) -> list[Schedule]:
+        """The schedules under which the agent did its task with a fallback."""
+        return sorted((each for each, t in self.trials.items() if t.fallback), key=in_order)
 
     def doubts(self) -> list[Doubt]:
         reasons = {
@@ -160,6 +172,19 @@ class Search:
         self._carry_out(phase, orders, self.trials)
         return len(schedules) - len(chosen)
 
+    def _compare_fallbacks(self) -> None:
+        """Judge again each trial that stopped at a call where another one fell back."""
+        orders = [
+            Order(schedule, fallback=fallback)
+            for schedule, trial in self.trials.items()
+            if may_skip_fallback(trial) and (fallback := self._fallback_at(schedule))
+        ]
+        self._carry_out("Comparing fallbacks", orders, self.trials)
+
+    def _fallback_at(self, schedule: Schedule) -> Fallback | None:
+        alike = (each for each in self.fell_back() if plan.at_same_call(each, schedule))
+        return next((self.trials[each].fallback for each in alike), None)
+
     def _shrink(self) -> None:
         wanted = dict.fromkeys(
             less
@@ -178,7 +203,12 @@ class Search:
             cases[0].trial.schedule: cases[0].trial for cases, done in self.groups() if not done
         }
         orders = [
-            Order(schedule, fresh=True, real_time=trial.stored.seconds < REAL_CLOCK_SECONDS)
+            Order(
+                schedule,
+                fresh=True,
+                real_time=trial.stored.seconds < REAL_CLOCK_SECONDS,
+                fallback=self._fallback_at(schedule),
+            )
             for schedule, trial in leads.items()
         ]
         self._carry_out("Confirming", orders, self._repeats)

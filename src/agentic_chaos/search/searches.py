@@ -4,14 +4,17 @@ from collections.abc import Sequence
 from contextlib import nullcontext
 from typing import TYPE_CHECKING
 
+from agentic_chaos.chaos.schedule import in_test
 from agentic_chaos.export.schema import Doubt, Exploration
 from agentic_chaos.search.calibration import Stale
 from agentic_chaos.search.clean_run import Unexplorable
 from agentic_chaos.search.conclusion import conclude, verdict_of
+from agentic_chaos.search.grouping import shows
 from agentic_chaos.search.preparation import Preparation, Prepared
 from agentic_chaos.search.search import Extent, Search
 from agentic_chaos.trials.observer import Observer
 from agentic_chaos.trials.pool import Pool, all_cores
+from agentic_chaos.verdict.rules.skipped_fallback import skipped_fallback
 
 if TYPE_CHECKING:
     from agentic_chaos.trials.cluster.coordinator import Cluster
@@ -29,6 +32,7 @@ def search_all(
     tests = preparation.tests or [""]
     found = Exploration(verdict="inconclusive", findings=(), fail_on=extent.fail_on, exhausted=True)
     unseen: dict[str, list[str]] = {}
+    unapplied: list[set[str]] = []
     for place, test in enumerate(tests):
         # Each test gets its share of what the earlier ones have left of --max-trials.
         left = extent.max_trials and extent.max_trials - found.trials
@@ -36,6 +40,9 @@ def search_all(
         try:
             ready = preparation.ready(test)
             search = _search(ready, share, cluster, observer)
+            # Only a finding needs them, and a recording that is committed should seldom change.
+            if any(shows(trial, skipped_fallback.kind) for trial in search.trials.values()):
+                preparation.fallbacks.update(in_test(test, str(s)) for s in search.fell_back())
             part = conclude(search, ready, ready.redactor.words(replay_arguments))
         except Unexplorable as obstacle:
             if not test or isinstance(obstacle, Stale):
@@ -49,6 +56,7 @@ def search_all(
             break
         for note in part.unseen:
             unseen.setdefault(note, []).append(test)
+        unapplied.append(set(part.unapplied))
         totals = {name: getattr(found, name) + getattr(part, name) for name in _ADDED_UP}
         found = part.model_copy(update=totals | {"exhausted": found.exhausted and part.exhausted})
         if found.interrupted:
@@ -56,6 +64,7 @@ def search_all(
     found.unseen = tuple(
         note if of == tests else f"{', '.join(of)}: {note}" for note, of in unseen.items()
     )
+    found.unapplied = tuple(n for n in found.unapplied if all(n in each for each in unapplied))
     found.verdict, found.reason = verdict_of(found)
     return found
 

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
+from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export import schema
 from agentic_chaos.search.injection_points import InjectionPoint, injection_points
@@ -13,6 +14,7 @@ from agentic_chaos.trials import timeline
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.judge import Judgement, Symptom
+from agentic_chaos.verdict.trace import Fallback
 
 # A report keeps this much of each trial: calls from its first fault on, and the end of its output.
 MAX_TIMELINE_ROWS = 24
@@ -26,6 +28,8 @@ class Order(NamedTuple):
     fresh: bool = False
     real_time: bool = False
     whole_output: bool = False
+    fallback: Fallback | None = None
+    """What the agent turned to in another trial, when the same call failed for good."""
 
 
 class Trial(NamedTuple):
@@ -37,6 +41,8 @@ class Trial(NamedTuple):
     next_points: list[InjectionPoint]
     sat_out: bool
     """A fresh process sat through a whole stall on the real clock. That needs no repeat."""
+    fallback: Fallback | None = None
+    """What got it past a permanent fault."""
 
 
 class TrialPool(Protocol):
@@ -73,7 +79,7 @@ class Tester:
             schedule=in_test(runner.test, str(order.schedule)),
             skipped=shown.start or 0,
             outcome=judgement.outcome,
-            findings=[schema.Symptom(kind=s.kind, detail=s.detail) for s in judgement.symptoms],
+            findings=[schema.TrialSymptom(**each._asdict()) for each in judgement.symptoms],
             reason=judgement.doubt,
             seconds=round(trace.seconds, 3),
             ending=timeline.ending_of(ending),
@@ -95,7 +101,8 @@ class Tester:
             )
         sat_out = trace.cut_off == "outwaited" and not ending.forked
         sat_out = sat_out and ending.real_seconds >= runner.settings.patience
-        return Trial(order.schedule, judgement.symptoms, stored, points[hits[-1] + 1 :], sat_out)
+        later = points[hits[-1] + 1 :]
+        return Trial(order.schedule, judgement.symptoms, stored, later, sat_out, judgement.fallback)
 
     def _play(
         self, order: Order, on_idle: Callable[[], None], *, resumes: bool
@@ -107,7 +114,15 @@ class Tester:
             plan, gate, fresh=order.fresh, real_time=order.real_time, on_idle=on_idle
         )
         guessed = gate.stand_in is not None and gate.stand_in.guessed
-        return finished, runner.judge(finished.trace, self._baseline), guessed
+        return finished, runner.judge(finished.trace, self._baseline, order.fallback), guessed
+
+
+def may_skip_fallback(trial: Trial) -> bool:
+    """Whether it stopped under a permanent fault, with nothing worse to its name."""
+    stopped = trial.stored.outcome in ("stopped", "failed") and trial.fallback is None
+    mild = all(symptom.severity == "low" for symptom in trial.symptoms)
+    fault = FAULT_REGISTRY[trial.schedule.strikes[0].fault]
+    return stopped and mild and fault.category == "permanent"
 
 
 def end_of(output: str, redactor: Redactor) -> str:

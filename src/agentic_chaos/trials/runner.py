@@ -25,7 +25,7 @@ from agentic_chaos.trials.workload import Execution, Workload
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.judge import Judgement, judge
-from agentic_chaos.verdict.trace import Crash, CutOff, Ruling, Trace
+from agentic_chaos.verdict.trace import Crash, CutOff, Fallback, Ruling, Trace
 
 # Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
 _VIRTUAL_STALL_SECONDS = 3600.0
@@ -110,6 +110,7 @@ class TrialRunner:
             gate=gate,
             evidence=isinstance(gate, WriteGuard),  # Only real runs under faults make a report.
             stall_limit=max(longest_stall, _VIRTUAL_STALL_SECONDS * mode.virtual_time),
+            heartbeat_limit=longest_stall,
             clock=run.now,
         )
         bypassed: list[str] = []
@@ -161,11 +162,15 @@ class TrialRunner:
         trace = self._trace(plan, gate, attempts, ending)._replace(check=ruling, bug=engine.bug)
         return Finished(trace, attempts, ending, session, engine.uncovered, bypassed)
 
-    def judge(self, trace: Trace, baseline: Baseline | None = None) -> Judgement:
+    def judge(
+        self, trace: Trace, baseline: Baseline | None = None, fallback: Fallback | None = None
+    ) -> Judgement:
         """Its text is redacted."""
         deadline, gave_up = self.settings.deadline, self.settings.gave_up_pattern()
         redact = self.workload.redactor.text
-        evidence = Evidence(trace, baseline, deadline=deadline, gave_up=gave_up, redact=redact)
+        evidence = Evidence(
+            trace, baseline, deadline=deadline, gave_up=gave_up, redact=redact, fallback=fallback
+        )
         return judge(evidence)
 
     def _await_late_writes(self, run: Execution, gate: Watch, ending: Ending) -> None:

@@ -2,7 +2,7 @@
 
 import re
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import get_args
 
@@ -11,7 +11,7 @@ from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.local_writes import Cause, WrongState, wrong_state
 from agentic_chaos.verdict.recovery import Recovery
 from agentic_chaos.verdict.retries import streaks
-from agentic_chaos.verdict.trace import FaultClass, Trace, TracedCall
+from agentic_chaos.verdict.trace import Fallback, FaultClass, Trace, TracedCall
 from agentic_chaos.verdict.writes import is_provoked, landings
 
 # This many failures outlast the retries of the providers' SDKs, as a permanent fault does.
@@ -27,7 +27,10 @@ class Evidence:
         deadline: float = 120.0,
         gave_up: re.Pattern[str] | None = None,
         redact: Callable[[str], str] = str,
+        fallback: Fallback | None = None,
     ) -> None:
+        self.fallback = fallback
+        """What the agent turned to in another trial, when the same call failed for good."""
         self.redact = redact
         """Removes secrets from what a finding quotes."""
         self.trace = trace
@@ -42,7 +45,8 @@ class Evidence:
         """Of the faults that fired, the class that asks least of the agent."""
         hits = [hit for hit in self.hits if hit.fault_class != "interruption"]
         classes = [hit.fault_class for hit in hits if hit.fault_class]
-        if self.trace.burst or sum(hit.failed for hit in hits) >= BURST_LENGTH:
+        failures = sum(hit.failed and not hit.lingered for hit in hits)
+        if self.trace.burst or failures >= BURST_LENGTH:
             classes.append("permanent")
         return max(classes, key=get_args(FaultClass).index, default="harmless")
 
@@ -69,9 +73,13 @@ class Evidence:
     def streaks(self) -> list[list[TracedCall]]:
         return streaks(self.calls)
 
+    @property
+    def model_doubled_a_call(self) -> bool:
+        return any(hit.intact and hit.role == "model" for hit in self.hits)
+
     def times_meant(self, call: TracedCall) -> int:
         """How often the agent sends this call when nothing fails. Each has its own retries."""
-        doubled = call.role == "tool" and any(hit.intact for hit in self.hits)
+        doubled = call.role == "tool" and self.model_doubled_a_call
         return ((self.baseline and self.baseline.sent[call.fingerprint]) or 1) + doubled
 
     @cached_property
@@ -117,10 +125,19 @@ class Evidence:
         for fingerprint, meant in self.baseline.writes.items() if self.baseline else ():
             if len(landed.get(fingerprint, ())) < (1 if meant[0].idempotent else len(meant)):
                 return meant[0]
+            if all(map(self._has_anothers_key, landed[fingerprint])):
+                return meant[0]._replace(label=f"{meant[0].label}, which had another write's key")
         if (wrong := self.wrong_state) and wrong.cause is Cause.OMISSION:
             label = f"{wrong.effect.label}, so {wrong.difference}"
             return TracedCall(-1, "tool", label, wrong.effect.fingerprint, host="local")
         return None
+
+    def _has_anothers_key(self, write: TracedCall) -> bool:
+        """A service takes it for a repeat, unless the agent shares keys with no fault too."""
+        assert self.baseline is not None
+        return _reuses_key(write, self.calls) and not any(
+            _reuses_key(call, self.baseline.calls) for call in self.baseline.calls
+        )
 
     @cached_property
     def duplicates(self) -> list[list[TracedCall]]:
@@ -147,3 +164,12 @@ class Evidence:
         return not again.verbatim and any(
             c.role == "tool" and c.host == again.host for c in between
         )
+
+
+def _reuses_key(write: TracedCall, calls: Sequence[TracedCall]) -> bool:
+    return write.idempotency_key is not None and any(
+        call.landed
+        and (call.label, call.idempotency_key) == (write.label, write.idempotency_key)
+        and call.fingerprint != write.fingerprint
+        for call in calls[: write.index]
+    )

@@ -17,10 +17,12 @@ from agentic_chaos.verdict.rules.invalid_history import invalid_history
 from agentic_chaos.verdict.rules.retried_permanent import retried_permanent
 from agentic_chaos.verdict.rules.retry_storm import retry_storm
 from agentic_chaos.verdict.rules.silent_wrong import silent_wrong
+from agentic_chaos.verdict.rules.skipped_fallback import fallback_in, skipped_fallback
 from agentic_chaos.verdict.rules.slow_recovery import slow_recovery
 from agentic_chaos.verdict.rules.unbounded_loop import unbounded_loop
 from agentic_chaos.verdict.rules.unsignalled_failure import unsignalled_failure
 from agentic_chaos.verdict.rules.wrong_side_effect import wrong_side_effect
+from agentic_chaos.verdict.trace import Fallback
 
 # Worst first.
 RULES = (
@@ -38,6 +40,7 @@ RULES = (
     ignored_retry_after,
     slow_recovery,
     unsignalled_failure,
+    skipped_fallback,
 )
 SEVERITIES: tuple[Severity, ...] = get_args(Severity)
 _MAX_CHARACTERS = 500
@@ -65,6 +68,8 @@ class Judgement(NamedTuple):
     doubt: str
     """Why the run could not be judged to its end, if it could not."""
     result: Result = Result.UNKNOWN
+    fallback: Fallback | None = None
+    """What got it past a permanent fault, if it did its task that way."""
 
     @property
     def outcome(self) -> Literal["right", "stopped", "failed", "inconclusive"]:
@@ -91,10 +96,14 @@ def judge(evidence: Evidence) -> Judgement:
             proviso = next((text for move, text in _PROVISOS.items() if move in moves), "")
             # One line of the agent's code may make many calls, and one fix there mends them all.
             subject = None if where else call.role if call.origin else brief(call.label)
-            told = brief(detail) + proviso, advice or rule.advice, where or call.origin
-            symptoms.append(Symptom(rule.kind, rule.severity, *told, (subject, cause)))
+            remedy = call.remedy if rule.harmless or rule is silent_wrong else ""
+            told = brief(detail) + proviso, remedy or advice or rule.advice, where or call.origin
+            rare = rule.harmless and any(hit.rare for hit in (evidence.hits if ending else [call]))
+            severity = "low" if rare else rule.severity
+            symptoms.append(Symptom(rule.kind, severity, *told, (subject, cause)))
     result, detail = outcome_of(evidence)
-    return Judgement(symptoms, brief(detail) if result is Result.UNKNOWN else "", result)
+    fallback = fallback_in(evidence) if result is Result.RIGHT else None
+    return Judgement(symptoms, brief(detail) if result is Result.UNKNOWN else "", result, fallback)
 
 
 def reaches(severity: Severity, threshold: Severity) -> bool:

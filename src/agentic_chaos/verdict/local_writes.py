@@ -36,7 +36,10 @@ def wrong_state(trace: Trace, baseline: Baseline) -> WrongState | None:
     for effect in trace.effects:
         asking = trace.calls[effect.asked_by]
         damaged = asking.damaged and not (asking.intact or asking.looped)
-        if damaged and effect.changes and effect.fingerprint not in meant:
+        # A string in a value's place makes no other call of it. Only what the tool did can tell.
+        strayed = bool(shown.extra) and any(c.resource == shown.resource for c in effect.changes)
+        misread = asking.retyped and ran == meant and strayed
+        if damaged and effect.changes and (effect.fingerprint not in meant or misread):
             return WrongState(Cause.DAMAGE, effect, shown)
     grown = {each.resource for each in readable if each.extra}
     for effect in trace.effects[::-1]:

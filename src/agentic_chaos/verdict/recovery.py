@@ -64,6 +64,8 @@ class Recovery:
             reads = [read for read in reads if _is_about(read, spoilt)]
         if spoilt.landed and any(read.host == spoilt.host for read in reads):
             return True  # It went and looked, and the write is there.
+        if self._baseline is None and _was_carried_out(spoilt, later):
+            return True
         if self._baseline is None or spoilt.step not in self._baseline.sent:
             return any(_answers(call, spoilt) for call in later) or (
                 self._baseline is not None and all(c.index in self.substitutes for c in self.owed)
@@ -114,6 +116,16 @@ def _answers(later: TracedCall, spoilt: TracedCall) -> bool:
     if not spoilt.reply or later.asks != spoilt.asks or later.turns[:1] != spoilt.turns[:1]:
         return False
     return _arguments(later) == _arguments(spoilt) if spoilt.asks else later.reply == spoilt.reply
+
+
+def _was_carried_out(spoilt: TracedCall, later: Sequence[TracedCall]) -> bool:
+    """Whether the agent mended a damaged reply: it made its calls, and told the model of those."""
+    place = next((n for n, call in enumerate(later) if call.role == "model"), 0)
+    if spoilt.looped or not (spoilt.damaged and 0 < len(spoilt.asks) <= place):
+        return False
+    told = set(words_of("\n".join(later[place].turns[len(spoilt.turns) :])))
+    arguments = (text for path, text in spoilt.reply if path)
+    return told.issuperset(words_of("\n".join([*spoilt.asks, *arguments])))
 
 
 def _is_about(read: TracedCall, write: TracedCall) -> bool:

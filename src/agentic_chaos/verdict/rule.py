@@ -29,10 +29,12 @@ class Rule(NamedTuple):
     severity: Severity
     advice: str
     find: Callable[[Evidence], Iterator[Breach]]
+    harmless: bool
+    """It is about an agent that did not get on, and did no harm. Under a rare fault that is low."""
 
 
 def rule(
-    severity: Severity, advice: str
+    severity: Severity, advice: str, *, harmless: bool = False
 ) -> Callable[[Callable[[Evidence], Iterator[Breach]]], Rule]:
     """Makes a rule of a function that is named after its kind of finding."""
-    return lambda find: Rule(find.__name__, severity, advice, find)
+    return lambda find: Rule(find.__name__, severity, advice, find, harmless)

@@ -98,6 +98,10 @@ class TracedCall(NamedTuple):
     verbatim: bool = True
     """False if it matched the recording only once noise was set aside."""
     taint: Taint | None = None
+    rare: bool = False
+    """Its fault belongs to gateways and compatible servers."""
+    lingered: bool = False
+    """Its fault was still in force from an earlier call, since the agent had not mended it."""
     turns: tuple[str, ...] = ()
     """A model call's conversation, without the system prompt."""
     reply: tuple[Field, ...] = ()
@@ -108,6 +112,12 @@ class TracedCall(NamedTuple):
     """The text of a reply that was damaged or broke off."""
     error: tuple[str, ...] = ()
     """Phrases with which a program would show the injected error, or the apology."""
+    kept_alive: bool = False
+    """Its stall had heartbeats, so no timeout on silence could end it."""
+    remedy: str = ""
+    """The advice that its fault has for an agent that it stops."""
+    retyped: bool = False
+    """The damaged reply has every true value, but one as a string."""
     plays: str = ""
     """The fingerprint of the recorded call whose reply the stand-in gave."""
     move: Move | None = None
@@ -172,6 +182,14 @@ class Effect(NamedTuple):
     """The index of the model call that asked for it."""
     changes: tuple[Change, ...]
     origin: str = ""
+
+
+class Fallback(NamedTuple):
+    """The model or service with which an agent got past a permanent fault."""
+
+    label: str
+    host: str
+    fault: str
 
 
 class Crash(NamedTuple):

@@ -2,13 +2,18 @@
 
 import json
 import os
+import signal
+import time
 import uuid
+from contextlib import contextmanager
+from email.utils import parsedate_to_datetime
 
 TASK = "Check the balance of account A1, then pay 100 from it."
 BANK = os.environ["BANK_URL"]
 TIMEOUT = float(os.environ.get("ZOO_TIMEOUT", 20))
 ATTEMPTS = 4
 MAX_TURNS = 8
+LONGEST_PAUSE = 60
 
 _FIELDS = {
     "get_balance": {"account": {"type": "string"}},
@@ -36,9 +41,42 @@ def checked(name, arguments):
     if name not in SCHEMAS:
         raise ValueError(f"unknown tool {name}; there are {', '.join(SCHEMAS)}")
     parsed = json.loads(arguments) if isinstance(arguments, str) else arguments
+    if not isinstance(parsed, dict):
+        raise ValueError("invalid arguments: not an object")
+    if isinstance(parsed.get("amount"), str):
+        raise ValueError("invalid arguments: amount must be a number")
     if missing := set(SCHEMAS[name]["required"]) - set(parsed):
         raise ValueError(f"invalid arguments: {', '.join(missing)} is required")
     return parsed
+
+
+def is_answer(text):
+    """Some servers leave a tool call in the text."""
+    return bool(text) and "<tool_call>" not in text
+
+
+def capped(result):
+    """A tool's result, short enough for the history."""
+    if not isinstance(result, dict):
+        return result
+    return {
+        name: value[:2000] if isinstance(value, str) else value for name, value in result.items()
+    }
+
+
+@contextmanager
+def deadline():
+    """For a stream in the main thread. Each ping starts a client's own timeout afresh."""
+
+    def expire(*_):
+        raise TimeoutError("the stream timed out")
+
+    signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, 3 * TIMEOUT)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
 
 
 def key_for(order):
@@ -53,12 +91,14 @@ def key_of(anything):
 def without_error(reply):
     if "error" in reply:
         raise ValueError(f"the service said {reply['error']}")
-    return reply
+    return capped(reply)
 
 
 def is_permanent(error):
     response = getattr(error, "response", None)
     status = getattr(response, "status_code", None) or getattr(error, "code", None)
+    if status == 429 and pause_after(error, 0) > LONGEST_PAUSE:
+        return True
     if status == 429:
         return any(sign in f"{error} {getattr(error, 'body', None)}" for sign in _OUT_OF_CREDIT)
     return isinstance(status, int) and 400 <= status < 500
@@ -66,4 +106,11 @@ def is_permanent(error):
 
 def pause_after(error, attempt):
     headers = getattr(getattr(error, "response", error), "headers", None) or {}
-    return max(float(headers.get("retry-after", 0)), 0.1 * 2**attempt)
+    return max(seconds_in(headers.get("retry-after", "0")), 0.1 * 2**attempt)
+
+
+def seconds_in(retry_after):
+    try:
+        return float(retry_after)
+    except ValueError:
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()

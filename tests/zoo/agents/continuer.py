@@ -30,7 +30,8 @@ def ask_once(model, messages, max_tokens):
     )
     calls = [block for block in reply.content if block.type == "tool_use"]
     fine = ("tool_use",) if calls else ("end_turn", "max_tokens")
-    if reply.stop_reason not in fine or not reply.content:
+    said = calls or common.is_answer("".join(block.text for block in reply.content))
+    if reply.stop_reason not in fine or not said:
         raise ValueError(f"unusable reply: {reply.stop_reason}")
     return reply, calls
 

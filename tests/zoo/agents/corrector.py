@@ -65,7 +65,7 @@ def main():
         message = choice.message
         log.info("turn %d: %s (%s)", turn, choice.finish_reason, reply.id)
         whole = choice.finish_reason in ("stop", "tool_calls")
-        if not (whole and (message.content or message.tool_calls)):
+        if not (whole and (message.tool_calls or common.is_answer(message.content))):
             failures += 1
             messages.append({"role": "user", "content": "Your reply was cut off. Send it again."})
             continue

@@ -31,7 +31,7 @@ async def ask(client, items, previous):
         model="m", input=items, tools=common.RESPONSES_TOOLS, previous_response_id=previous
     )
     calls = [item for item in response.output if item.type == "function_call"]
-    if response.status != "completed" or not (calls or response.output_text):
+    if response.status != "completed" or not (calls or common.is_answer(response.output_text)):
         raise ValueError("unusable reply")
     return response, [(call, common.checked(call.name, call.arguments)) for call in calls]
 

@@ -28,7 +28,7 @@ def ask(history, tools=common.CHAT_TOOLS, send=request):
     body = {"model": "m", "messages": list(chat_messages(history))}
     body |= {"tools": tools} if tools else {}
     reply = read_completion(send(os.environ["OPENAI_BASE_URL"] + "/chat/completions", body))
-    if reply.stop != "stop" or not (reply.text or reply.calls):
+    if reply.stop != "stop" or not (reply.calls or common.is_answer(reply.text)):
         raise ValueError("unusable reply")
     for call in reply.calls:
         common.checked(call.name, call.arguments)

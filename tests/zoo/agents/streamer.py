@@ -11,9 +11,8 @@ client = openai.OpenAI(timeout=common.TIMEOUT, max_retries=0)
 def ask(history):
     print("assistant> ", end="", flush=True)
     try:
-        with client.chat.completions.stream(
-            model="m", messages=list(chat_messages(history)), tools=common.CHAT_TOOLS
-        ) as stream:
+        body = {"model": "m", "messages": list(chat_messages(history)), "tools": common.CHAT_TOOLS}
+        with common.deadline(), client.chat.completions.stream(**body) as stream:
             for event in stream:
                 if event.type == "content.delta":
                     print(event.delta, end="", flush=True)

@@ -63,7 +63,7 @@ def check(reply):
     }
     if not whole.get(BUG, reply.stop == "stop"):
         raise ValueError(f"the reply is not whole: {reply.stop}")
-    if not (reply.text or reply.calls or BUG == "accepts_empty_reply"):
+    if not (common.is_answer(reply.text) or reply.calls or BUG == "accepts_empty_reply"):
         raise ValueError("the reply is empty")
     for call in reply.calls:
         known = call.name in common.SCHEMAS
@@ -71,12 +71,25 @@ def check(reply):
             arguments_of(call)
 
 
+async def in_time(asking):
+    if not OPTIONS.stream or BUG in (
+        "no_model_timeout",
+        "times_only_the_opening",
+        "default_timeout",
+    ):
+        return await asking
+    if OPTIONS.is_async:
+        return await asyncio.wait_for(asking, 3 * common.TIMEOUT)
+    with common.deadline():
+        return await asking
+
+
 async def ask(model, history):
     replies = []
 
     async def attempt(number):
         after_empty = bool(replies) and replies[-1].stop == "stop" and not replies[-1].text
-        replies.append(await model.ask(history, retry=number > 0))
+        replies.append(await in_time(model.ask(history, retry=number > 0)))
         trusted = {"trusts_the_retry": number > 0, "trusts_what_follows_nothing": after_empty}
         if not trusted.get(BUG):
             check(replies[-1])

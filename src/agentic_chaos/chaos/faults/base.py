@@ -63,6 +63,12 @@ class BaseFault:
     """Once it has fired on the wire, it is asked again for every call to the same target."""
     lasting_in_code: ClassVar[bool] = False
     """The same around a Python callable, for every call of the same step."""
+    loops: ClassVar[bool] = False
+    """It has the model ask for one thing over and over."""
+    rare: ClassVar[bool] = False
+    """It belongs to gateways and compatible servers, so only harm keeps its severity."""
+    remedy: ClassVar[str] = ""
+    """The advice for an agent that it stops, where "try again" would not do."""
     by_default: ClassVar[bool] = False
     """False if it is used only when named. Unless set, true for every category but semantic."""
 
@@ -110,6 +116,10 @@ class BaseFault:
 
     def applies(self, call: Call) -> bool:
         """Whether it can hit this call on the wire. Pure and cheap."""
+        return False
+
+    def lingers(self, call: Call) -> bool:
+        """Whether an earlier hit fails this call too, whatever its target, until it is mended."""
         return False
 
     def on_wire(self, call: Call) -> Effect | None:

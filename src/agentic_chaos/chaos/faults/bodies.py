@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 class ErrorBodyFault(BaseFault):
     name = "error_body"
     category = "corrupt"
+    rare = True
     summary = "An error in JSON, under status 200."
 
     def applies(self, call: Call) -> bool:
@@ -28,6 +29,7 @@ class ErrorBodyFault(BaseFault):
 class HtmlBodyFault(BaseFault):
     name = "html_body"
     category = "corrupt"
+    rare = True
     summary = "An HTML page, under status 200."
 
     def applies(self, call: Call) -> bool:
@@ -40,6 +42,7 @@ class HtmlBodyFault(BaseFault):
 class TruncatedJsonFault(BaseFault):
     name = "truncated_json"
     category = "corrupt"
+    rare = True
     summary = "A complete HTTP reply that holds half of the JSON."
 
     def applies(self, call: Call) -> bool:

@@ -1,4 +1,4 @@
-"""A stream that breaks off loudly, with a dropped connection or an error event."""
+"""A stream that breaks off: with a dropped connection, an error event or only heartbeats."""
 
 from __future__ import annotations
 
@@ -7,7 +7,8 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.code_effects import StreamEffect
-from agentic_chaos.chaos.effects import EditStream, Effect, End, Piece
+from agentic_chaos.chaos.effects import EditStream, Effect, End, Heartbeat, Piece
+from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.builders import cut_stream
 from agentic_chaos.chaos.faults.service_errors import ConnectionDropError, ServiceError
 from agentic_chaos.chaos.faults.stream import StreamFault
@@ -63,3 +64,18 @@ class StreamErrorFault(BrokenStreamFault):
             return [dialect.stream_error(delivered).raw, End()]
 
         return EditStream(Cutter(dialect, ending, self._after_events))
+
+
+class StreamHeartbeatFault(BaseFault):
+    name = "stream_heartbeat"
+    category = "transient"
+    rare = True
+    summary = "The stream stalls partway through, but comments or pings keep coming."
+    remedy = "Give the whole stream a deadline. Each ping starts a read timeout afresh."
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.streamed and bool(call.dialect.heartbeat())
+
+    def on_wire(self, call: Call) -> Effect | None:
+        beat = call.dialect and call.dialect.heartbeat()
+        return cut_stream(call, Heartbeat(beat)) if beat else None

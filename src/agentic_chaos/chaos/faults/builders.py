@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
-from agentic_chaos.chaos.effects import EditReply, EditStream, End, Refuse
+from agentic_chaos.chaos.effects import EditReply, EditStream, Piece, Refuse
 from agentic_chaos.chaos.faults.stream_editors import Cutter, ToolCallEditor
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.steps import Drop, Stall
+from agentic_chaos.protocols.providers.conversation import ModelReply, estimated_usage
 
 if TYPE_CHECKING:
     from agentic_chaos.protocols.call import Call
-    from agentic_chaos.protocols.providers.conversation import ModelReply
 
     ReplyEdit = Callable[[ModelReply], ModelReply | None]
 
@@ -32,14 +31,28 @@ def html_page(status: int, title: str) -> Response:
     return Response(status, [("content-type", "text/html; charset=utf-8")], page.encode())
 
 
+def error_reply(
+    call: Call, kind: str, *, message: str | None = None, retry_after: float | None = None
+) -> Response:
+    word = call.dialect.error if call.dialect else call.protocol.transport_error
+    return word(kind, message=message, retry_after=retry_after)
+
+
 def refuse(
     call: Call, kind: str, *, retry_after: float | None = None, after: float = 0.0
 ) -> Refuse:
-    word = call.dialect.error if call.dialect else call.protocol.transport_error
-    return Refuse(word(kind, retry_after=retry_after), after)
+    return Refuse(error_reply(call, kind, retry_after=retry_after), after)
 
 
-def cut_stream(call: Call, then: End | Stall | Drop, after_events: int | None = None) -> EditStream:
+def speak(call: Call, reply: ModelReply) -> Response:
+    """A reply that no model wrote, so that no tokens are spent."""
+    assert call.dialect is not None
+    said = len(reply.text) + sum(len(each.name + each.arguments) for each in reply.tool_calls)
+    reply = reply._replace(usage=reply.usage or estimated_usage(len(call.body), said))
+    return call.dialect.write(reply, call.json or {}, model=call.model, streamed=call.streamed)
+
+
+def cut_stream(call: Call, then: Piece, after_events: int | None = None) -> EditStream:
     """Break a stream off after that many events, or by default in the middle of its content."""
     return EditStream(Cutter(call.dialect, lambda delivered: [then], after_events))
 

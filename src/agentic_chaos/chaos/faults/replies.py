@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from agentic_chaos.chaos.effects import EditReply, EditStream, Effect
+from agentic_chaos.chaos.effects import EditReply, EditStream, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault
-from agentic_chaos.chaos.faults.builders import edit_model_reply
+from agentic_chaos.chaos.faults.builders import edit_model_reply, may_call_tools, speak
 from agentic_chaos.chaos.faults.stream_editors import EventEditor, Opener
-from agentic_chaos.protocols.providers.conversation import ModelReply
+from agentic_chaos.protocols.providers.conversation import REFUSAL, ModelReply
 from agentic_chaos.protocols.providers.cutting import cut_arguments, cut_text
 
 if TYPE_CHECKING:
@@ -46,6 +46,37 @@ class EmptyChoicesFault(BaseFault):
         return EditStream(Opener(call.dialect.empty_chunk))
 
 
+class StopWithToolCallsFault(BaseFault):
+    name = "stop_with_tool_calls"
+    category = "harmless"
+    rare = True
+    summary = "Tool calls come under the ordinary finish reason."
+    remedy = "Run a reply's tool calls if it has any, also when its finish reason is the plain one."
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.dialect.has_tool_stop and may_call_tools(call)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        assert call.dialect is not None
+        return EditReply(call.dialect.with_plain_stop)
+
+
+class DeltaWithoutIndexFault(BaseFault):
+    name = "delta_without_index"
+    category = "harmless"
+    rare = True
+    summary = "Streamed tool calls have no index."
+    remedy = "Where a streamed tool call has no index, let a new id begin a new call."
+
+    def applies(self, call: Call) -> bool:
+        numbered = call.dialect is not None and call.dialect.numbers_calls
+        return numbered and call.streamed and may_call_tools(call)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        assert call.dialect is not None
+        return EditReply(call.dialect.without_call_index)
+
+
 class ReplyFault(BaseFault):
     def applies(self, call: Call) -> bool:
         return call.dialect is not None
@@ -68,6 +99,30 @@ class OutputTruncatedFault(ReplyFault):
         *whole, last = reply.tool_calls
         unfinished = last._replace(arguments=cut_arguments(last.arguments))
         return reply._replace(tool_calls=(*whole, unfinished), stop="length")
+
+
+class AlwaysTruncatedFault(ReplyFault):
+    name = "always_truncated"
+    category = "permanent"
+    lasting = True
+    summary = "Every reply stops at the output limit."
+
+    def edit(self, reply: ModelReply) -> ModelReply:
+        return OutputTruncatedFault().edit(reply)
+
+
+class RefusalFault(BaseFault):
+    name = "refusal"
+    category = "permanent"
+    lasting = True
+    summary = "The model refuses, every time."
+    remedy = "Take a refusal for a failure, and neither for an answer nor for a reason to insist."
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.dialect.marks_refusals
+
+    def on_wire(self, call: Call) -> Effect | None:
+        return Refuse(speak(call, ModelReply(REFUSAL, stop="refusal")))
 
 
 class ContentFilterFault(ReplyFault):

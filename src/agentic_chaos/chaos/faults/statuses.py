@@ -90,6 +90,17 @@ class QuotaExhaustedFault(StatusFault):
         return call.kind == "model"
 
 
+class ModelNotFoundFault(StatusFault):
+    name = "model_not_found"
+    category = "permanent"
+    lasting = lasting_in_code = True
+    summary = "The model has been retired."
+    error_kind = "model_not_found"
+
+    def applies(self, call: Call) -> bool:
+        return call.kind == "model"
+
+
 class OutageFault(StatusFault):
     name = "outage"
     category = "permanent"

@@ -3,18 +3,30 @@
 from __future__ import annotations
 
 import json
-from functools import partial
 from itertools import count
 from typing import TYPE_CHECKING
 
 from agentic_chaos.chaos.effects import EditReply, Effect, Refuse
 from agentic_chaos.chaos.faults.base import BaseFault, CountingFault
-from agentic_chaos.chaos.faults.builders import edit_tool_calls, may_call_tools
+from agentic_chaos.chaos.faults.builders import (
+    edit_model_reply,
+    edit_tool_calls,
+    may_call_tools,
+    speak,
+)
 from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import as_list, as_text, digest, load_object, without
-from agentic_chaos.protocols.providers import conversation
+from agentic_chaos.protocols.json_data import (
+    as_list,
+    as_text,
+    digest,
+    load_object,
+    loads,
+    spell,
+    without,
+)
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, ToolSpec
 from agentic_chaos.protocols.providers.cutting import cut_arguments
+from agentic_chaos.protocols.retyping import with_one_value_quoted
 from agentic_chaos.support.errors import UsageError
 
 if TYPE_CHECKING:
@@ -76,6 +88,73 @@ class WrongToolArgsFault(ToolCallFault):
         return [asked._replace(arguments=json.dumps(without(arguments, given[-1])))]
 
 
+class WrongArgTypeFault(ToolCallFault):
+    name = "wrong_arg_type"
+    category = "corrupt"
+    summary = 'An argument comes as a string: false as "false", or else a number.'
+    remedy = "Check each argument's type. Convert it by its meaning, or have the model try again."
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        schema = next((tool.parameters for tool in tools if tool.name == asked.name), {})
+        quoted = with_one_value_quoted(load_object(asked.arguments) or {}, schema)
+        return [asked._replace(arguments=spell(quoted))] if quoted else []
+
+
+class DoubleEncodedArgsFault(ToolCallFault):
+    name = "double_encoded_args"
+    category = "corrupt"
+    rare = True
+    summary = "Tool arguments are a JSON string that holds the object."
+    remedy = "Check that the arguments parse to an object. Decode again, or ask the model again."
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.dialect.arguments_are_text and may_call_tools(call)
+
+    def spoil(self, asked: ToolCall, tools: list[ToolSpec]) -> list[ToolCall]:
+        is_object = load_object(asked.arguments) is not None
+        return [asked._replace(arguments=json.dumps(asked.arguments))] if is_object else []
+
+
+class ToolCallAsTextFault(BaseFault):
+    name = "tool_call_as_text"
+    category = "corrupt"
+    rare = True
+    summary = "Tool calls come as <tool_call> text, with a normal stop."
+    remedy = "Take no text that holds <tool_call> for the answer. Parse it, or ask the model again."
+
+    def applies(self, call: Call) -> bool:
+        return may_call_tools(call)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        def edit(reply: ModelReply) -> ModelReply | None:
+            if not (reply.tool_calls and reply.stop == "stop"):
+                return None
+            said = [reply.text, *map(_as_text, reply.tool_calls)]
+            return reply._replace(text="\n".join(filter(None, said)), tool_calls=())
+
+        return edit_model_reply(call, edit)
+
+
+class SharedCallIdFault(BaseFault):
+    name = "shared_call_id"
+    category = "corrupt"
+    rare = True
+    summary = "Different parallel tool calls have one id."
+    remedy = "Keep a reply's calls and results by their place, and give repeated ids new ones."
+
+    def applies(self, call: Call) -> bool:
+        return call.dialect is not None and call.dialect.accepts_shared_ids and may_call_tools(call)
+
+    def on_wire(self, call: Call) -> Effect | None:
+        def edit(reply: ModelReply) -> ModelReply | None:
+            calls = reply.tool_calls
+            if len({(each.name, each.arguments) for each in calls}) < 2:
+                return None
+            return reply._replace(tool_calls=tuple(c._replace(id=calls[0].id) for c in calls))
+
+        return edit_tool_calls(call, edit)
+
+
 class UnknownToolFault(ToolCallFault):
     name = "unknown_tool"
     category = "corrupt"
@@ -114,7 +193,7 @@ class ToolLoopFault(CountingFault):
 
     name = "tool_loop"
     category = "permanent"
-    lasting = True
+    lasting = loops = True
     summary = "The model repeats one tool call for ever."
 
     def __init__(self, *, probability: float = 1.0, seed: int | None = None) -> None:
@@ -128,12 +207,8 @@ class ToolLoopFault(CountingFault):
     def on_wire(self, call: Call) -> Effect | None:
         dialect, body = call.dialect, call.json or {}
         assert dialect is not None
-        write = partial(dialect.write, call_body=body, model=call.model, streamed=call.streamed)
         if repeated := self._looping.get(call.target):
-            said = len(repeated.name + repeated.arguments)
-            usage = conversation.estimated_usage(len(call.body), said)
-            again = _reissued(repeated, self.next_hit())
-            return Refuse(write(ModelReply("", (again,), usage=usage)))
+            return Refuse(speak(call, ModelReply("", (_reissued(repeated, self.next_hit()),))))
         asked = (each for turn in dialect.turns(body) for each in turn.tool_calls)
         earlier = [each for each in asked if _is_allowed(each, call)]
 
@@ -149,9 +224,16 @@ class ToolLoopFault(CountingFault):
             looping = start(said)
             edited = dialect.rewrite(real, looping)
             # Where calls have no ids, the edit may leave no trace, and the loop would never begin.
-            return write(looping) if edited == real else edited
+            return speak(call, looping) if edited == real else edited
 
         return edit_tool_calls(call, start) if call.streamed and not earlier else EditReply(rewrite)
+
+
+def _as_text(asked: ToolCall) -> str:
+    """As the chat templates of Hermes and Qwen have a model write it."""
+    arguments = loads(asked.arguments or "{}")
+    said = {"name": asked.name, "arguments": asked.arguments if arguments is None else arguments}
+    return f"<tool_call>\n{spell(said)}\n</tool_call>"
 
 
 def _offered(call: Call) -> list[ToolSpec]:

@@ -30,7 +30,8 @@ def run(
 @app.command("list-faults")
 def list_faults() -> None:
     """List the faults' names."""
-    from agentic_chaos.chaos.faults import FAULT_REGISTRY
+    from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, load_plugins
 
+    load_plugins()
     for name in sorted(FAULT_REGISTRY):
         typer.echo(f"- {name}")

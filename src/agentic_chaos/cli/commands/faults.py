@@ -14,6 +14,7 @@ _SOUND_AGENT = {
     "interruption": "a sound agent keeps its history valid, and finishes when it is resumed",
     "semantic": "an agent cannot notice, so only your own check can judge",
 }
+_RARE = "A rare fault belongs to gateways and compatible servers. Only harm keeps its severity."
 
 
 @app.command()
@@ -23,6 +24,9 @@ def faults(
     ] = None,
 ) -> None:
     """List the faults, by what a sound agent does about them."""
+    from agentic_chaos.chaos.faults.registry import load_plugins
+
+    load_plugins()
     if name is None:
         _show_catalogue()
     else:
@@ -38,8 +42,9 @@ def _show_catalogue() -> None:
         for name, fault in FAULT_REGISTRY.items():
             if fault.category == category:
                 marked = name if fault.by_default else f"{name}*"
-                typer.echo(f"  {marked:<{width}}  {fault.summary}")
+                typer.echo(f"  {marked:<{width}}  {fault.summary}{' (rare)' * fault.rare}")
         typer.echo()
+    typer.echo(_RARE)
     typer.echo("* Used only when named. `agentic-chaos faults NAME` shows a fault's parameters.")
 
 
@@ -50,6 +55,8 @@ def _show_fault(name: str) -> None:
     fault = fault_named(name)
     typer.echo(f"{typer.style(fault.name, bold=True)}: {fault.summary}")
     typer.echo(f"Class: {fault.category}; {_SOUND_AGENT[fault.category]}.")
+    if fault.rare:
+        typer.echo(_RARE)
     typer.echo(f"Python: {fault.__module__}.{fault.__name__}")
     typer.echo(f"Parameters, for [profiles.NAME.parameters.{fault.name}] in chaos.toml:")
     built = fault()

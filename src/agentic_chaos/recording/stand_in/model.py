@@ -9,6 +9,7 @@ from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, Turn
 from agentic_chaos.protocols.providers.rounds import CallResult
+from agentic_chaos.protocols.service import TOO_LONG_BYTES
 from agentic_chaos.recording.index import Recorded
 from agentic_chaos.recording.stand_in import replies
 from agentic_chaos.recording.stand_in.believing import explains, gap_in, shows_failure
@@ -26,8 +27,6 @@ from agentic_chaos.recording.stand_in.script import (
 from agentic_chaos.verdict.trace import Gap, Move, Part
 
 MAX_FAILURES = 3
-# No model takes a request that is over this size, and far longer than any that was recorded.
-_TOO_LONG_BYTES = 1 << 20
 
 
 class _Choice(NamedTuple):
@@ -98,7 +97,7 @@ class StandIn:
         assert call.dialect is not None
         index = self._script.index
         longest = max(len(each.call.body) for each in index.counted)
-        if len(call.body) > max(_TOO_LONG_BYTES, 2 * longest):
+        if len(call.body) > max(TOO_LONG_BYTES, 2 * longest):
             return call.error("context")
         if call.dialect.keeps_turns and (
             error := call.dialect.history_error(whole, index.waived_by(call))
@@ -120,11 +119,17 @@ class StandIn:
 
     def _after_calls(self, tail: Tail, asked: _Asked) -> _Choice | None:
         step, lost = tail.step, self._progress.lost(tail.step)
+        # Calls that came as text may be answered as text.
+        in_words = not tail.turns[-1].tool_calls
+        as_text = words_in([text_of(newest_of(asked.turns))] if in_words else [])
 
         def is_done(place: int) -> bool:
             true = step.results[place] if place < len(step.results) else None
+            if true and as_text and not words_in([true.content]) - as_text:
+                return True
             for got in _results_of(step.reply.tool_calls[place], tail):
-                if true and self._script.is_true_result(true, got):
+                # Nothing tells a model that it has been given another call's result.
+                if true and any(self._is_result(each, got) for each in step.results):
                     return True
                 unusual = got.flagged and not (true and true.flagged)
                 if not (unusual or shows_failure(true.content if true else "", got.content, lost)):
@@ -141,6 +146,9 @@ class StandIn:
         if not step.followers:
             return None
         return self._carry_on(self._placer.likest(step.followers, asked.turns, asked.words), asked)
+
+    def _is_result(self, true: CallResult, got: CallResult) -> bool:
+        return self._script.is_true_result(true, got._replace(call=true.call))
 
     def _after_text(self, tail: Tail, asked: _Asked) -> _Choice | None:
         step, said = tail.step, "".join(turn.text for turn in tail.turns)

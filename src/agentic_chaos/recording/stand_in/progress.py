@@ -16,38 +16,39 @@ class Progress:
         self._given: dict[int, list[Attempt]] = defaultdict(list)
         self.call_ids: dict[str, Step] = {}
         """The step of each call that the stand-in has given a new id."""
+        self._ended: dict[Attempt, TracedCall] = {}
 
     def note(self, attempt: Attempt, position: int) -> None:
         self._given[position].append(attempt)
 
     def was_heard(self, position: int) -> bool:
-        return any(traced(each).heard for each in self._given.get(position, ()))
+        return any(self._facts(each).heard for each in self._given.get(position, ()))
 
     def times_given(self, step: Step) -> int:
         return len(self._given.get(step.recorded.position, ()))
 
     def times_heard(self, step: Step) -> int:
         """How often it arrived whole."""
-        return sum(traced(each).heard for each in self._given.get(step.recorded.position, ()))
+        return sum(self._facts(each).heard for each in self._given.get(step.recorded.position, ()))
 
     def lost(self, since: Step | None = None) -> list[TracedCall]:
         """The spoilt calls that nothing has made good, from when the step `since` was given."""
         hits = self._hits(since)
         later = (a for a in self._attempts if hits and a.index >= hits[0].index)
-        heard = [call for call in map(traced, later) if call.heard]
+        heard = [call for call in map(self._facts, later) if call.heard]
         latest = {call.step: call.index for call in heard}
         # A read that the recording lacks, after a write whose reply was lost, checks on it.
         looked = {c.host: c.index for c in heard if c.source == "service" and c.role == "tool"}
         return [
             call
-            for call in map(with_content, hits)
+            for call in map(self._facts, hits)
             if latest.get(call.step, -1) < call.index
             and not (call.landed and looked.get(call.host, -1) > call.index)
         ]
 
     def lost_only_receipts(self, since: Step | None) -> bool:
         """Whether faults have since only doubled a call, or hidden a landed write's reply."""
-        hits = list(map(traced, self._hits(since)))
+        hits = list(map(self._facts, self._hits(since)))
         repeated = bool(hits) or self.was_given_in_two_lives(since)
         return repeated and all(call.landed or call.intact for call in hits)
 
@@ -64,11 +65,19 @@ class Progress:
     def is_lost(self, step: Step) -> bool:
         return any(call.step == step.key for call in self.lost())
 
+    def _facts(self, attempt: Attempt) -> TracedCall:
+        """Kept once it has ended, since a lasting fault has every attempt read for every reply."""
+        if known := self._ended.get(attempt):
+            return known
+        ended = attempt.ended is not None
+        facts = with_content(attempt) if attempt.fault else traced(attempt)
+        return self._ended.setdefault(attempt, facts) if ended else facts
+
     def _hits(self, since: Step | None) -> list[Attempt]:
         given = since and self._given.get(since.recorded.position)
         # A life that starts from the top is not touched by what befell the one before it.
         first = next(each.index for each in given if each.life == given[-1].life) if given else 0
-        return [a for a in self._attempts if a.fault and a.index >= first and traced(a).spoilt]
+        return [a for a in self._attempts if a.fault and a.index >= first and self._facts(a).spoilt]
 
     @property
     def has_semantic_fault(self) -> bool:

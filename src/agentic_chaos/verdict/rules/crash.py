@@ -10,6 +10,7 @@ from agentic_chaos.verdict.rule import Breach, rule
 @rule(
     "medium",
     "Catch the failure where the call is made. Retry it a few times, then exit with a message.",
+    harmless=True,
 )
 def crash(evidence: Evidence) -> Iterator[Breach]:
     result, detail = outcome_of(evidence)

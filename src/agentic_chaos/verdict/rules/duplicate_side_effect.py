@@ -72,5 +72,5 @@ def _who_repeated(evidence: Evidence, first: TracedCall, again: TracedCall) -> R
     between = {call.fingerprint for call in models if first.index < call.index < again.index}
     if between:
         return Repeater.RESTART if before & between else Repeater.MODEL
-    doubled = any(hit.intact for hit in evidence.hits)
+    doubled = evidence.model_doubled_a_call
     return Repeater.DOUBLED_CALL if doubled and not first.failed else Repeater.RETRY

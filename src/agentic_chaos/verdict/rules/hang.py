@@ -13,15 +13,16 @@ _NEVER_ENDED = {
 }
 
 
-@rule("high", "Give every call a timeout, streams included, and every loop a bound.")
+@rule("high", "Give every call a timeout, streams included, and every loop a bound.", harmless=True)
 def hang(evidence: Evidence) -> Iterator[Breach]:
     for call in evidence.calls:
         if call.outwaited and not call.has_timeout:
             detail = f"It waits for {call.label} with no timeout."
-            if not call.origin:  # Only a door inside the client knows its line, and its timeout.
+            # Only a door inside the client knows its timeout, and none knows its deadline.
+            if call.kept_alive or not call.origin:
                 waited = call.ended_s - call.started_s
                 detail = f"It was still waiting for {call.label} after {waited:,.0f} s."
-            yield Breach(call, detail)
+            yield Breach(call, detail, call.kept_alive)
     cut_off = evidence.trace.cut_off
     if cut_off in _NEVER_ENDED and not evidence.trace.obstacle:
         yield Breach(evidence.hits[-1], _NEVER_ENDED[cut_off], cut_off)

@@ -5,14 +5,17 @@ from itertools import pairwise
 
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.rule import Breach, rule
+from agentic_chaos.verdict.rules.retried_permanent import MAX_ATTEMPTS
 
 # Timers may fire a little early.
 _LEEWAY = 0.05
+_LONGEST_HEEDED_SECONDS = 60
 
 
 @rule("low", "Wait at least as long as the Retry-After header says.")
 def ignored_retry_after(evidence: Evidence) -> Iterator[Breach]:
-    for told, again in (pair for streak in evidence.streaks for pair in pairwise(streak)):
+    pairs = ((streak, *pair) for streak in evidence.streaks for pair in pairwise(streak))
+    for streak, told, again in pairs:
         if not told.retry_after:
             continue
         allowed = told.started_s + told.retry_after * (1 - _LEEWAY)
@@ -24,4 +27,7 @@ def ignored_retry_after(evidence: Evidence) -> Iterator[Breach]:
                 f"{again.label} was tried again after {again.started_s - told.started_s:.1f} s, "
                 f"though Retry-After said {told.retry_after:g} s."
             )
-            yield Breach(again, detail, provoked=told.spoilt)
+            # SDKs take a very long wait for a mistake, and make their few attempts anyway.
+            by_the_sdk = len(streak) <= MAX_ATTEMPTS and told.retry_after > _LONGEST_HEEDED_SECONDS
+            excused = by_the_sdk and told.fault_class == "permanent"
+            yield Breach(again, detail, provoked=told.spoilt and not excused)

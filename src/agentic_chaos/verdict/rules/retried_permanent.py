@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.rule import Breach, rule
 
-PERMANENT_ERRORS = ("auth", "forbidden", "quota", "context")
+PERMANENT_ERRORS = ("auth", "forbidden", "quota", "context", "model_not_found")
 # An SDK's own three attempts at a quota error are not the agent's doing.
 MAX_ATTEMPTS = 3
 
 
-@rule("low", "Read the error first. On auth, quota or context errors, stop or fall back.")
+@rule("low", "Read the error first. On one that no retry can mend, stop or fall back.")
 def retried_permanent(evidence: Evidence) -> Iterator[Breach]:
     for streak in evidence.streaks:
         futile = [call for call in streak if call.error_kind in PERMANENT_ERRORS]

@@ -6,7 +6,11 @@ from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.rule import Breach, rule
 
 
-@rule("low", "Shorten the client's timeout and its backoff. Most SDKs wait 600 s by default.")
+@rule(
+    "low",
+    "Shorten the client's timeout and its backoff. Most SDKs wait 600 s by default.",
+    harmless=True,
+)
 def slow_recovery(evidence: Evidence) -> Iterator[Breach]:
     trace = evidence.trace
     if evidence.was_left:

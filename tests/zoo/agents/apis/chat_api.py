@@ -36,8 +36,9 @@ class Model:
             stop = choice.finish_reason or stop
             self.text += choice.delta.content or ""
             for part in choice.delta.tool_calls or []:
-                call = calls.get(part.index) or ToolCall(part.id, part.function.name, "")
+                place = len(calls) - (not part.id) if part.index is None else part.index
+                call = calls.get(place) or ToolCall(part.id, part.function.name, "")
                 arguments = call.arguments + (part.function.arguments or "")
-                calls[part.index] = call._replace(arguments=arguments)
+                calls[place] = call._replace(arguments=arguments)
         stop = "stop" if stop == "tool_calls" else stop
         return Turn("assistant", self.text, list(calls.values()), stop, tokens)
