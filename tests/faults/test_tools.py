@@ -68,6 +68,9 @@ def test_an_outage_stays_with_its_tool(service):
     assert statuses == [503, 200, 503]
 
 
+READS = {*STATUSES, "huge_tool_result"}
+
+
 def classified(method, url, body=b"", headers=()):
     return Classifier().classify(Request(method, url, list(headers), body))
 
@@ -80,8 +83,8 @@ def mcp_call(url="http://127.0.0.1/mcp"):
     ("call", "suited"),
     [
         (classified("HEAD", "http://127.0.0.1/a"), STATUSES),
-        (classified("GET", "http://127.0.0.1/a", headers=[("Accept", "text/html")]), STATUSES),
-        (classified("GET", "http://127.0.0.1/a"), {*STATUSES, *RESULTS, "error_body", "html_body"}),
+        (classified("GET", "http://127.0.0.1/a", headers=[("Accept", "text/html")]), READS),
+        (classified("GET", "http://127.0.0.1/a"), {*READS, *RESULTS, "error_body", "html_body"}),
         (mcp_call(), {*STATUSES, *RESULTS, "html_body", "rpc_error", "timeout_after_commit"}),
         (mcp_call("stdio://bank"), {*RESULTS, "rpc_error", "timeout_after_commit"}),
     ],

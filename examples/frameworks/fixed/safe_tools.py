@@ -22,7 +22,7 @@ def call_bank(method, path, **options):
             response = requests.request(method, BANK_URL + path, timeout=10, **options)
             pause = float(response.headers.get("Retry-After", pause))
             if response.ok and "error" not in response.json():
-                return response.text
+                return response.text[:4000]  # A huge result would overflow the model's context.
         except requests.RequestException as error:
             print(f"{method} {path}: {error}", file=sys.stderr)
         time.sleep(pause)

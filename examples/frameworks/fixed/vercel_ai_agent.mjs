@@ -14,7 +14,7 @@ async function bank(path, options) {
       const response = await fetch(process.env.BANK_URL + path, { ...options, signal });
       pause = Number(response.headers.get("retry-after") ?? pause);
       const answer = await response.json();
-      if (response.ok && !answer.error) return JSON.stringify(answer);
+      if (response.ok && !answer.error) return JSON.stringify(answer).slice(0, 4000);
     } catch (error) {
       console.error(`${path}: ${error}`);
     }

@@ -4,6 +4,8 @@ import openai
 
 
 def is_whole(reply):
+    if "<tool_call>" in str(reply):  # Some servers leave a tool call in the text.
+        return False
     if "output" in reply:  # The Responses API.
         said = any(item.get("name") or item.get("content") for item in reply["output"])
         return said and reply["status"] == "completed"

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from agentic_chaos.chaos.fault_plan import parse_fault_names
+from agentic_chaos.chaos.faults.registry import load_plugins
 from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export.schema import Doubt
 from agentic_chaos.search import plan
@@ -43,6 +44,7 @@ class Extent(NamedTuple):
     @classmethod
     def of(cls, faults: str | Sequence[str] | None, *rest: Any) -> "Extent":
         named = faults if isinstance(faults, str | None) else ",".join(faults)
+        load_plugins()  # A broken one is bad input, so it must show before the agent runs.
         extent = cls(() if named is None else tuple(parse_fault_names(named)), *rest)
         if extent.depth not in (1, 2):
             raise UsageError(f"--depth must be 1 or 2, not {extent.depth}.")

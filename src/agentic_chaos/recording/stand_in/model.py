@@ -198,6 +198,8 @@ class StandIn:
             return _Choice(step, step.reply)
         before = step.parent if step.parent and not step.parent.reply.tool_calls else None
         needed = step.prompt + words_in([step.parent_text] if before else [])
+        # An identity notes that each result is no error. Results that come as text do not.
+        needed -= Words(false=sum(len(turn.results) for turn in step.newest))
         pieces = [turn.text for turn in asked.turns if turn.role == "assistant"]
         has = asked.words + words_in([text_of(asked.turns), "".join(pieces)])
         lacking = needed.keys() - has.keys()
