@@ -2,15 +2,19 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/python -m uv --quiet --no-config
 EXTRAS := providers,pytest,otel,prices,cluster
+# Under PYTHONDONTWRITEBYTECODE, each of the suite's thousands of processes would compile our source.
+COMPILE := -m compileall -q src tests
+PARALLEL := -q -n auto --dist worksteal
 BENCHMARKS := explore forks sandbox serve zoo library interception run proxy load scaling contracts report cluster
 
-.PHONY: demo test lint test-pythons test-frameworks bench
+.PHONY: demo test lint test-pythons test-internals test-frameworks bench
 
 demo: .venv/product
 	$(BIN)/agentic-chaos demo
 
 test: .venv/tools
-	$(BIN)/pytest -q -n auto --dist worksteal $(ARGS)
+	$(BIN)/python $(COMPILE)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 lint: .venv/tools node_modules/.installed
 	$(BIN)/ruff check .
@@ -20,22 +24,32 @@ lint: .venv/tools node_modules/.installed
 	node_modules/.bin/biome ci --error-on-warnings
 	node_modules/.bin/tsc
 
-# The suite's core on other interpreters, as in: make test-pythons PYTHONS="python3.10 python3.13"
-CORE := tests/library tests/contracts tests/pytest_plugin tests/scripts tests/formats tests/process \
-  tests/verdict tests/search/test_schedules.py tests/search/test_reach.py \
-  tests/local_tools/test_local_tools.py::test_any_kind_of_function_is_a_call_with_no_index \
-  tests/search/test_explore.py::test_a_whole_search_reports_in_the_documented_shape_and_pays_once \
-  tests/search/test_explore.py::test_a_sound_agent_passes_though_its_prompt_and_output_are_noisy
-test-pythons: .venv/tools
+# What leans on an interpreter's internals, which any release may change.
+INTERNALS := $(addprefix tests/process/test_,virtual_time.py forks.py crashes.py interpreters.py) \
+  tests/intercept/test_libraries.py tests/test_bare_python.py::test_every_module_imports
+# What uses the most of the standard library. If it works on the oldest and the newest, it works between.
+CORE := $(INTERNALS) tests/library tests/contracts tests/formats tests/verdict \
+  tests/scripts/test_documented_use.py tests/process/test_pytest.py tests/pytest_plugin/test_marker.py \
+  tests/search/test_schedules.py tests/search/test_explore.py::test_the_printed_replay_command_repeats_the_finding \
+  tests/local_tools/test_local_tools.py::test_any_kind_of_function_is_a_call_with_no_index
+
+# As in: make test-pythons PYTHONS="python3.10 python3.14"
+test-pythons: TESTS = $(CORE)
+test-pythons: INSTALL = providers,pytest,prices
+test-internals: TESTS = $(INTERNALS)
+test-internals: INSTALL = pytest
+test-pythons test-internals: .venv/tools
 	for python in $(PYTHONS); do \
 	  $(UV) venv --clear -p $$python .envs/core && \
-	  $(UV) pip install --compile-bytecode -p .envs/core -e '.[providers,pytest,prices]' --group core-tests && \
+	  $(UV) pip install --compile-bytecode -p .envs/core -e '.[$(INSTALL)]' --group core-tests && \
 	  .envs/core/bin/python --version && \
-	  .envs/core/bin/pytest -q -n auto --dist worksteal $(CORE) || exit 1; \
+	  .envs/core/bin/python $(COMPILE) && \
+	  .envs/core/bin/pytest $(PARALLEL) $(TESTS) || exit 1; \
 	done
 
 test-frameworks: .venv/tools
-	$(BIN)/pytest -q -n auto --dist worksteal -m frameworks $(ARGS)
+	$(BIN)/python $(COMPILE)
+	$(BIN)/pytest $(PARALLEL) -m frameworks $(ARGS)
 
 bench: .venv/tools
 	for name in $(BENCHMARKS); do $(BIN)/python -m benchmarks.$$name $(ARGS) || exit 1; done
