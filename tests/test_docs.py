@@ -94,6 +94,8 @@ def test_the_commands_of_a_page(page, tmp_path):
             line = re.sub("8888|8000|8786", port, line).replace("https://api.openai.com", model.url)
             line = line.replace("http://localhost:4318", collector.url)
             line = line.replace("run --trials", "run --seed 1 --trials")
+            if page.name != "README.md":  # One search with every fault is enough.
+                line = line.replace(" explore ", " explore --faults server_error,output_truncated ")
             assert set(re.findall(r"://([\w.]+)", line)) <= {"127.0.0.1"}
             if not SERVERS.match(line):
                 codes.append(subprocess.run(line, timeout=300, **shell).returncode)

@@ -32,7 +32,8 @@ def test_the_demo_runs_and_another_environment_is_reached(source, tmp_path):
     install = ["pip", "install", "--compile-bytecode", "-p", home, source(tmp_path)]
     subprocess.run([*UV, *install], check=True)
     command = home / "bin" / "agentic-chaos"
-    assert subprocess.run([command, "demo"], cwd=tmp_path).returncode == 0
+    if source is from_wheel:  # An install from git builds the same wheel.
+        assert subprocess.run([command, "demo"], cwd=tmp_path).returncode == 0
 
     capped = subprocess.run([command, "run", "--max-cost-usd", "1", "true"], capture_output=True)
     assert (capped.returncode, b"prices extra" in capped.stderr) == (2, True)

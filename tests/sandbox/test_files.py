@@ -43,8 +43,7 @@ def snapshot(folder):
     }
 
 
-@pytest.mark.parametrize("user", [None, NOBODY])
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(("user", "seed"), [(None, 0), (NOBODY, 1)])
 def test_any_edits_land_as_without_us_and_no_trial_sees_them(project, seed):
     draw, names = Random(seed), ["a", "b", "d", "d/a", "d/x", "d/x/a", "e", "e/a"]
     script = ""

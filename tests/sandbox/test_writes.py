@@ -51,7 +51,12 @@ WAYS = {
     "at exit": (f"import atexit; atexit.register(lambda: {APPEND})", "file", True),
 }
 levels = pytest.mark.parametrize("level", ["private", "confined"])
-users = pytest.mark.parametrize("user", [None, NOBODY], ids=["own user", "nobody"])
+
+
+def ways(of_own_user, of_nobody):
+    """An ordinary user takes one way of each kind: the kernel cannot tell two drivers apart."""
+    cases = [(way, None) for way in of_own_user] + [(way, NOBODY) for way in of_nobody]
+    return pytest.mark.parametrize(("way", "user"), cases)
 
 
 @pytest.fixture(scope="module")
@@ -94,9 +99,8 @@ def count(project, databases):
         }
 
 
-@users
 @levels
-@pytest.mark.parametrize("way", WAYS)
+@ways(WAYS, ["redis", "unix socket", "sqlite3", "curl"])
 def test_a_write_happens_once(project, count, way, level):
     work, place, contained = WAYS[way]
 
@@ -108,9 +112,8 @@ def test_a_write_happens_once(project, count, way, level):
     assert ("every trial would do it again" in said) != searched
 
 
-@users
 @levels
-@pytest.mark.parametrize("way", ["psycopg", "curl", "duckdb"])
+@ways(["psycopg", "curl", "duckdb"], ["curl", "duckdb"])
 def test_a_write_on_an_error_path_never_happens_and_is_no_finding(project, count, way, level):
     work, place, _ = WAYS[way]
 

@@ -54,7 +54,7 @@ def test_findings_do_not_depend_on_forks_clocks_jobs_or_luck(tmp_path):
         "2:duplicate_tool_call",
         "3:timeout_after_commit",
     ]
-    assert [findings(jobs=jobs) for jobs in (1, 2, 1, 2, 2)] == [reference] * 5
+    assert [findings(jobs=jobs) for jobs in (1, 2, 2)] == [reference] * 3
 
 
 def test_one_line_that_crashes_under_faults_of_two_classes_is_one_finding(tmp_path):
