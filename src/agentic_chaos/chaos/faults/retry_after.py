@@ -26,7 +26,7 @@ class RetryAfterDateFault(BaseFault):
     remedy = "Retry-After holds seconds or an HTTP date. Read both, wait, and try again."
 
     def applies(self, call: Call) -> bool:
-        return call.kind == "model"
+        return _reads_retry_after(call)
 
     def on_wire(self, call: Call) -> Effect | None:
         # A date has whole seconds. This leaves a client that rounds its wait down no less to wait.
@@ -48,12 +48,16 @@ class RetryAfterHugeFault(BaseFault):
 
     def applies(self, call: Call) -> bool:
         in_force = call.setting.time < self._lifts_at.get(call.target, math.inf)
-        return call.kind == "model" and in_force
+        return _reads_retry_after(call) and in_force
 
     def on_wire(self, call: Call) -> Effect | None:
         now = math.floor(call.setting.time)
         left = math.ceil(self._lifts_at.setdefault(call.target, now + _THREE_DAYS) - now)
         return Refuse(_limited(call, left, str(left)))
+
+
+def _reads_retry_after(call: Call) -> bool:
+    return call.dialect.sends_retry_after if call.dialect else call.kind == "model"
 
 
 def _limited(call: Call, seconds: int, spelled: str) -> Response:
