@@ -3,6 +3,7 @@
 import anthropic
 import openai
 import pytest
+from google import genai
 
 from agentic_chaos import mock
 from agentic_chaos.chaos.engine import WireEngine
@@ -37,7 +38,19 @@ def on_anthropic_threads(url):
         content = results or "Go on."
 
 
-AGENTS = [on_responses, on_anthropic_threads]
+def on_interactions(url):
+    client = genai.Client(api_key="mock", http_options={"base_url": url})
+    options = {"model": "m", "tools": [{"type": "function", "name": TOOL, "parameters": SCHEMA}]}
+    reply = client.interactions.create(input="Pay Bob 100.", **options)
+    while True:
+        calls = [step.id for step in reply.steps if step.type == "function_call"]
+        yield len(calls), reply.output_text
+        results = [{"type": "function_result", "call_id": c, "result": "ok"} for c in calls]
+        options["previous_interaction_id"] = reply.id
+        reply = client.interactions.create(input=results or "Go on.", **options)
+
+
+AGENTS = [on_responses, on_anthropic_threads, on_interactions]
 
 
 @pytest.mark.parametrize("agent", AGENTS)

@@ -44,6 +44,7 @@ def rpc(method, **params):
         ),
         ("POST /v1beta/models/g:streamGenerateContent?alt=sse&key=k", GEMINI, "gemini g"),
         ("POST /api/chat", CHAT, "ollama m"),
+        ("POST /v1beta/interactions", {"model": "m", "input": "hi"}, "interactions m"),
         ("POST /api/generate", {"model": "m", "prompt": "hi"}, "ollama-generate m"),
         ("POST /model/a%3Ab%2Fc/converse-stream", {"messages": TURNS}, "converse a:b/c"),
         ("POST /model/c:0/invoke", {"anthropic_version": "v", "messages": TURNS}, "invoke c:0"),
@@ -78,6 +79,7 @@ def test_model_calls(line, body, label):
         ("POST /v1/responses", {"model": "m", "input": "", "tools": [{"type": "mcp"}]}, "model"),
         ("POST /v1/messages", CHAT | {"mcp_servers": [{"name": "bank"}]}, "model"),
         ("POST /v3/ai/language-model", {"prompt": TURNS, "tools": [{"id": "openai.mcp"}]}, "model"),
+        ("POST /v1/interactions", {"agent": "deep-research", "input": "hi"}, "tool"),
         ("POST /v4/ai/video-model/start", {"prompt": "hi"}, "tool"),
     ],
 )

@@ -6,6 +6,7 @@ from hypothesis import strategies as st
 
 from agentic_chaos.protocols.providers.conversation import ToolCall, ToolResult, Turn
 from agentic_chaos.protocols.providers.dialects import DIALECTS, dialect_shaped_like
+from agentic_chaos.protocols.providers.interactions import INTERACTIONS
 from tests.support.histories import WITH_TOOLS, body_of
 
 CHAT, RESPONSES, ANTHROPIC, GEMINI, GATEWAY, CONVERSE, INVOKE, OLLAMA, *_ = DIALECTS
@@ -131,6 +132,23 @@ def test_ollama_pairs_results_by_name_and_else_in_order():
     results = [{"role": "tool", "tool_name": "g"}, {"role": "tool"}, {"role": "tool"}]
     turns = OLLAMA.turns({"messages": [{"role": "assistant", "tool_calls": calls}, *results]})
     assert [turn.results[0].call_id for turn in turns[1:]] == ["g", "f", "h"]
+
+
+def test_steps_that_the_client_keeps_need_their_calls_and_signed_thoughts():
+    body = body_of(INTERACTIONS, ["user", *ROUND]) | {"store": False}
+    assert rules_broken(INTERACTIONS, body) == []
+    body["input"][1]["signature"] = ""
+    assert rules_broken(INTERACTIONS, body) == ["unsigned call"]
+    result = body_of(INTERACTIONS, [("results", "a")])
+    assert rules_broken(INTERACTIONS, result) == ["unasked result"]
+    assert rules_broken(INTERACTIONS, result | {"previous_interaction_id": "v1_a"}) == []
+
+
+@pytest.mark.parametrize(
+    "given", ["hi", {"type": "text", "text": "hi"}, [{"type": "text", "text": "hi"}]]
+)
+def test_an_interactions_input_may_be_bare_content(given):
+    assert INTERACTIONS.turns({"input": given}) == [Turn("user", "hi")]
 
 
 def test_only_the_opening_of_a_continued_thread_may_answer_a_stored_call():

@@ -10,6 +10,7 @@ from agentic_chaos.protocols.json_data import json_response
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, Usage
 from agentic_chaos.protocols.providers.cutting import cut_arguments
 from agentic_chaos.protocols.providers.dialects import DIALECTS
+from agentic_chaos.protocols.providers.interactions import INTERACTIONS
 from agentic_chaos.protocols.service import SERVICE_ERRORS
 from agentic_chaos.support.prices import cost_usd
 from tests.support.histories import WITH_TOOLS, body_of
@@ -91,6 +92,7 @@ THINKING = {
     ),
     OLLAMA: lambda message: message["message"].update(thinking="OPAQUE"),
 }
+THINKING[INTERACTIONS] = lambda message: message["steps"][0].update(signature="OPAQUE")
 THINKING |= {INVOKE: THINKING[ANTHROPIC], GATEWAY_2: THINKING[GATEWAY]}
 
 

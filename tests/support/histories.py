@@ -67,6 +67,16 @@ def _converse(kind, ids, text):
     return [{"role": kind, "content": [{"text": text}, {"cachePoint": {"type": "default"}}]}]
 
 
+def _interactions(kind, ids, text):
+    if kind == "calls":
+        calls = [{"type": "function_call", "id": i, "name": "f", "arguments": {}} for i in ids]
+        return [{"type": "thought", "signature": "c2ln"}, *calls]
+    if kind == "results":
+        return [{"type": "function_result", "call_id": i, "result": text} for i in ids]
+    step = "user_input" if kind == "user" else "model_output"
+    return [{"type": step, "content": [{"type": "text", "text": text}]}]
+
+
 _BUILDERS = {
     "chat": _chat,
     "responses": _responses,
@@ -76,6 +86,7 @@ _BUILDERS = {
     "converse": _converse,
     "invoke": _anthropic,
     "ollama": _chat,
+    "interactions": _interactions,
 }
 WITH_TOOLS = [dialect for dialect in DIALECTS if dialect.name != "ollama-generate"]
 

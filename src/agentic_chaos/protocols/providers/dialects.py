@@ -8,6 +8,7 @@ from agentic_chaos.protocols.providers.chat import CHAT
 from agentic_chaos.protocols.providers.dialect import Dialect
 from agentic_chaos.protocols.providers.gateway import GATEWAY
 from agentic_chaos.protocols.providers.gemini import GEMINI
+from agentic_chaos.protocols.providers.interactions import INTERACTIONS
 from agentic_chaos.protocols.providers.ollama.chat import OLLAMA
 from agentic_chaos.protocols.providers.ollama.generate import OLLAMA_GENERATE
 from agentic_chaos.protocols.providers.responses import RESPONSES
@@ -22,6 +23,7 @@ DIALECTS: tuple[Dialect, ...] = (
     INVOKE,
     OLLAMA,
     OLLAMA_GENERATE,
+    INTERACTIONS,
 )
 READ_HEADERS = tuple(name for dialect in DIALECTS for name in dialect.read_headers)
 
