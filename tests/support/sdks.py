@@ -50,6 +50,8 @@ class Seen:
     """Each is [id, name, the arguments as text]."""
     stop: str | None = None
     """In the provider's own word."""
+    refusal: str = ""
+    """The words that came with the provider's own sign of a refusal."""
     usage: bool = False
     empty_chunks: int = 0
     error: Exception | None = None
@@ -173,7 +175,7 @@ def _client(route, url, http):
     return kind(base_url=f"{url}/v1", **options)
 
 
-def _messages(turns):
+def messages(turns):
     return [{"role": ("user", "assistant")[i % 2], "content": t} for i, t in enumerate(turns)]
 
 
@@ -181,9 +183,9 @@ def _ask_chat(sdk, stream, tools, turns, timeout):
     extra = {"stream_options": {"include_usage": True}} if stream else {}
     if tools:
         extra["tools"] = [{"type": "function", "function": {"name": TOOL, "parameters": SCHEMA}}]
-    messages = [{"role": "system", "content": SYSTEM}, *_messages(turns)]
+    said = [{"role": "system", "content": SYSTEM}, *messages(turns)]
     create = sdk.client.chat.completions.create
-    return create(model=MODEL, messages=messages, stream=stream, timeout=timeout, **extra)
+    return create(model=MODEL, messages=said, stream=stream, timeout=timeout, **extra)
 
 
 def _read_chat(reply, seen):
@@ -193,16 +195,18 @@ def _read_chat(reply, seen):
     for choice in reply.choices or ():
         said = getattr(choice, "delta", None) or choice.message
         seen.text += said.content or ""
+        seen.refusal += said.refusal or ""
         seen.stop = choice.finish_reason or seen.stop
         for call in said.tool_calls or ():
             if call.id:
                 seen.calls.append([call.id, call.function.name, ""])
-            seen.calls[getattr(call, "index", -1)][2] += call.function.arguments or ""
+            index = getattr(call, "index", None)
+            seen.calls[-1 if index is None else index][2] += call.function.arguments or ""
 
 
 def _ask_responses(sdk, stream, tools, turns, timeout):
     extra = {"tools": [{"type": "function", "name": TOOL, "parameters": SCHEMA}]} if tools else {}
-    extra |= {"instructions": SYSTEM, "input": _messages(turns)}
+    extra |= {"instructions": SYSTEM, "input": messages(turns)}
     return sdk.client.responses.create(model=MODEL, stream=stream, timeout=timeout, **extra)
 
 
@@ -213,12 +217,15 @@ def _read_responses(reply, seen):
         if item.type == "function_call":
             seen.calls.append([item.call_id, item.name, item.arguments])
         elif item.type == "message":
-            seen.text += "".join(part.text for part in item.content)
+            seen.text += "".join(getattr(part, "text", "") for part in item.content)
+            seen.refusal += "".join(getattr(part, "refusal", "") for part in item.content)
 
 
 def _read_responses_event(event, seen):
     if event.type == "response.output_text.delta":
         seen.text += event.delta
+    elif event.type == "response.refusal.delta":
+        seen.refusal += event.delta
     elif event.type == "response.output_item.added" and event.item.type == "function_call":
         seen.calls.append([event.item.call_id, event.item.name, ""])
     elif event.type == "response.function_call_arguments.delta":
@@ -230,14 +237,15 @@ def _read_responses_event(event, seen):
         seen.stop, seen.usage = whole.stop, whole.usage
 
 
-def _ask_anthropic(sdk, stream, tools, turns, timeout):
+def ask_anthropic(sdk, stream, tools, turns, timeout):
     extra = {"tools": [{"name": TOOL, "input_schema": SCHEMA}]} if tools else {}
-    extra |= {"system": SYSTEM, "messages": _messages(turns), "max_tokens": 100}
+    extra |= {"system": SYSTEM, "messages": messages(turns), "max_tokens": 100}
     return sdk.client.messages.create(model=MODEL, stream=stream, timeout=timeout, **extra)
 
 
-def _read_anthropic(reply, seen):
+def read_anthropic(reply, seen):
     seen.usage, seen.stop = reply.usage is not None, reply.stop_reason
+    seen.refusal = reply.stop_details.explanation if reply.stop_details else ""
     seen.error_field = getattr(reply, "error", None)
     for block in reply.content or ():
         if block.type == "tool_use":
@@ -246,7 +254,7 @@ def _read_anthropic(reply, seen):
             seen.text += block.text
 
 
-def _read_anthropic_event(event, seen):
+def read_anthropic_event(event, seen):
     if event.type == "content_block_start" and event.content_block.type == "tool_use":
         seen.calls.append([event.content_block.id, event.content_block.name, ""])
     elif event.type == "content_block_delta" and event.delta.type == "text_delta":
@@ -255,6 +263,7 @@ def _read_anthropic_event(event, seen):
         seen.calls[-1][2] += event.delta.partial_json
     elif event.type == "message_delta":
         seen.usage, seen.stop = event.usage is not None, event.delta.stop_reason
+        seen.refusal = event.delta.stop_details.explanation if event.delta.stop_details else ""
 
 
 def _ask_gemini(sdk, stream, tools, turns, timeout):
@@ -277,6 +286,7 @@ def _ask_gemini(sdk, stream, tools, turns, timeout):
 def _read_gemini(reply, seen):
     seen.usage |= reply.usage_metadata is not None
     seen.empty_chunks += not reply.candidates
+    seen.refusal = reply.prompt_feedback.block_reason_message if reply.prompt_feedback else ""
     for candidate in reply.candidates or ():
         seen.stop = candidate.finish_reason.name if candidate.finish_reason else seen.stop
         for part in (candidate.content and candidate.content.parts) or ():
@@ -288,6 +298,6 @@ def _read_gemini(reply, seen):
 _DIALECTS = {
     "chat": (_ask_chat, _read_chat, _read_chat),
     "responses": (_ask_responses, _read_responses, _read_responses_event),
-    "anthropic": (_ask_anthropic, _read_anthropic, _read_anthropic_event),
+    "anthropic": (ask_anthropic, read_anthropic, read_anthropic_event),
     "gemini": (_ask_gemini, _read_gemini, _read_gemini),
 }

@@ -6,19 +6,25 @@ from itertools import chain, repeat
 from typing import Any
 
 from agentic_chaos.protocols import json_data, sse
-from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.http import Headers, Response, header
 from agentic_chaos.protocols.json_data import Json, as_int, as_object, as_text, objects, without
 from agentic_chaos.protocols.providers import conversation
 from agentic_chaos.protocols.providers.conversation import ModelReply, Stop, ToolCall, Turn, Usage
 from agentic_chaos.protocols.providers.cutting import pieces
-from agentic_chaos.protocols.providers.dialect import Fragment
+from agentic_chaos.protocols.providers.dialect import Dialect, Fragment
 from agentic_chaos.protocols.providers.history import content_text
 from agentic_chaos.protocols.providers.openai_common import CREATED, OpenAIDialect
 from agentic_chaos.protocols.providers.reply_format import payload_of
 from agentic_chaos.protocols.providers.request_format import Violation
 from agentic_chaos.protocols.sse import Event
 
-_STOPS: dict[str, Stop | None] = {"": None, "length": "length", "content_filter": "filter"}
+_STOPS: dict[str, Stop | None] = {
+    "": None,
+    "error": None,
+    "length": "length",
+    "model_length": "length",
+    "content_filter": "filter",
+}
 _REASONS = {None: None, "length": "length", "filter": "content_filter"}
 # Some providers repeat these in every delta. All other strings arrive in pieces.
 _WHOLE_FIELDS = ("role", "id", "type", "name")
@@ -34,9 +40,14 @@ class Chat(OpenAIDialect):
     choices_key = "choices"
     has_tool_stop = True
     numbers_calls = True
+    read_headers = ("user-agent",)
 
     def plausible(self, body: bytes) -> bool:
         return b'"messages"' in body
+
+    def variant(self, headers: Headers, body: bytes) -> Dialect:
+        client = header(headers, "user-agent") or ""
+        return _MISTRAL if client.startswith("mistral-client-") else self
 
     def hosted_writes(self, body: Json) -> bool:
         # LiteLLM's proxy runs these tools itself.
@@ -176,7 +187,7 @@ class Chat(OpenAIDialect):
         together = message.get(_USAGE_WITH_ENDING)
         for choice in message["choices"]:
             going = {"index": choice["index"], "finish_reason": None}
-            for delta in _deltas(choice["message"], numbered):
+            for delta in self._deltas(choice["message"], numbered):
                 yield sse.event({**envelope, "choices": [{**going, "delta": delta}]})
             if choice.get("finish_reason"):
                 ending: Json = without(choice, "message") | {"delta": {}}
@@ -185,6 +196,21 @@ class Chat(OpenAIDialect):
             yield sse.event({**envelope, "choices": [], **usage})
         if _choice(message).get("finish_reason"):
             yield sse.event("[DONE]")
+
+    def _deltas(self, said: Json, numbered: bool) -> Iterator[Json]:
+        content: Any = said.get("content")
+        yield without(said, "tool_calls") | {"content": "" if isinstance(content, str) else content}
+        yield from ({"content": piece} for piece in pieces(as_text(content)))
+        for index, call in enumerate(objects(said.get("tool_calls"))):
+            # Servers that give no index send each call whole.
+            parts = [{"index": index, **part} for part in self._call_parts(call)]
+            yield from ({"tool_calls": [part]} for part in (parts if numbered else [call]))
+
+    def _call_parts(self, call: Json) -> Iterator[Json]:
+        function = as_object(call.get("function"))
+        yield call | ({"function": function | {"arguments": ""}} if function else {})
+        for piece in pieces(json_data.spell(function.get("arguments", ""))):
+            yield {"function": {"arguments": piece}}
 
     def _fragments(self, payload: Json) -> Iterator[Fragment]:
         choice = _choice(payload)
@@ -198,6 +224,30 @@ class Chat(OpenAIDialect):
     def _unfinish(self, payload: Json) -> None:
         _choice(payload)["finish_reason"] = None
         payload.pop("usage", None)
+
+
+class _Mistral(Chat):
+    """Mistral's SDKs reject a reply with no usage, and a piece of a tool call."""
+
+    usage_optional = False
+    marks_refusals = False
+    marks_filters = False
+
+    def streams_usage(self, call_body: Json) -> bool:
+        return True
+
+    def _blank(self, call_body: Json, model: str, token: str) -> Json:
+        return super()._blank(call_body, model, token) | {"usage": self._usage(Usage(0, 0))}
+
+    def _stream(self, message: Json, *, numbered: bool = True) -> Iterator[Event]:
+        return super()._stream(message | {_USAGE_WITH_ENDING: True}, numbered=numbered)
+
+    @property
+    def has_empty_chunks(self) -> bool:
+        return False
+
+    def _call_parts(self, call: Json) -> Iterator[Json]:
+        yield call
 
 
 def _choice(message: Json) -> Json:
@@ -248,19 +298,5 @@ def _merge(whole: Json, delta: Json) -> None:
             whole[name] = value
 
 
-def _deltas(said: Json, numbered: bool) -> Iterator[Json]:
-    content: Any = said.get("content")
-    yield without(said, "tool_calls") | {"content": "" if isinstance(content, str) else content}
-    yield from ({"content": piece} for piece in pieces(as_text(content)))
-    for index, call in enumerate(objects(said.get("tool_calls"))):
-        if not numbered:  # Servers that give no index send each call whole.
-            yield {"tool_calls": [call]}
-            continue
-        function = as_object(call.get("function"))
-        opening = {"function": function | {"arguments": ""}} if function else {}
-        yield {"tool_calls": [{"index": index, **call, **opening}]}
-        for piece in pieces(json_data.spell(function.get("arguments", ""))):
-            yield {"tool_calls": [{"index": index, "function": {"arguments": piece}}]}
-
-
 CHAT = Chat()
+_MISTRAL = _Mistral()

@@ -25,7 +25,6 @@ DIALECTS: tuple[Dialect, ...] = (
     OLLAMA_GENERATE,
     INTERACTIONS,
 )
-READ_HEADERS = tuple(name for dialect in DIALECTS for name in dialect.read_headers)
 
 
 def dialect_for(method: str, url: str) -> Dialect | None:

@@ -9,7 +9,7 @@ from agentic_chaos.chaos.attempt import whole_body
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.identity import OPERATION_HEADERS
-from agentic_chaos.protocols.providers.dialects import READ_HEADERS
+from agentic_chaos.protocols.providers.dialects import dialect_for
 from agentic_chaos.recording.file import Entry, Recording
 from agentic_chaos.recording.secrets.expiry import expiries
 from agentic_chaos.recording.secrets.shapes import derived, shaped
@@ -21,7 +21,7 @@ from agentic_chaos.support.redact.unseen import Unseen
 from agentic_chaos.support.redact.values import Secret, is_opaque
 
 # The only request headers that matching and classifying read. The rest are not worth the risk.
-_KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS, *READ_HEADERS)
+_KEPT_HEADERS = ("content-type", "mcp-protocol-version", *OPERATION_HEADERS)
 
 
 class Concealer:
@@ -205,5 +205,7 @@ def _texts_of_header(recording: Recording) -> list[str]:
 
 
 def _with_kept_headers(entry: Entry) -> Entry:
-    headers = [pair for pair in entry.request.headers if pair[0].lower() in _KEPT_HEADERS]
+    dialect = dialect_for(entry.request.method, entry.request.url)
+    kept = (*_KEPT_HEADERS, *(dialect.read_headers if dialect else ()))
+    headers = [pair for pair in entry.request.headers if pair[0].lower() in kept]
     return entry._replace(request=entry.request._replace(headers=headers))
