@@ -28,7 +28,7 @@ lint: .venv/tools node_modules/.installed
 INTERNALS := $(addprefix tests/process/test_,virtual_time.py forks.py crashes.py interpreters.py) \
   tests/intercept/test_libraries.py tests/test_bare_python.py::test_every_module_imports
 # What uses the most of the standard library. If it works on the oldest and the newest, it works between.
-CORE := $(INTERNALS) tests/library tests/contracts tests/formats tests/verdict \
+CORE := $(INTERNALS) tests/library tests/contracts tests/formats tests/verdict tests/protocols/test_encoding.py \
   tests/scripts/test_documented_use.py tests/process/test_pytest.py tests/pytest_plugin/test_marker.py \
   tests/search/test_schedules.py tests/search/test_explore.py::test_the_printed_replay_command_repeats_the_finding \
   tests/local_tools/test_local_tools.py::test_any_kind_of_function_is_a_call_with_no_index

@@ -8,6 +8,7 @@ import pytest
 
 from agentic_chaos.intercept import uploads
 from agentic_chaos.protocols.encoding import decode
+from tests.support import zstd
 from tests.support.doors import Script
 from tests.support.raw_server import (
     HANG_UP,
@@ -21,7 +22,6 @@ from tests.support.raw_server import (
 )
 from tests.support.waiting import wait_until
 
-zstd = pytest.importorskip("backports.zstd")
 OK = b'{"ok":true}'
 EVENTS = [b"data: 1\r", b"\n\r\n: ping\n\n", b'data: "\xc3', b'\xa9\xe2\x80\xa8"\n\n']
 MULTIPART = b'--b\r\nContent-Disposition: form-data; name="f"\r\n\r\n\xff\x00\xc7\r\n--b--\r\n'

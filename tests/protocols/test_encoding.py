@@ -3,10 +3,10 @@ import zlib
 
 import brotli
 import pytest
-from backports import zstd
 
 from agentic_chaos.protocols import encoding
 from agentic_chaos.protocols.http import Request, header
+from tests.support import zstd
 
 BODY = b'{"ok":true}' * 100
 CODINGS = {
