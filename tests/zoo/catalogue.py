@@ -74,8 +74,9 @@ BUGS = {
 }
 
 
-def with_bug(name, teller=None):
-    return Specimen(f"teller.py {teller or BUGS[name].teller} --bug {name}")
+def with_bug(name, teller=None, node=False):
+    script = "node/teller.mjs" if node else "teller.py"
+    return Specimen(f"{script} {teller or BUGS[name].teller} --bug {name}")
 
 
 class Reporter(NamedTuple):

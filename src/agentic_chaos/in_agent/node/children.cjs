@@ -12,7 +12,7 @@ const HANDSHAKE = /^\s*\{(?=.*"jsonrpc")(?=.*"method"\s*:\s*"(initialize|server\
 function install(guard) {
   patch(childProcess.ChildProcess.prototype, "spawn", (spawn, child, [options]) => {
     const judge = guard?.program(options);
-    const result = spawn.call(child, judge?.options ?? options);
+    const result = spawn.call(child, { ...(judge?.options ?? options) });
     if (!child.pid) return result;
     const forget = activity.noteProgram(child);
     onFirstInput(child, (text) => {

@@ -17,6 +17,8 @@ const MAX_SKIPPED = 7 * 86_400_000;
 /** After so many stops, an interval or a peer may be late by this share of the drive so far. */
 const EXACT_STOPS = 1_000;
 const LATENESS = 0.01;
+/** Each stop for another process is dear, so our heartbeats may make it wait less exactly. */
+const FOLLOWERS_LATENESS = 0.05;
 /** Jumps follow each other within one turn of the loop for this many real milliseconds. */
 const SPURT = 3;
 
@@ -33,6 +35,9 @@ let watcher;
 let run = { stops: 0, began: 0 };
 /** How far the peers have agreed that the clock may go. */
 let until = 0;
+/** @type {{clock: number, answer: (until: number) => void} | undefined} From a peer that leads. */
+let order;
+let restingSince = 0;
 
 /** @param {boolean} isMain Others join the shared clock only once they make a call. */
 function install(isMain) {
@@ -43,7 +48,10 @@ function install(isMain) {
   timeOfDay.install();
   activity.install(publish);
   isBackingOff = link.hooks.has("resumed"); // It may wait for a lock of its first life to expire.
-  if (isMain) peers.join(follow);
+  if (isMain) {
+    lead();
+    peers.join(follow);
+  }
 }
 
 /** Stay silent this long, unless `signal` ends it. @param {number} seconds @param {AbortSignal} signal */
@@ -93,6 +101,7 @@ function watch() {
 function advance() {
   const last = /** @type {Timer} */ (watcher);
   watcher = undefined;
+  if (order) return catchUp(order, last);
   for (const timer of drives) if (timer._destroyed) drives.delete(timer);
   if (!drives.size || offsets.skipped > MAX_SKIPPED) {
     run = { stops: 0, began: offsets.skipped };
@@ -102,34 +111,57 @@ function advance() {
   const isWanted = [...drives].some((timer) => timer.hasRef());
   if (!(isWanted && activity.isAtRest(true))) return watch();
   if (until <= offsets.skipped) lead();
+  const lateness = run.stops > EXACT_STOPS ? (offsets.skipped - run.began) * LATENESS : 0;
+  const room = until > offsets.skipped ? Math.max(until - offsets.skipped, lateness) : 0;
+  const distance = Math.min(
+    room,
+    distanceToTimer(lateness, (timer) => timer._repeat),
+  );
+  const jumped = jump(distance, last);
+  link.sender.skipped += jumped / 1000;
+  if (jumped) run.stops++;
+}
+
+/** Stops at each timer on the way, so that one which counts its ticks misses none.
+ * @param {NonNullable<typeof order>} given @param {Timer} last */
+function catchUp({ clock, answer }, last) {
+  const behind = clock - offsets.skipped;
+  if (behind > 0) {
+    const nearest = distanceToTimer(behind, (timer) => timer._repeat);
+    return void jump(Math.min(behind, Math.max(nearest, behind / EXACT_STOPS)), last);
+  }
+  order = undefined;
+  const isAtRest = activity.isAtRest(false);
+  if (!isAtRest) restingSince = offsets.skipped;
+  const lateness = (offsets.skipped - restingSince) * FOLLOWERS_LATENESS;
+  answer(offsets.skipped + (isAtRest ? distanceToTimer(lateness, timers.isHeartbeat) : 0));
+  if (drives.size) watch();
+}
+
+/** @param {number} lateness @param {(timer: Timer) => boolean} mayBeLate */
+function distanceToTimer(lateness, mayBeLate) {
   const now = timers.now();
-  const distance = nextStop(now) - now;
-  if (distance <= 0) return watch();
-  run.stops++;
+  let nearest = Infinity;
+  for (const timer of timers.pending()) {
+    const least = mayBeLate(timer) ? lateness : 0;
+    nearest = Math.min(nearest, Math.max(timers.deadline(timer) - now, least));
+  }
+  return nearest;
+}
+
+/** Gives how far it went. @param {number} wanted @param {Timer} last The timer that is running. */
+function jump(wanted, last) {
+  const distance = Math.ceil(wanted);
   // Node goes on firing timers for as long as they were due when it began. That spares us its
   // shortest sleep, which a library that counts ticks would make us take hundreds of times.
   const began = timers.deadline(last);
-  const isSpurt = now - began <= SPURT && distance > SPURT && until === Infinity;
-  const behind = distance + (distance + 1 === last._idleTimeout ? 2 : 1);
-  watcher = ownTimer(isSpurt ? behind : distance, advance).unref();
-  const jump = isSpurt ? timers.deadline(watcher) - began : distance;
-  link.sender.skipped += jump / 1000;
-  skip(jump);
-}
-
-/** @param {number} now */
-function nextStop(now) {
-  const lateness = run.stops > EXACT_STOPS ? (offsets.skipped - run.began) * LATENESS : 0;
-  const room = until - offsets.skipped;
-  let stop = room > 0 ? now + Math.ceil(Math.max(room, lateness)) : now;
-  for (const timer of timers.pending()) {
-    const deadline = timers.deadline(timer);
-    stop = Math.min(
-      stop,
-      timer._repeat ? Math.max(deadline, now + Math.floor(lateness)) : deadline,
-    );
-  }
-  return stop;
+  const isSpurt = timers.now() - began <= SPURT && distance > SPURT;
+  // With the same duration as the last, it would run at once.
+  const justAfter = distance + (distance + 1 === last._idleTimeout ? 2 : 1);
+  watcher = ownTimer(Math.min(isSpurt ? justAfter : distance || 1, LONGEST_TIMER), advance).unref();
+  const jumped = isSpurt ? timers.deadline(watcher) - began : distance;
+  skip(jumped);
+  return jumped;
 }
 
 /** @param {number} milliseconds */
@@ -154,14 +186,10 @@ function publish() {
 /** @type {import("./peers.cjs").Follow} */
 function follow(clock, hurry, answer) {
   if (clock || hurry) causes.follow();
-  skip(clock - offsets.skipped);
+  order = { clock, answer };
   until = 0;
   if (hurry) drive(ownTimer(hurry, () => {}));
-  // This also has Node look at its timers again, and fire those that are now due.
-  ownTimer(1, () => {
-    const deadlines = activity.isAtRest(false) ? timers.pending().map(timers.deadline) : [0];
-    answer(offsets.skipped + Math.max(0, Math.min(...deadlines) - timers.now()));
-  }).unref();
+  if (!watcher) watch();
 }
 
 function beginCall() {

@@ -206,8 +206,7 @@ class Exchange {
 
   /** @param {any} error */
   #fail(error) {
-    const isSlip = error instanceof TypeError || error instanceof ReferenceError;
-    if (isSlip) link.reportBug(error);
+    link.reportSlip(error);
     const cause = this.#hasLeftTheMachine ? "error" : "unreachable";
     this.#interrupt(cause, `${error.name}: ${error.message || error.code}`);
     // Each library has its own error for a connection that just ended.

@@ -141,4 +141,9 @@ function reportBug(error) {
   ask("bug", { description: `The Node hook failed: ${error?.stack ?? error}` });
 }
 
-module.exports = { Connection, ask, hooks, isAt, reportBug, sender, take };
+/** Of an error that may also be the network's. @param {unknown} error */
+function reportSlip(error) {
+  if (error instanceof TypeError || error instanceof ReferenceError) reportBug(error);
+}
+
+module.exports = { Connection, ask, hooks, isAt, reportBug, reportSlip, sender, take };

@@ -71,7 +71,8 @@ class StandIn {
     if (this.#isOver) return;
     try {
       this.#obey(this.#connection.ask("mcp", { now: performance.now() / 1000, ...news }));
-    } catch {
+    } catch (error) {
+      link.reportSlip(error);
       this.#end(1);
     }
   }

@@ -8,6 +8,8 @@ const { clearTimeout, setTimeout } = require("node:timers");
 /** @type {Map<Timer, number>} Each with its duration, which a cleared one forgets. */
 const known = new Map();
 
+/** @type {WeakSet<Timer>} */
+const wasDue = new WeakSet();
 const IS_OVER = Symbol("isOver");
 
 /** @param {(timer: Timer) => void} onArmed Hears of each timer that is made or revived. */
@@ -58,10 +60,17 @@ function deadline(timer) {
 /** Node keeps one ring of timers for each duration, closed by a list that has an expiry.
  * @param {number} milliseconds */
 function shift(milliseconds) {
+  const moment = now();
   for (const timer of pending()) {
     timer._idleStart -= milliseconds;
+    if (deadline(timer) <= moment) wasDue.add(timer);
     if ("expiry" in timer._idleNext) timer._idleNext.expiry -= milliseconds;
   }
+}
+
+/** It repeats, or has been started again. @param {Timer} timer */
+function isHeartbeat(timer) {
+  return Boolean(timer._repeat) || wasDue.has(timer);
 }
 
 /** Whether this Node's timers are built as `shift` expects. */
@@ -72,4 +81,4 @@ function canShift() {
   return fits;
 }
 
-module.exports = { canShift, deadline, now, pending, shift, watch };
+module.exports = { canShift, deadline, isHeartbeat, now, pending, shift, watch };
