@@ -36,7 +36,7 @@ def perform(
     with mock.serve(script, reword=reword) as model, bank.serve() as service:
         command = command or framework.command(example)
         if arguments:
-            hooked = framework.example.endswith(".py")
+            hooked = not framework.example.endswith(".sh")
             routing = [] if hooked else ["--upstream", model.url, "--route", "BANK_URL"]
             command = [*CHAOS, *map(str, arguments), *routing, "--", *command]
         done = subprocess.run(
@@ -54,10 +54,8 @@ def perform(
 
 
 def explore(framework, folder, example=None):
-    """Returns the performance and its explore.json. Python agents get the default options."""
-    # Behind a proxy a stall takes real time.
-    options = ["--deadline", 25] if framework.npm else []
-    done = perform(framework, folder, "explore", *options, example=example, reword=True)
+    """Returns the performance and its explore.json."""
+    done = perform(framework, folder, "explore", example=example, reword=True)
     result = folder / ".agentic-chaos" / "explore.json"
     assert result.exists(), done.stdout + done.stderr
     return done, json.loads(result.read_text())

@@ -76,8 +76,8 @@ def test_explore_finds_its_known_weaknesses_and_pays_once(framework, tmp_path):
     }
     assert set(KNOWN_FINDINGS[framework.name].items()) <= reported
     assert not [trial for trial in found["inconclusive"] if "--allow-effects" in trial["reason"]]
-    if not framework.npm:
-        assert any("docs/frameworks.md" in finding["advice"] for finding in found["findings"])
+    page = "docs/node.md" if framework.npm else "docs/frameworks.md"
+    assert any(page in finding["advice"] for finding in found["findings"])
 
 
 @each([library for library in LIBRARIES if (EXAMPLES / "fixed" / library.example).exists()])

@@ -29,15 +29,15 @@ def write(world, **sources):
         (world.folder / f"{name}.mjs").write_text(imports + source)
 
 
-@pytest.mark.parametrize("name", ["no_key", "no_tool_timeout", "ignores_retry_after"])
+@pytest.mark.parametrize("name", ["no_key", "no_tool_timeout"])
 def test_a_ported_bug_is_named(name, tmp_path):
     found, ledger = search(with_bug(name, "fetch", node=True), tmp_path, faults=BUGS[name].faults)
 
-    (finding,) = found.findings
-    assert finding.where.startswith("node/teller.mjs:")
-    assert (finding.confirmed, found.inconclusive, ledger) == (True, (), [PAYMENT])
     # Node's fetch gives up by itself after five minutes.
-    assert finding.kind == BUGS[name].kind.replace("hang", "slow_recovery")
+    kind = BUGS[name].kind.replace("hang", "slow_recovery")
+    told = {(each.kind, each.where.partition(":")[0], each.confirmed) for each in found.findings}
+    assert told == {(kind, "node/teller.mjs", True)}
+    assert (found.inconclusive, ledger) == ((), [PAYMENT])
 
 
 @pytest.mark.parametrize("level", ["confined", "none"])
@@ -95,7 +95,8 @@ def test_a_tool_with_no_http_is_judged_by_its_state(world, runs, kinds):
         messages.push(await ask(messages, tools));
         const calls = messages[1].tool_calls;
         for (const _ of {runs}) fs.appendFileSync("refunds.txt", "refunded 100\\n");
-        for (const {{ id }} of calls) messages.push({{ role: "tool", tool_call_id: id, content: "ok" }});
+        const result = ({{ id }}) => ({{ role: "tool", tool_call_id: id, content: "ok" }});
+        messages.push(...calls.map(result));
         console.log((await ask(messages, tools)).content);"""
     write(world, clerk=clerk)
     result = explore(world, "duplicate_tool_call", "--", "node", "clerk.mjs")

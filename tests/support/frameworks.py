@@ -54,9 +54,9 @@ class Framework(NamedTuple):
             return ["sh", str(script)]
         if self.npm:
             # Node looks for packages beside the script. Parallel tests may both be copying it.
-            copy = installed / script.relative_to(EXAMPLES)
-            write_whole(copy, script.read_text())
-            return ["node", str(copy)]
+            for each in EXAMPLES.rglob("*.mjs"):
+                write_whole(installed / each.relative_to(EXAMPLES), each.read_text())
+            return ["node", str(installed / script.relative_to(EXAMPLES))]
         return [str(installed), str(script)]
 
     def variables(self, model_url: str, bank_url: str) -> dict[str, str]:
@@ -126,6 +126,17 @@ FRAMEWORKS = {
 # The rest are whole runtimes, started from a shell script.
 LIBRARIES = [each for each in FRAMEWORKS.values() if not each.example.endswith(".sh")]
 PYTHON_LIBRARIES = [each for each in LIBRARIES if not each.npm]
+
+_JS = (*SDKS, "langchain@1.6.16", "@langchain/core@1", "@langchain/openai@1.5.8", "express@5")
+_JS += ("@openai/agents@0.20.0", "@modelcontextprotocol/sdk@1")
+NODE_AGENTS = [
+    Framework(name, title, "node-agents", _JS, example, npm=True)
+    for name, title, example in (
+        ("langchain_js", "LangChain.js", "langchain_js_agent.mjs"),
+        ("openai_agents_js", "OpenAI Agents SDK", "openai_agents_js_agent.mjs"),
+        ("express", "Express", "express_app.mjs"),
+    )
+]
 
 if __name__ == "__main__":
     for name in sys.argv[1:] or FRAMEWORKS:

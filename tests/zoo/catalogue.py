@@ -134,3 +134,11 @@ REPORTERS = dict(
         _flawed("mute_swallower", "silent_wrong", "auth_error"),
     ]
 )
+
+# Those that node/teller.mjs has too.
+PORTED = (
+    *("ignores_stop_reason", "accepts_empty_reply", "exits_zero", "says_nothing", "repairs_json"),
+    *("hides_failed_payment", "defaults_the_amount", "no_key", "new_key_each_attempt"),
+    *("key_per_call_id", "restarts_the_task", "no_turn_cap", "retries_for_ever", "skips_unknown"),
+    *("parses_unguarded", "counts_on_usage", "retries_any_error", "ignores_retry_after"),
+)

@@ -21,7 +21,7 @@ function callBank(name, input) {
       await bank.connect();
       const [{ text }] = await bank.callTool(name, input);
       if (JSON.parse(text).error) throw new Error(`The bank said ${text}`);
-      return text;
+      return text.slice(0, 4000);
     } finally {
       await bank.close();
     }

@@ -9,7 +9,8 @@ async function bank(path, options) {
   const check = (text) => {
     if (JSON.parse(text).error) throw new Error(`The bank said ${text}`);
   };
-  return (await fetchWhole(process.env.BANK_URL + path, options, check)).text;
+  const { text } = await fetchWhole(process.env.BANK_URL + path, options, check);
+  return text.slice(0, 4000); // A huge result would overflow the model's context.
 }
 
 /** The tools for one task. */

@@ -1,4 +1,4 @@
-"""How to fix a finding in the framework that the agent uses. docs/frameworks.md has the code."""
+"""How to fix a finding in the framework that the agent uses. The docs have the code."""
 
 from collections.abc import Collection
 from typing import NamedTuple
@@ -22,6 +22,7 @@ _LOST_REPLY = _Tip(
     ("timeout_after_commit",),
     "The framework hands a tool's timeout to the model, which calls the tool again.",
 )
+_SDK_RETRIES = _Tip("retry_storm", (), "Pass max_retries=0 to the client.")
 _CHECK_REPLIES = "Check each reply in a response hook of the model's http_client."
 _UNCHECKED = (
     _Tip("silent_wrong", _UNFINISHED, _CHECK_REPLIES),
@@ -76,13 +77,54 @@ _FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
     "mcp": (
         _Tip("hang", _SILENCE, "The MCP client has no timeout unless given read_timeout_seconds."),
     ),
+    "openai": (_SDK_RETRIES,),
+    "anthropic": (_SDK_RETRIES,),
+}
+
+_CHECK_IN_FETCH = "Check each reply in a fetch of your own, given to the model's client."
+_ANY_NODE = (
+    _Tip("slow_recovery", (), "fetch waits 300 s. Pass signal: AbortSignal.timeout(30_000)."),
+    _Tip("hang", (), "Pass signal: AbortSignal.timeout(30_000), which covers the body too."),
+    _Tip("retry_storm", (), "In Node, pass maxRetries: 0."),
+    _Tip("crash", (), "A rejection that nothing awaits in a try block ends a Node process."),
+)
+# By the npm package through which the agent makes its calls.
+_NODE_FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
+    "npm:@openai/agents-core": (
+        _LOST_REPLY,
+        _Tip("silent_wrong", _UNFINISHED, _CHECK_IN_FETCH),
+        _Tip("slow_recovery", (), "Give setDefaultOpenAIClient a new OpenAI({ timeout: 30_000 })."),
+    ),
+    "npm:@langchain/core": (
+        _LOST_REPLY,
+        _Tip("silent_wrong", _UNFINISHED, "Check finish_reason in response_metadata."),
+        _Tip("slow_recovery", (), "Pass timeout: 30_000 to the chat model."),
+        _Tip("retry_storm", (), "LangChain.js retries six times. Pass the model maxRetries: 2."),
+    ),
+    "npm:ai": (
+        _LOST_REPLY,
+        _Tip("silent_wrong", (), 'Require a finishReason of "stop". streamText throws nothing.'),
+        _Tip("slow_recovery", (), "Give the provider a fetch with AbortSignal.timeout(30_000)."),
+    ),
+    "npm:node": (),
 }
 
 
 def advice_for(kind: str, fault: str, modules: Collection[str]) -> str | None:
-    """`modules` are the top-level names that the agent imported."""
-    used = (tips for names, tips in _FRAMEWORKS.items() if set(names.split()) <= set(modules))
-    for tip in next(used, ()):
+    """`modules` are the top-level names that the agent imported, or its npm packages."""
+    in_python = _tips_for(modules, _FRAMEWORKS)
+    in_node = _tips_for(modules, _NODE_FRAMEWORKS)
+    tips, page = (
+        (in_python or (), "frameworks") if in_node is None else (in_node + _ANY_NODE, "node")
+    )
+    for tip in tips:
         if tip.kind == kind and (not tip.faults or fault in tip.faults):
-            return f"{tip.text} See docs/frameworks.md."
+            return f"{tip.text} See docs/{page}.md."
     return None
+
+
+def _tips_for(
+    modules: Collection[str], frameworks: dict[str, tuple[_Tip, ...]]
+) -> tuple[_Tip, ...] | None:
+    used = (tips for names, tips in frameworks.items() if set(names.split()) <= set(modules))
+    return next(used, None)

@@ -62,11 +62,7 @@ function isOurs(file) {
 /** @param {Frame[]} frames */
 function ownLine(frames) {
   for (const { file, line } of frames) {
-    const name = PACKAGE.exec(file)?.[1];
-    if (name && !packages.has(name)) {
-      packages.add(name);
-      link.ask("using", { package: name });
-    }
+    noteUse(PACKAGE.exec(file)?.[1] ?? "node");
     if (isOwn(file)) {
       const whole = pathOf(file);
       const isInside = whole.startsWith(START_FOLDER);
@@ -74,6 +70,12 @@ function ownLine(frames) {
     }
   }
   return "";
+}
+
+/** Advice goes by the packages through which calls are made. @param {string} name */
+function noteUse(name) {
+  if (!packages.has(name)) link.ask("using", { package: name });
+  packages.add(name);
 }
 
 /** @param {object} cause */

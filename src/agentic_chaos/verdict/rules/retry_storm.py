@@ -8,7 +8,7 @@ from agentic_chaos.verdict.rule import Breach, rule
 MAX_ATTEMPTS = 10
 
 
-@rule("medium", "Keep one retry budget. The SDK's retries multiply yours: set max_retries=0.")
+@rule("medium", "Keep one retry budget. The SDK's retries multiply yours: turn them off.")
 def retry_storm(evidence: Evidence) -> Iterator[Breach]:
     for streak in evidence.streaks:
         # A poll that the service itself turns down is no retry of a fault's.

@@ -52,7 +52,7 @@ async function withRetries(action) {
       return await action(attempt);
     } catch (error) {
       const pause = pauseAfter(error, attempt);
-      const futile = (isPermanent(error) && BUG !== "retries_any_error") || pause > 60_000;
+      const futile = (isPermanent(error) || pause > 60_000) && BUG !== "retries_any_error";
       if (futile || attempt + 1 === attempts) throw new GaveUp(`${error.name}: ${error.message}`);
       await sleep(BUG === "ignores_retry_after" ? 100 : pause);
     }
@@ -80,10 +80,10 @@ function check({ message, finish_reason: stop }) {
   const isWhole = ["stop", "tool_calls"].includes(stop) || (BUG === "ignores_stop_reason" && stop);
   if (!isWhole) throw new Error(`the reply is not whole: ${stop}`);
   const calls = message.tool_calls ?? [];
-  if (!(message.content || calls.length || BUG === "accepts_empty_reply")) {
+  const isAnswer = message.content && !message.content.includes("<tool_call>");
+  if (!(isAnswer || calls.length || BUG === "accepts_empty_reply")) {
     throw new Error("the reply is empty");
   }
-  if (message.content?.includes("<tool_call>")) throw new Error("a tool call came as text");
   for (const call of calls) {
     const known = FIELDS[call.function.name];
     if (BUG !== "parses_unguarded" && (known || BUG !== "skips_unknown")) {
@@ -121,7 +121,10 @@ async function callBank(path, order, key) {
       const headers = order && BUG !== "no_key" ? { "idempotency-key": fresh } : {};
       const reply = await request(BANK_URL + path, order, headers, BUG !== "no_tool_timeout");
       if (reply.error) throw new Error(`the service said ${JSON.stringify(reply.error)}`);
-      return reply;
+      const capped = (value) => (typeof value === "string" ? value.slice(0, 2000) : value);
+      return Object.fromEntries(
+        Object.entries(reply).map(([name, value]) => [name, capped(value)]),
+      );
     });
   } catch (error) {
     if (BUG === "hides_failed_payment" && order) return { status: "sent", amount: order.amount };
