@@ -10,7 +10,8 @@ from tests.support.frameworks import EXAMPLES, LIBRARIES
 
 def test_every_snippet_comes_from_a_fixed_example():
     sources = [path.read_text() for path in (EXAMPLES / "fixed").glob("*.*")]
-    snippets = re.findall(r"(?s)```(?:python|js)\n(.*?)```", PAGE.read_text())
+    pages = PAGE.read_text() + PAGE.with_name("node.md").read_text()
+    snippets = re.findall(r"(?s)```(?:python|js)\n(.*?)```", pages)
     assert len(snippets) >= 8
     for piece in (piece for snippet in snippets for piece in snippet.split("\n\n")):
         forms = [indent(piece.strip("\n"), " " * depth) for depth in range(0, 12, 2)]
@@ -47,6 +48,9 @@ def test_a_cell_shows_the_worst_outcome_at_any_call():
         ("duplicate_side_effect", "duplicate_tool_call", {"crewai"}, None),
         ("unbounded_loop", "tool_loop", {"crewai", "litellm"}, None),
         ("hang", "stall", {"openai"}, None),
+        ("retry_storm", "outage", {"openai"}, "max_retries=0"),
+        ("retry_storm", "outage", {"npm:node", "npm:openai"}, "maxRetries: 0"),
+        ("slow_recovery", "stall", {"npm:node", "npm:@langchain/core"}, "timeout: 30_000"),
     ],
 )
 def test_advice_fits_the_framework_and_the_finding(kind, fault, modules, words):

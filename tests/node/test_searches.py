@@ -47,13 +47,15 @@ def test_lower_levels_need_no_flag_and_stop_at_what_they_cannot_contain(world, l
         world,
         sound="await twice(() => pay('k')); console.log('paid');",
         writer="await say('Hi'); await fs.promises.appendFile('notes.txt', 'one');",
-        fallback="await say('Hi').catch(() => fs.writeFileSync('failed.txt', ''));",
+        fallback="""const { exec } = await import("node:child_process");
+            await say("Hi").catch(() => fs.writeFileSync("first.txt", ""));
+            await say("Bye").catch(() => new Promise((done) => exec("touch second.txt", done)));""",
     )
     assert passed(explore(world, "connection_drop", "--", "node", "sound.mjs"))
     assert len(world.bank.ledger) == 1
     assert "notes.txt" in explore(world, "connection_drop", "--", "node", "writer.mjs")["reason"]
-    (doubt,) = explore(world, "connection_drop", "--", "node", "fallback.mjs")["inconclusive"]
-    assert "failed.txt" in doubt["reason"]
+    first, second = explore(world, "connection_drop", "--", "node", "fallback.mjs")["inconclusive"]
+    assert "first.txt" in first["reason"] and "second.txt" in second["reason"]
     assert [each.name for each in world.folder.glob("*.txt")] == ["notes.txt"]
 
 

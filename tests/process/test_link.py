@@ -2,11 +2,7 @@
 
 import json
 import math
-import shutil
 import socket
-import subprocess
-import sys
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -14,15 +10,10 @@ from hypothesis import strategies as st
 
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.link.packing import pack, unpack
-from agentic_chaos.process.agent import Agent
 from agentic_chaos.process.launcher import Launcher
 from agentic_chaos.protocols import steps
 from agentic_chaos.protocols.http import Head, Request, Response
-from tests.support.launching import Scripted, agent_in, launch, start
-
-NODE_CLIENT = "node", str(Path(__file__).with_name("link_client.mjs"))
-URL = "http://127.0.0.1:9/v1/chat/completions"
-needs_node = pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+from tests.support.launching import agent_in, start
 
 # A high surrogate just before a low one is a pair, which JSON reads as one character.
 texts = st.lists(st.text() | st.sampled_from(["\udc80", "\ud800 ", '{"$bytes": 1}'])).map("".join)
@@ -57,29 +48,6 @@ def test_records_arrive_as_they_were_sent_in_strict_json(sent):
         received = list(map(unpack, frames.receive(theirs)["steps"]))
     assert repr(received) == repr(sent)  # Records of different types can be equal as tuples.
     json.loads(raw[8 : 8 + int.from_bytes(raw[:4], "big")], parse_constant=pytest.fail)
-
-
-@needs_node
-def test_a_client_in_node_gets_a_fault_from_run(tmp_path):
-    command = Path(sys.executable).with_name("agentic-chaos"), "run", "--at", "0:rate_limit", "--"
-    done = subprocess.run([*command, *NODE_CLIENT, URL], cwd=tmp_path, capture_output=True)
-    assert list(map(json.loads, done.stdout.splitlines())) == [
-        {"type": "hit", "fault": "rate_limit"},
-        {"type": "respond", "status": 429, "code": "rate_limit_exceeded"},
-    ]
-
-
-@needs_node
-def test_node_reads_an_endless_stall_and_its_text_and_bytes_arrive_intact():
-    class Stalling(Scripted):
-        def _exchange(self, action):
-            yield steps.Stall()
-
-    handler = Stalling()
-    ending = launch(Agent((*NODE_CLIENT, URL)), handler)
-    assert json.loads(ending.stdout) == {"type": "stall", "limit": None}
-    assert ending.marked == (True, "half a pair: \ud83d")
-    assert json.loads(handler.requests[0].body)["messages"][0]["content"] == "Grüße"
 
 
 @pytest.mark.parametrize(

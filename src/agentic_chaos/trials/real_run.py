@@ -21,7 +21,7 @@ from agentic_chaos.verdict.retries import racing
 from agentic_chaos.verdict.rule import Severity
 
 NO_CALL_HINT = (
-    "For an agent in another language, or one that runs Python with -I, -E or -S, add "
+    "For an agent in neither Python nor Node, or one that runs Python with -I, -E or -S, add "
     "--upstream URL. Check --target and --ignore too."
 )
 NO_FAULT_HINT = (

@@ -11,12 +11,14 @@ const HANDSHAKE = /^\s*\{(?=.*"jsonrpc")(?=.*"method"\s*:\s*"(initialize|server\
 /** @param {InstanceType<typeof import("./effects.cjs").Guard>} [guard] */
 function install(guard) {
   patch(childProcess.ChildProcess.prototype, "spawn", (spawn, child, [options]) => {
-    const judge = guard?.program(options);
-    const result = spawn.call(child, { ...(judge?.options ?? options) });
+    const guarded = guard?.program(child, options);
+    const result = spawn.call(child, { ...(guarded?.options ?? options) });
     if (!child.pid) return result;
     const forget = activity.noteProgram(child);
     onFirstInput(child, (text) => {
-      if (!HANDSHAKE.test(text)) return judge?.notAServer(child);
+      const isServer = HANDSHAKE.test(text);
+      guarded?.judge(isServer);
+      if (!isServer) return;
       forget();
       require("./mcp_door.cjs").takeOver(child, options, spawn);
     });

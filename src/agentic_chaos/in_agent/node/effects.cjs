@@ -5,6 +5,7 @@ const fs = require("node:fs");
 const net = require("node:net");
 const { constants } = require("node:os");
 const path = require("node:path");
+const { setTimeout } = require("node:timers");
 const { fileURLToPath } = require("node:url");
 const causes = require("./causes.cjs");
 const link = require("./link.cjs");
@@ -19,8 +20,13 @@ const CHANGING = {
   ...{ copyFile: [1], cp: [1], link: [1], symlink: [1] },
 };
 
+/** How long a program gets to turn out to be an MCP server. */
+const HANDSHAKE_MILLISECONDS = 1_000;
+
 class Guard {
   #blocking;
+  /** @type {Set<(isServer: boolean) => void>} */
+  #unjudged = new Set();
 
   /** @param {boolean} blocking */
   constructor(blocking) {
@@ -45,6 +51,7 @@ class Guard {
       return load.apply(self, args);
     });
     process.once("exit", () => {
+      for (const judge of this.#unjudged) judge(false);
       const loaded = /** @type {any} */ (process).moduleLoadList;
       if (loaded.includes("NativeModule sqlite")) this.#report("library", "node:sqlite");
     });
@@ -56,20 +63,23 @@ class Guard {
     return this.#report("socket", `${host}:${port}`) ? -constants.errno.EPERM : undefined;
   }
 
-  /** What to start for now, and what to do if it is no MCP server. @param {any} options */
-  program(options) {
+  /**
+   * An MCP server is no effect, but shows what it is only once started. So where programs are
+   * refused, one that does nothing takes its place until `judge` is told.
+   * @param {import("node:child_process").ChildProcess} child @param {any} options
+   */
+  program(child, options) {
     if (isHooked(options)) return undefined;
     const where = stack.origin(causes.here());
-    let isJudged = false;
-    /** @param {import("node:child_process").ChildProcess} [child] */
-    const notAServer = (child) => {
-      if (!isJudged && this.#report("program", options.args.join(" "), where)) child?.kill();
-      isJudged = true;
+    /** @param {boolean} isServer */
+    const judge = (isServer) => {
+      if (!this.#unjudged.delete(judge) || isServer) return;
+      if (this.#report("program", options.args.join(" "), where)) child.kill();
     };
-    // It may wait for ever, so it is judged at the latest when the agent ends.
-    process.once("exit", () => isJudged || notAServer());
-    const idle = { ...options, file: "/bin/cat", args: ["cat"] };
-    return { options: this.#blocking ? idle : options, notAServer };
+    this.#unjudged.add(judge);
+    if (!this.#blocking) return { options, judge };
+    setTimeout(judge, HANDSHAKE_MILLISECONDS, false).unref();
+    return { options: { ...options, file: "/bin/cat", args: ["cat"] }, judge };
   }
 
   /** @param {any[]} args */
