@@ -71,9 +71,9 @@ def test_a_search_and_a_real_run_judge_alike(expected, trial):
     assert (verdict(trial, baseline()), verdict(trial, None)) == (expected, expected)
 
 
-def test_every_kind_is_among_those():
-    kinds = {rule.kind for rule in RULES} - {"unsignalled_failure"}  # That takes a clean run.
-    assert kinds - {"skipped_fallback"} <= {expected for expected, _ in SAME_EVERYWHERE}
+def test_every_kind_is_among_those_but_two_that_take_another_run():
+    kinds = {rule.kind for rule in RULES} - {"unsignalled_failure", "skipped_fallback"}
+    assert kinds <= {expected for expected, _ in SAME_EVERYWHERE}
 
 
 @pytest.mark.parametrize(
