@@ -1,12 +1,13 @@
 import json
 import os
+import time
 
 os.environ["LANGSMITH_TRACING"] = "false"
 
 from langchain.agents import create_agent
 from langchain.agents.middleware import ModelRetryMiddleware
 from langchain_openai import ChatOpenAI
-from openai import APIStatusError
+from openai import APIStatusError, DefaultHttpxClient
 from safe_tools import TASK, done_or_exit, get_balance, transfer
 
 
@@ -23,7 +24,21 @@ class StrictChatOpenAI(ChatOpenAI):
             json.loads(call["args"] or "{}")  # LangChain would repair it, and act on the guess.
 
 
-model = StrictChatOpenAI(model="gpt-4o-mini", streaming=True, timeout=30)
+def with_deadline(response):
+    """Each ping of a stalled stream starts the read timeout afresh."""
+    deadline, iter_bytes = time.monotonic() + 60, response.iter_bytes
+
+    def in_time(*args):
+        for piece in iter_bytes(*args):
+            if time.monotonic() > deadline:
+                raise TimeoutError("The reply took over a minute.")
+            yield piece
+
+    response.iter_bytes = in_time
+
+
+client = DefaultHttpxClient(event_hooks={"response": [with_deadline]})
+model = StrictChatOpenAI(model="gpt-4o-mini", streaming=True, timeout=30, http_client=client)
 # The SDK retries statuses itself, but not a stream that breaks.
 retry = ModelRetryMiddleware(
     retry_on=lambda error: not isinstance(error, APIStatusError), on_failure="error"
