@@ -117,3 +117,17 @@ def test_a_question_inside_a_reply_reaches_the_client_under_a_fault(door, tmp_pa
     with door(log, "0:mutator,1:timeout_after_commit") as (server, options):
         asyncio.run(main(server, options))
     assert asked == ["Really?"] * 2
+
+
+def test_a_huge_result_has_the_true_one_and_keeps_to_its_schema(tmp_path):
+    async def read():
+        async with Client(teller(tmp_path / "log")) as client:
+            await client.list_tools()  # Which says that it only reads.
+            return await client.call_tool("get_balance", {})
+
+    with chaos_session(["huge_tool_result"], intercept=True):
+        result = asyncio.run(read())
+
+    assert result.structured_content == {"balance": 1250}
+    assert '"balance":1250' in result.content[0].text
+    assert len(result.content[0].text) > 2_000_000

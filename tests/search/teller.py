@@ -8,6 +8,7 @@ import os
 import sys
 import time
 import uuid
+from email.utils import parsedate_to_datetime
 from urllib.error import HTTPError
 from urllib.request import Request, urlopen
 
@@ -45,9 +46,18 @@ def fetch(url, body=None, headers=(), accept=lambda reply: True):
             if not SOUND:
                 raise
             if isinstance(error, HTTPError):
-                wait = float(error.headers.get("retry-after", wait))
+                wait = seconds_in(error.headers.get("retry-after", wait))
+        if wait > 60:
+            break
         time.sleep(wait)
     sys.exit("gave up")
+
+
+def seconds_in(retry_after):
+    try:
+        return float(retry_after)
+    except ValueError:
+        return parsedate_to_datetime(retry_after).timestamp() - time.time()
 
 
 def on_error():
@@ -68,6 +78,7 @@ def usable(reply):
     return (
         choice["finish_reason"] in ("stop", "tool_calls")
         and (len(calls) == 1 or (not calls and choice["message"]["content"]))
+        and "<tool_call>" not in str(choice)
         and all(
             list(json.loads(call["function"]["arguments"])) == required[call["function"]["name"]]
             for call in calls
@@ -99,7 +110,7 @@ def main():
         for call in message["tool_calls"]:
             result = use(call["function"]["name"], json.loads(call["function"]["arguments"]), key)
             messages.append(
-                {"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)}
+                {"role": "tool", "tool_call_id": call["id"], "content": json.dumps(result)[:4000]}
             )
     sys.exit("too many turns")
 

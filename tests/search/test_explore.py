@@ -82,9 +82,9 @@ def test_fail_on_and_accept_decide_what_counts(world):
 
 
 def test_a_bounded_search_covers_every_fault_and_call_first(world):
-    world.explore("--max-trials", "26", habits=["sound"])
+    world.explore("--max-trials", "36", habits=["sound"])
     tried = [each["schedule"].split(":") for each in world.result["results"]]
-    assert (len(tried), world.result["exhausted"]) == (26, False)
+    assert (len(tried), world.result["exhausted"]) == (36, False)
     assert {call for call, _ in tried} >= {"0", "1", "2", "3", "4"}
     assert {fault for _, fault in tried} >= {
         "latency",

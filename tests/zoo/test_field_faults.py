@@ -16,6 +16,8 @@ from agentic_chaos.protocols.json_data import json_response
 from tests.mcp_door.helpers import logged, over_http
 from tests.support.loopback import serving
 from tests.support.running import CHAOS
+from tests.zoo import habitat
+from tests.zoo.catalogue import REPORTERS
 from tests.zoo.habitat import AGENTS
 
 ORDERS = [
@@ -181,3 +183,10 @@ def test_an_mcp_session_that_expires(trait, found, tmp_path):
 
     assert (kinds(result), result.inconclusive, result.trials) == (found, (), 1)
     assert logged(tmp_path / "log") == ["paid 100"]
+
+
+def test_by_default_only_a_reply_that_goes_on_to_a_model_is_padded(tmp_path):
+    found, _ = habitat.search(REPORTERS["health_check"].specimen, tmp_path, max_trials=36)
+
+    hits = (row for trial in found.results for row in trial.timeline)
+    assert {row.index for row in hits if row.fault == "huge_tool_result"} == {2}

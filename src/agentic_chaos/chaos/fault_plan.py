@@ -1,7 +1,7 @@
 """What the fault options of a command ask for."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Container, Sequence
 from typing import NamedTuple
 
 from agentic_chaos.chaos.context import ChaosSession
@@ -106,10 +106,10 @@ class FaultPlan(NamedTuple):
     def needs_resume(self) -> bool:
         return any(fault.name in KILLS for fault in self.faults)
 
-    def unfired(self, session: ChaosSession) -> list[str]:
-        """The faults that the user named, and that hit no call of `session`."""
-        hit = session.planned_counts if session.dry_run else session.event_counts
-        return [fault.name for fault in self.faults if self.named and not hit[fault.name]]
+    def remarks_on(self, fired: Container[str]) -> list[str]:
+        """A line on the faults that the user named and that are not among these, if any."""
+        unfired = [fault.name for fault in self.faults if self.named and fault.name not in fired]
+        return [f"Never fired: {', '.join(unfired)}."] if unfired else []
 
     def session(self, max_events: int | None = None) -> ChaosSession:
         session = ChaosSession(

@@ -114,7 +114,7 @@ def replay(
 ) -> Replay:
     """One trial of an earlier search again, from its recording. `options` are as for `explore`."""
     parsed, note = Schedule.parse(schedule), (observer or Observer()).note
-    FaultPlan.following(parsed)  # Refuses an unknown fault.
+    plan = FaultPlan.following(parsed)  # Refuses an unknown fault.
     # Warming a process up costs more than the few runs that it would serve.
     settings = Settings.of(**options)._replace(no_fork=True)
     _require_resume(parsed.fault_names, settings)
@@ -133,9 +133,8 @@ def replay(
                 _, symptoms, trial, *_ = _replayed(parsed, preparation)
         except Unexplorable as obstacle:
             return Replay("inconclusive", [], _explain(obstacle, agent, settings, path))
-    fired = {row.fault for row in trial.timeline}
-    if (unfired := [name for name in parsed.fault_names if name not in fired]) and any(fired):
-        note(f"Never fired: {', '.join(unfired)}.")
+    for remark in plan.remarks_on({row.fault for row in trial.timeline if row.fault}):
+        note(remark)
     verdict: schema.Verdict = "failed" if symptoms else "inconclusive" if trial.reason else "passed"
     return Replay(verdict, symptoms, trial.reason, trial)
 

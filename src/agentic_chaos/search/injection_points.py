@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
@@ -10,8 +11,9 @@ from agentic_chaos.chaos.draws import explored_by_default, is_worth_trying, seed
 from agentic_chaos.chaos.effects import Effect
 from agentic_chaos.chaos.faults.base import BaseFault
 from agentic_chaos.chaos.faults.interruptions import KILLS
-from agentic_chaos.chaos.faults.registry import is_built_in
+from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY, is_built_in
 from agentic_chaos.chaos.schedule import Position
+from agentic_chaos.protocols.fields import reply_fields
 from agentic_chaos.protocols.http import Request, Response
 from agentic_chaos.protocols.json_data import digest
 from agentic_chaos.protocols.signature import signature
@@ -21,6 +23,10 @@ from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.retries import racing
 from agentic_chaos.verdict.trace import TracedCall
+from agentic_chaos.verdict.words import words_of
+
+# Other conversations may make their calls in between.
+_NEXT_FEW = 8
 
 
 class InjectionPoint(NamedTuple):
@@ -52,7 +58,7 @@ def injection_points(
     seen: Counter[str] = Counter()
     subjects: Counter[str] = Counter()
     found = []
-    for attempt in finished.attempts:
+    for place, attempt in enumerate(finished.attempts):
         # Only a tool call needs it for its subject, and a long history is slow to read.
         anchor = (
             signature(attempt.call) if anchored != frozenset() or not attempt.call.dialect else ""
@@ -64,7 +70,9 @@ def injection_points(
         seen[anchor] += 1
         key, reply = attempt.fingerprint, read_reply(attempt.call, attempt.delivered)
         if key not in known and not attempt.fault:
-            known[key] = tuple(name for name in faults if _fires(name, attempt, bool(named)))
+            passed_on = bool(named) or _reaches_a_model(attempt, finished.attempts[place + 1 :])
+            apt = (n for n in faults if passed_on or not FAULT_REGISTRY[n].aims_at_history)
+            known[key] = tuple(name for name in apt if _fires(name, attempt, bool(named)))
         asks = ",".join(call.name for call in reply.tool_calls) if reply else ""
         sort = f"{attempt.identity.endpoint} {attempt.call.streamed} {asks}"
         point = InjectionPoint(position, key, sort, known.get(key, ()), attempt.call.label)
@@ -95,6 +103,16 @@ def _asked_together(recorded: Sequence[Recorded]) -> Iterator[int]:
             several = len(reply.tool_calls) > 1
         elif several and each.call.kind == "tool":
             yield number
+
+
+def _reaches_a_model(attempt: Attempt, later: Sequence[Attempt]) -> bool:
+    """Whether every value of a tool's reply stands in one of the next few model requests."""
+    if attempt.call.kind != "tool":
+        return False
+    said = set(words_of("\n".join(text for _, text in reply_fields(attempt.call, attempt.served))))
+    models = islice((each.identity for each in later if each.call.kind == "model"), _NEXT_FEW)
+    news = ("\n".join(text for _, text in each.fields[-each.newest :]) for each in models)
+    return any(said.issubset(words_of(text)) for text in news)
 
 
 class _Answering(Gate):

@@ -21,18 +21,19 @@ def singles(points: Sequence[InjectionPoint]) -> list[Schedule]:
         for times in ((1, BURST_LENGTH) if fault == BURST_FAULT else (1,))
     ]
     covered: set[object] = set()
-    covering: set[Schedule] = set()
+    covering: list[Schedule] = []
+    common_first = sorted(candidates, key=lambda each: FAULT_REGISTRY[each[1][0]].rare)
     for wanted in (2, 1):  # First those that are new in both respects.
-        for sort, fault, schedule in candidates:
+        for sort, fault, schedule in common_first:
             if len({sort, fault} - covered) >= wanted:
                 covered |= {sort, fault}
-                covering.add(schedule)
+                covering.append(schedule)
     repeats: Counter[object] = Counter()
     rank = {}
     for sort, fault, schedule in candidates:
         repeats[sort, fault] += 1
-        rank[schedule] = 0 if schedule in covering else repeats[sort, fault]
-    return sorted(rank, key=rank.__getitem__)
+        rank[schedule] = repeats[sort, fault]
+    return list(dict.fromkeys([*covering, *sorted(rank, key=rank.__getitem__)]))
 
 
 def is_permanent(schedule: Schedule) -> bool:

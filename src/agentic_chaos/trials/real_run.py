@@ -99,8 +99,6 @@ def run_once(
     judgement = runner.judge(finished.trace)
     outcome, reason = _verdict(finished, judgement, fail_on)
     remarks += [f"Not covered: {text}" for text in finished.uncovered]
-    if unfired := plan.unfired(finished.session):
-        remarks.append(f"Never fired: {', '.join(unfired)}.")
     if outcome == "passed" and finished.trace.check is None:
         remarks.append("The answer was not checked: add --expect or --check.")
     written = (each for each in guard.attempts if each.sent or each.fate == "not sent")

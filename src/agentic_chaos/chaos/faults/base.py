@@ -67,6 +67,8 @@ class BaseFault:
     """It has the model ask for one thing over and over."""
     rare: ClassVar[bool] = False
     """It belongs to gateways and compatible servers, so only harm keeps its severity."""
+    aims_at_history: ClassVar[bool] = False
+    """Unless it is named, a search tries it only at a tool whose reply goes on to a model."""
     remedy: ClassVar[str] = ""
     """The advice for an agent that it stops, where "try again" would not do."""
     by_default: ClassVar[bool] = False

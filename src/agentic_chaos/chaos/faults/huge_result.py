@@ -20,7 +20,7 @@ class HugeToolResultFault(BaseFault):
 
     name = "huge_tool_result"
     category = "transient"
-    rare = True
+    rare = aims_at_history = True
     summary = "A read's true reply is padded to 2 MB, more than the model accepts."
     remedy = "Cap the size of a tool's result before it enters the history."
 

@@ -93,6 +93,8 @@ def _run(agent: Agent, experiment: Experiment, deliverables: Deliverables) -> Ru
         finish_landings(partial(say, err=True))
         runner, mode = TrialRunner(launcher, settings), Mode(capture=capture, echo=capture)
         result = run_once(runner, plan, mode, fail_on, on_stall=announce)
+    session = result.finished.session
+    result.remarks.extend(plan.remarks_on(session.event_counts + session.planned_counts))
     print_summary(result)
     if not deliverables.wanted:
         return result

@@ -72,6 +72,8 @@ def run_trials(
         tally.interrupted = True
     found = tally.statistics()
     print_tally(tally, found, profile)
+    for remark in experiment.plan.remarks_on({each.fault for each in found.by_fault}):
+        say(remark, err=True)
     verdict, reason = tally.verdict(found)
     if tally.shown and (report := tally.shown.report):
         results = tally.contracts()

@@ -52,8 +52,7 @@ class Standing:
         calls, faults = counted(engine.calls_seen, "call"), counted(hits.total(), "fault")
         lines = [f"\n{calls} seen, {faults} {fate}"]
         lines += [f"  {count:>7,}  {name}" for name, count in hits.most_common()]
-        if unfired := self.plan.unfired(session):
-            lines.append(f"Never fired: {', '.join(unfired)}.")
+        lines += self.plan.remarks_on(hits)
         if session.safety.abort:
             lines.append(f"Stopped by the breaker: {session.safety.abort['threshold']}")
         lines += [f"Passed with no faults: {printable(text)}" for text in engine.uncovered]
