@@ -1,4 +1,3 @@
-import gc
 import signal
 
 import pytest
@@ -12,8 +11,3 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 def pytest_xdist_auto_num_workers():
     """One more than the cores, since many tests sit out a timeout."""
     return (yield) + 1
-
-
-def pytest_collection_finish():
-    """Or every full collection of garbage would walk all the SDKs that the tests have imported."""
-    gc.freeze()
