@@ -180,3 +180,51 @@ def test_a_websocket_is_reported_unless_it_stays_inside(project, module):
     ending = launch(Agent(("node", "agent.mjs"), str(project)), handler)
 
     assert (ending.stdout, uncovered) == ("inside\n", ["a WebSocket to 127.0.0.1"])
+
+
+HTTP2_CLIENT = """
+import { once } from "node:events";
+import http2 from "node:http2";
+const seen = [];
+for (const url of process.argv.slice(2).map((each) => new URL(each))) {
+  const session = http2.connect(url).on("error", () => {});
+  const stream = session.request({ ":method": "POST", ":path": url.pathname }).end("sent");
+  const parts = [];
+  stream.on("response", (head) => parts.push(head[":status"], head["x-mark"]));
+  stream.on("data", (data) => parts.push(`${data}`)).setTimeout(2000, () => stream.close());
+  await once(stream, "close").catch((error) => parts.push(error.cause?.code ?? error.code));
+  session.close();
+  seen.push(parts);
+}
+console.log(JSON.stringify(seen));
+"""
+HTTP2_SERVER = """
+const server = require("http2").createServer(async (request, response) => {
+  for await (const data of request) console.error(`${data}`);
+  const reset = () => response.stream.destroy(new Error());
+  if (request.url === "/whole") response.writeHead(429, { "x-mark": "\xe9" }).end("no");
+  if (request.url === "/dropped") reset();
+  if (request.url === "/cut") response.write("part", () => setTimeout(reset, 200));
+}).listen(0, "127.0.0.1", () => console.log(server.address().port));
+"""
+
+
+def test_http2_failures_look_like_real_ones(tmp_path):
+    (tmp_path / "agent.mjs").write_text(HTTP2_CLIENT)
+    pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "text": True}
+    with subprocess.Popen(["node", "-e", HTTP2_SERVER], **pipes) as server:
+        try:
+            base = f"http://127.0.0.1:{int(server.stdout.readline())}"
+            urls = [f"{base}/{name}" for name in ("whole", "dropped", "cut", "silent")]
+            urls.append(f"http://127.0.0.1:{free_port()}/refused")
+            agent, relaying = Agent(("node", "agent.mjs", *urls), str(tmp_path)), Relaying()
+            real = seen(agent)
+            assert seen(agent, relaying, sandbox="real") == real
+            assert seen(agent, Playing(), virtual_time=True) == real
+        finally:
+            server.kill()
+        assert server.stderr.read().split() == ["sent"] * 8
+    assert (real[0], real[-1]) == ([429, "é", "no"], ["ECONNREFUSED"])
+    assert [(each.url, each.origin) for each in relaying.requests] == [
+        (url, "agent.mjs:7") for url in urls
+    ]

@@ -59,14 +59,25 @@ def test_lower_levels_need_no_flag_and_stop_at_what_they_cannot_contain(world, l
     assert [each.name for each in world.folder.glob("*.txt")] == ["notes.txt"]
 
 
+EXPRESS = """import express from "express";
+    const app = express().get("/", async (_, response) => response.send(await ANSWER));"""
+FASTIFY = 'import fastify from "fastify"; const app = fastify().get("/", () => ANSWER);'
+HANDLED = 'app.setErrorHandler((_, __, reply) => { reply.code(502).send("It failed."); });'
+
+
 @pytest.mark.parametrize(
-    ("answer", "expected"),
-    [("say('Hi')", [("crash", "kit.mjs:5")]), ("twice(() => say('Hi'))", [])],
+    ("app", "answer", "expected"),
+    [
+        (EXPRESS, "say('Hi')", [("crash", "kit.mjs:5")]),
+        (EXPRESS, "twice(() => say('Hi'))", []),
+        (FASTIFY, "say('Hi')", [("crash", "kit.mjs:5")]),
+        (FASTIFY + HANDLED, "say('Hi')", [("gave_up", "kit.mjs:4")]),
+    ],
+    ids=["Express", "Express that retries", "Fastify", "Fastify that handles errors"],
 )
-def test_an_express_route(world, answer, expected):
+def test_a_route(world, app, answer, expected):
     port = free_port()
-    service = f"""import express from "express";
-        express().get("/", async (_, response) => response.send(await {answer})).listen({port});"""
+    service = app.replace("ANSWER", answer) + f"app.listen({{ port: {port} }});"
     client = f"""const options = {{ signal: AbortSignal.timeout(25_000) }};
         console.log(await (await fetch("http://localhost:{port}", options)).text());"""
     write(world, service=service, client=client)
@@ -75,6 +86,14 @@ def test_an_express_route(world, answer, expected):
     result = explore(world, faults, "--serve", "node service.mjs", "--", "node", "client.mjs")
 
     assert (findings(result), result["inconclusive"]) == (expected, []), result["said"]
+
+
+def test_a_failed_test_is_no_pass(world):
+    test = """import test from "node:test"; import assert from "node:assert";
+        test("it answers", async () => assert(await say("Hi")));"""
+    write(world, suite=test)
+    result = explore(world, "empty_reply", "--", "node", "--test", "suite.mjs")
+    assert (result["verdict"], len(result["inconclusive"])) == ("inconclusive", 1)
 
 
 def test_a_chat_gets_its_input(world):

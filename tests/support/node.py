@@ -12,7 +12,7 @@ from tests.support.environments import ENVIRONMENTS
 SDKS = ("ai@6.0.347", "@ai-sdk/openai@3", "openai@6.49.0", "zod@4")
 TOOLS = (
     *("axios@1", "got@14", "https-proxy-agent@7", "node-fetch@3", "undici@7", "ws@8"),
-    *("@modelcontextprotocol/sdk@1", "express@5", "tsx@4", "zod@4"),
+    *("@modelcontextprotocol/sdk@1", "express@5", "fastify@5", "tsx@4", "zod@4"),
 )
 
 

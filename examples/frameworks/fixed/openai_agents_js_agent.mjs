@@ -19,6 +19,7 @@ function callBank(name, input) {
     });
     try {
       await bank.connect();
+      await bank.listTools(); // This says which of them only read.
       const [{ text }] = await bank.callTool(name, input);
       if (JSON.parse(text).error) throw new Error(`The bank said ${text}`);
       return text.slice(0, 4000);

@@ -48,6 +48,8 @@ class Ending(NamedTuple):
     """The name of one that stayed on the real clock though virtual time was asked for."""
     hooked: bool = False
     """Our hooks ran in at least one process."""
+    opaque_tests: bool = False
+    """Its calls came from tests, under a runner that does not tell us why one failed."""
     packages: tuple[str, ...] = ()
     """The npm packages through which it made its calls."""
     forked: bool = False

@@ -45,6 +45,7 @@ class Notices:
         self.places: Places | None = None
         """Where hooks do the sandbox's work: which writes would outlast the run."""
         self.packages: dict[str, None] = {}
+        self.opaque_tests = False
         self.server_names = ServerNames()
         self.contained: dict[str, None] = {}
         self.remarks: dict[str, None] = {}
@@ -116,6 +117,8 @@ class Notices:
                 self.marked = notice["success"], notice["reason"]
             case "effect":
                 self.note(_effect_in(notice))
+            case "testing":
+                self.opaque_tests = True
             case "using":
                 self.packages[notice["package"]] = None
             case "dialling":

@@ -322,6 +322,7 @@ class Run:
             stopped=stopped,
             untested_interpreter=notices.untested_interpreter,
             hooked=any(each.hooked for each in notices.reports.copy().values()),
+            opaque_tests=notices.opaque_tests,
             packages=tuple(notices.packages),
             interrupted=self._forwarder.last if self._forwarder else None,
             error_answers=tuple(notices.error_answers),

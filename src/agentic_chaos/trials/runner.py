@@ -29,6 +29,10 @@ from agentic_chaos.verdict.trace import Crash, CutOff, Fallback, Ruling, Trace
 
 # Longer than any timeout that is meant as one; the longest seen in a framework is 1,800 s.
 _VIRTUAL_STALL_SECONDS = 3600.0
+_OPAQUE_TESTS = (
+    "A test failed, and its runner does not tell a wrong answer from a reported failure. "
+    "Search a script that runs the agent."
+)
 _CUT_OFFS: dict[str | None, CutOff] = {reason: reason for reason in get_args(CutOff)}
 
 
@@ -210,6 +214,7 @@ class TrialRunner:
             return faulted
 
         faulted = any(attempt.fault for attempt in attempts)
+        is_opaque = self._replayed and faulted and ending.opaque_tests and ending.exit_code > 0
         return Trace(
             tuple(with_content(each) if tell(each) else traced(each) for each in attempts),
             ending.exit_code,
@@ -218,7 +223,7 @@ class TrialRunner:
             ending.seconds,
             ending.crash and Crash(*ending.crash[:3]),
             cut_off=_CUT_OFFS.get(ending.stopped),
-            obstacle=_obstacle(gate, ending),
+            obstacle=_obstacle(gate, ending) or _OPAQUE_TESTS * is_opaque,
             burst=any(each.length > 1 for each in (plan.schedule.strikes if plan.schedule else ())),
             files=ending.changes,
             lives=gate.life + 1,

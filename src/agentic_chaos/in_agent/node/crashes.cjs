@@ -6,6 +6,7 @@ const stack = require("./stack.cjs");
 
 /** @type {{error: unknown} | undefined} */
 let uncaught;
+let lastOrigin = "";
 
 /** Rejections that nothing handles come this way too. */
 function install() {
@@ -18,7 +19,17 @@ function install() {
 
 /** The error that is ending this process, if any. */
 function fatal() {
-  return uncaught ? describe(uncaught.error) : null;
+  const crash = uncaught && describe(uncaught.error);
+  return crash ? { ...crash, where: crash.where || lastOrigin } : null;
+}
+
+/**
+ * A library's error often has no line of the agent's. The launcher then names that of the call
+ * which it broke, and for a service's client that would be a line of the service.
+ * @param {string} origin Empty if the launcher knows of the call.
+ */
+function noteCall(origin) {
+  lastOrigin = origin;
 }
 
 /** @param {any} error */
@@ -30,4 +41,4 @@ function describe(error) {
   return { type: String(type), message, where: stack.placeIn(traceback), traceback };
 }
 
-module.exports = { describe, fatal, install };
+module.exports = { describe, fatal, install, noteCall };

@@ -4,8 +4,10 @@
 const { constants } = require("node:os");
 const causes = require("./causes.cjs");
 const clock = require("./clock.cjs");
+const crashes = require("./crashes.cjs");
 const link = require("./link.cjs");
 const serving = require("./serving.cjs");
+const testRunners = require("./test_runners.cjs");
 const variables = require("./variables.cjs");
 
 const HOP_BY_HOP = /^(connection|keep-alive|transfer-encoding|expect)$/i;
@@ -13,12 +15,14 @@ const FRAMING = /^(content-length|transfer-encoding)$/i;
 const UNTOUCHED = [{ type: "send" }, { type: "relay", keep: 0 }];
 
 /**
- * @typedef {import("node:http").IncomingMessage} IncomingMessage
  * @typedef {[string, string][]} Headers
  * @typedef {{method: string, url: string, headers: Headers, body: Buffer, origin: string}} Request
- * @typedef {object} Client The client's end of a connection, and its way to the real server.
- * @property {import("node:net").Socket} socket
- * @property {(url: string, options: object) => import("node:http").ClientRequest} send
+ * @typedef {{status: number, reason?: string, headers: Headers, body: import("node:stream").Readable}} Reply
+ * @typedef {object} Port What a door gives us of one request.
+ * @property {import("node:stream").Writable & {headersSent: boolean}} answer
+ * @property {(status: number, headers: Headers, reason?: string) => Promise<void> | void} begin
+ * @property {(error?: Error) => void} break Ends the connection, or fails it with that error.
+ * @property {(request: Request, signal: AbortSignal, onConnected: () => void) => Promise<Reply>} send
  */
 
 /** @type {Set<Exchange>} */
@@ -26,7 +30,7 @@ const open = new Set();
 
 class Exchange {
   #request;
-  #client;
+  #port;
   #answer;
   #left = new AbortController();
   /** @type {InstanceType<typeof link.Connection> | undefined} Only while the engine awaits us. */
@@ -34,23 +38,21 @@ class Exchange {
   #isUntouched = false;
   #wasHit = false;
   #hasLeftTheMachine = true;
-  /** @type {IncomingMessage | undefined} */
+  /** @type {Reply | undefined} */
   #real;
   /** @type {AsyncIterator<Buffer> | undefined} */
   #chunks;
   /** @type {Buffer[] | undefined} */
   #relayed;
   #finish = () => {
-    this.#answer.headersSent ? this.#answer.end() : this.#answer.destroy();
+    this.#answer.headersSent ? this.#answer.end() : this.#port.break();
   };
 
-  /** @param {Request} request @param {Client} client @param {import("node:http").ServerResponse} answer */
-  constructor(request, client, answer) {
+  /** @param {Request} request @param {Port} port */
+  constructor(request, port) {
     this.#request = request;
-    this.#client = client;
-    this.#answer = answer;
-    answer.sendDate = false;
-    answer.once("close", () => this.abandon());
+    this.#port = port;
+    this.#answer = port.answer.once("close", () => this.abandon());
   }
 
   async run() {
@@ -64,7 +66,7 @@ class Exchange {
     } catch (/** @type {any} */ error) {
       this.#fail(error);
     } finally {
-      this.#real?.destroy();
+      this.#real?.body.destroy();
       if (this.#wasHit) clock.expectBackoff();
     }
   }
@@ -77,6 +79,7 @@ class Exchange {
 
   #open() {
     variables.reportChanges();
+    testRunners.reportIfTesting();
     clock.beginCall();
     this.#connection = link.take();
     open.add(this);
@@ -84,6 +87,7 @@ class Exchange {
     const flags = { virtual_time: clock.isVirtual(), borrows_origin: true };
     const steps = this.#tell("open", { request, ...flags });
     this.#isUntouched = !steps.length;
+    crashes.noteCall(this.#isUntouched ? this.#request.origin : "");
     return this.#isUntouched ? UNTOUCHED : steps;
   }
 
@@ -135,34 +139,22 @@ class Exchange {
   }
 
   /** @param {Request} request */
-  async #send({ method, url, headers, body }) {
-    this.#real?.destroy();
-    const isFramed = body.length || headers.some(([name]) => FRAMING.test(name));
-    const length = isFramed ? ["content-length", String(body.length)] : [];
-    const sent = [...without(without(headers, HOP_BY_HOP), FRAMING).flat(), ...length];
-    const options = { method, headers: sent, signal: this.#left.signal };
+  async #send(request) {
+    this.#real?.body.destroy();
+    const isFramed = request.body.length || request.headers.some(([name]) => FRAMING.test(name));
+    const headers = without(without(request.headers, HOP_BY_HOP), FRAMING);
+    if (isFramed) headers.push(["content-length", String(request.body.length)]);
     this.#hasLeftTheMachine = false;
-    const context = { isRealCall: !this.#isUntouched };
-    const call = causes.within(context, () => this.#client.send(url, options));
-    call.once("socket", (socket) => this.#whenConnected(socket));
-    /** @type {IncomingMessage} */
-    const real = await new Promise((resolve, reject) => {
-      call.on("response", resolve).on("error", reject).end(body);
-    });
-    this.#real = real.on("error", () => {}); // The next read reports it.
-    this.#chunks = real[Symbol.asyncIterator]();
-    if (this.#isUntouched) serving.answered(real.statusCode ?? 0);
-    return { type: "head", status: real.statusCode, headers: pairs(real.rawHeaders) };
-  }
-
-  /** @param {any} socket */
-  #whenConnected(socket) {
-    const connected = () => {
-      this.#hasLeftTheMachine = true;
-    };
-    if (socket.encrypted && !socket._secureEstablished) socket.once("secureConnect", connected);
-    else if (socket.connecting) socket.once("connect", connected);
-    else if (!socket.destroyed) connected();
+    const real = await causes.within({ isRealCall: !this.#isUntouched }, () =>
+      this.#port.send({ ...request, headers }, this.#left.signal, () => {
+        this.#hasLeftTheMachine = true;
+      }),
+    );
+    this.#real = real;
+    real.body.on("error", () => {}); // The next read reports it.
+    this.#chunks = real.body[Symbol.asyncIterator]();
+    if (this.#isUntouched) serving.answered(real.status);
+    return { type: "head", status: real.status, headers: real.headers };
   }
 
   /** @returns {Promise<Buffer>} */
@@ -172,8 +164,8 @@ class Exchange {
 
   /** @param {number} keep */
   async #relay(keep) {
-    const { statusCode = 0, statusMessage, rawHeaders = [] } = this.#real ?? {};
-    this.#begin(statusCode, pairs(rawHeaders), statusMessage);
+    const { status = 0, reason, headers = [] } = this.#real ?? {};
+    await this.#begin(status, headers, reason);
     this.#relayed = [];
     for (let room = keep, data = await this.#read(); data.length; data = await this.#read()) {
       room -= data.length;
@@ -185,18 +177,16 @@ class Exchange {
   }
 
   /** @param {{status: number, headers: Headers, body: Buffer}} response */
-  #respond({ status, headers, body }) {
+  async #respond({ status, headers, body }) {
     /** @type {Headers} */
     const length = status === 204 || status === 304 ? [] : [["content-length", `${body.length}`]];
-    this.#begin(status, [...without(headers, FRAMING), ...length]);
+    await this.#begin(status, [...without(headers, FRAMING), ...length]);
     this.#answer.write(body);
   }
 
   /** @param {number} status @param {Headers} headers @param {string} [reason] */
   #begin(status, headers, reason) {
-    this.#answer.writeHead(status, reason, without(headers, HOP_BY_HOP).flat());
-    this.#answer.write(Buffer.alloc(0)); // Unlike flushHeaders, this keeps a header's bytes as they are.
-    this.#answer.socket?.uncork();
+    return this.#port.begin(status, without(headers, HOP_BY_HOP), reason);
   }
 
   /** The clock stands still for it, unless it is for a process on the same clock. @template T @param {T} work */
@@ -215,8 +205,7 @@ class Exchange {
 
   /** @param {Error} [error] */
   #break(error) {
-    if (error && !this.#left.signal.aborted) this.#client.socket.destroy(error);
-    this.#answer.socket?.end();
+    if (!this.#left.signal.aborted) this.#port.break(error);
   }
 
   /** @param {string} cause @param {string} message */
@@ -245,11 +234,6 @@ function notOpened(why, url) {
   return Object.assign(new Error(`connect ECONNREFUSED ${hostname}:${place.port}`), fields, place);
 }
 
-/** @param {string[]} raw @returns {Headers} */
-function pairs(raw) {
-  return Array.from({ length: raw.length / 2 }, (_, n) => [raw[2 * n], raw[2 * n + 1]]);
-}
-
 /** @param {Headers} headers @param {RegExp} names */
 function without(headers, names) {
   return headers.filter(([name]) => !names.test(name));
@@ -259,4 +243,4 @@ function abandonAll() {
   for (const exchange of open) exchange.abandon();
 }
 
-module.exports = { Exchange, abandonAll, pairs };
+module.exports = { Exchange, abandonAll };

@@ -3,7 +3,8 @@
 
 const http = require("node:http");
 const { buffer } = require("node:stream/consumers");
-const { Exchange, pairs } = require("./exchange.cjs");
+const { Exchange } = require("./exchange.cjs");
+const { pairs, portFor } = require("./http1_port.cjs");
 const link = require("./link.cjs");
 const { pipe } = require("./pipe.cjs");
 
@@ -55,7 +56,7 @@ function exchange(incoming, body, answer) {
   const request = { method, url: base + target, headers, body, origin: route.origin };
   /** @param {string} url @param {object} options */
   const send = (url, options) => route.send({ ...options, path: url.slice(base.length) });
-  if (!answer.destroyed) new Exchange(request, { socket, send }, answer).run();
+  if (!answer.destroyed) new Exchange(request, portFor(answer, socket, send)).run();
 }
 
 /**

@@ -10,6 +10,8 @@ const link = require("./link.cjs");
 const { patch } = require("./patching.cjs");
 const stack = require("./stack.cjs");
 
+/** Where frameworks that print no errors publish them. */
+const ERROR_CHANNELS = ["tracing:fastify.request.handler:error"];
 const PRINTED_ERROR = /^([\w.]+)(?: \[\w+\])?: (.*)[\s\S]*\n {4}at /;
 
 function install() {
@@ -35,22 +37,33 @@ function watchAnswers() {
     });
   });
   patch(console, "error", (print, self, args) => {
-    noteEscape(args);
+    const { answer } = causes.context();
+    if (answer && !stack.isCalledByOwn(causes.here())) noteEscape(answer, args);
     return print.apply(self, args);
   });
+  for (const name of ERROR_CHANNELS) {
+    subscribe(name, (/** @type {any} */ { error }) => {
+      const { answer } = causes.context();
+      if (answer) noteEscape(answer, [error]);
+    });
+  }
 }
 
 /**
- * Every framework catches what escapes a handler, logs it and answers 500. So it is known by that
- * answer, and by being logged with no code of the agent's in between.
- * @param {unknown[]} logged
+ * Every framework catches what escapes a handler, reports it and answers 500. So it is known by
+ * that report and that answer, with no code of the agent's behind either.
+ * @param {import("node:http").ServerResponse} answer @param {unknown[]} reported
  */
-function noteEscape(logged) {
-  const { answer } = causes.context();
-  const crash = answer && logged.map(asCrash).find(Boolean);
-  if (!crash || stack.isCalledByOwn(causes.here())) return;
-  const report = () => answer.statusCode >= 500 && link.ask("escaped", { crash });
-  answer.headersSent ? report() : answer.prependOnceListener("finish", report);
+function noteEscape(answer, reported) {
+  const crash = reported.map(asCrash).find(Boolean);
+  if (!crash) return;
+  /** @param {number} status */
+  const report = (status) => status >= 500 && link.ask("escaped", { crash });
+  if (answer.headersSent) return void report(answer.statusCode);
+  patch(answer, "writeHead", (writeHead, _, args) => {
+    if (!stack.isCalledByOwn(causes.here())) report(args[0]);
+    return writeHead.apply(answer, args);
+  });
 }
 
 /** @param {unknown} value */

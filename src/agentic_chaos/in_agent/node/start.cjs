@@ -30,6 +30,7 @@ function install() {
   require("./children.cjs").install(guard);
   require("./undici_door.cjs").install();
   require("./http_door.cjs").install();
+  require("./http2_door.cjs").install();
   require("./serving.cjs").install();
   crashes.install();
   require("node:module").syncBuiltinESMExports();
