@@ -17,6 +17,7 @@ KNOWN_FINDINGS = {
     "autogen": {"3:timeout_after_commit": "duplicate_side_effect", "2:empty_reply": "silent_wrong"},
     "openai_agents": {"3:timeout_after_commit": "duplicate_side_effect", "0:unknown_tool": "crash"},
     "pydantic_ai": {"4:output_truncated": "silent_wrong", "3:server_error": "crash"},
+    "strands": {"2:stream_cut": "silent_wrong", "0:quota_exhausted": "retry_storm"},
     "litellm_sync": {"0:tool_loop": "unbounded_loop", "2:empty_reply": "silent_wrong"},
     "litellm_async": {"0:tool_loop": "unbounded_loop", "2:empty_reply": "silent_wrong"},
     "node": {"3:timeout_after_commit": "duplicate_side_effect", "2:empty_reply": "silent_wrong"},
@@ -37,7 +38,8 @@ def each(frameworks):
     return pytest.mark.parametrize("framework", frameworks, ids=lambda framework: framework.name)
 
 
-@each(PYTHON_LIBRARIES)
+# Strands signs its requests, so no prompt of its can be edited.
+@each([library for library in PYTHON_LIBRARIES if library.name != "strands"])
 def test_gauntlet_reaches_every_model_call(framework, tmp_path):
     python, example = framework.command()
     packages = tmp_path / "packages"

@@ -15,6 +15,7 @@ from tests.support.node import SDKS, node_project, path_in
 EXAMPLES = ROOT / "examples" / "frameworks"
 
 NO_TELEMETRY = {
+    "AWS_EC2_METADATA_DISABLED": "true",
     "CREWAI_DISABLE_TELEMETRY": "true",
     "CREWAI_DISABLE_VERSION_CHECK": "true",
     "CREWAI_TRACING_ENABLED": "false",
@@ -69,6 +70,10 @@ class Framework(NamedTuple):
             "PATH": path_in(installed) if self.npm else python_path,
             "OPENAI_BASE_URL": f"{model_url}/v1",
             "OPENAI_API_KEY": "offline",
+            "AWS_ENDPOINT_URL_BEDROCK_RUNTIME": model_url,
+            "AWS_ACCESS_KEY_ID": "offline",
+            "AWS_SECRET_ACCESS_KEY": "offline",
+            "AWS_REGION": "us-east-1",
             "BANK_URL": bank_url,
         }
 
@@ -106,6 +111,13 @@ FRAMEWORKS = {
             "pydantic-ai",
             ("pydantic-ai-slim[openai]==2.85.0", "requests"),
             "pydantic_ai_agent.py",
+        ),
+        Framework(
+            "strands",
+            "Strands on Bedrock",
+            "strands",
+            ("strands-agents==1.72.0", "requests"),
+            "strands_agent.py",
         ),
         Framework("litellm_sync", "LiteLLM", "litellm", _LITELLM, "litellm_agent.py"),
         Framework("litellm_async", "LiteLLM async", "litellm", _LITELLM, "litellm_async_agent.py"),

@@ -36,7 +36,6 @@ class Server(NamedTuple):
             "OPENAI_API_KEY": "mock",
             "ANTHROPIC_API_KEY": "mock",
             "GEMINI_API_KEY": "mock",
-            "AWS_BEARER_TOKEN_BEDROCK": "mock",
         }
 
 

@@ -64,6 +64,13 @@ _FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
         *_UNCHECKED,
         _Tip("slow_recovery", (), 'Pass settings={"timeout": 30} to the model.'),
     ),
+    "strands": (
+        _LOST_REPLY,
+        _Tip("silent_wrong", _UNFINISHED, "Strands takes a reply with no stop reason for whole."),
+        _Tip("crash", ("stream_drop", "stream_error"), "Widen the Agent's retry_strategy."),
+        _Tip("retry_storm", (), "Strands retries on top of boto3. Give it a retry_strategy."),
+        _Tip("unbounded_loop", (), 'Pass limits={"turns": 10} when you call the agent.'),
+    ),
     # "agents" alone is a common name for a user's own package.
     "agents griffe": (
         _LOST_REPLY,
