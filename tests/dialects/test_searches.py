@@ -1,6 +1,7 @@
 """Searches of an agent on each provider's own SDK, which accepts a cut stream in silence."""
 
 import json
+import shutil
 import sys
 from pathlib import Path
 
@@ -40,3 +41,12 @@ def test_a_cut_stream_is_named(tmp_path, api):
 @pytest.mark.parametrize("api", APIS)
 def test_a_sound_agent_passes_a_whole_search(tmp_path, api, form):
     assert search(tmp_path, [], api, form) == set()
+
+
+def test_a_recording_of_0_7_replays_though_each_request_has_a_new_signature(tmp_path):
+    with world_in(tmp_path) as world:
+        world.environment |= SIGNING | {"AWS_EC2_METADATA_DISABLED": "true"}
+        shutil.copy(Path(__file__).with_name("bedrock-recording-1.jsonl"), tmp_path / "old.jsonl")
+        options = "0:stream_cut", "--recording", "old.jsonl"
+        done = world.chaos("replay", *options, "--", *TELLER, "converse", "--stream")
+        assert (done.returncode, world.model.requests) == (0, []), done.stdout + done.stderr

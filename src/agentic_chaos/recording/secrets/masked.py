@@ -24,15 +24,21 @@ class MaskedSecrets(Secrets):
     def __init__(self, saved: Recording, agent: Agent, concealer: Concealer) -> None:
         self._redactor = Redactor(agent.environment())
         self._redactor.learn_assigned(agent.command)
+        self._compared: list[bytes] = []
+        """The URLs and bodies of the requests so far."""
         super().__init__(saved, agent, concealer)
 
     def hidden(self, text: str, name: str = "") -> str:
         return MASK if _LOST.fullmatch(name) else self._redactor.json({name: text})[name]
 
     def _look_at(self, call: Call) -> None:
-        known = len(self._redactor.known)
-        self._redactor.learn(each.value for each in finder.in_headers(call.request.headers))
-        self.bindings += len(self._redactor.known) - known
+        self._compared += [call.request.url.encode(), self._unseen.rest_of(call.body)]
+        for secret in finder.in_headers(call.request.headers):
+            known = len(self._redactor.known)
+            self._redactor.learn([secret.value])
+            # A signature is new in each request, and changes nothing that has been compared.
+            if len(self._redactor.known) > known:
+                self.bindings += any(secret.value.encode() in text for text in self._compared)
 
     def _bind(self, value: str, stand_in: str) -> None:
         self._redactor.learn([value])
