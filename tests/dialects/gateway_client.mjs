@@ -13,7 +13,9 @@ async function ask(streamed, extra, execute) {
   let error;
   try {
     const onError = (event) => (error = event.error);
-    const result = streamed ? ai.streamText({ ...options, onError }) : await ai.generateText(options);
+    const result = streamed
+      ? ai.streamText({ ...options, onError })
+      : await ai.generateText(options);
     const calls = (await result.toolCalls).map((call) => (call.invalid ? "invalid" : call.input));
     const counted = (await result.usage).inputTokens > 0;
     if (!error) return { text: await result.text, calls, stop: await result.finishReason, counted };
