@@ -41,12 +41,19 @@ class Reply(NamedTuple):
     """What the history keeps of it."""
 
 
-def in_time(events):
-    deadline = time.monotonic() + 3 * TIMEOUT
-    for event in events:
-        if time.monotonic() > deadline:
-            raise TimeoutError("The stream goes on and on.")
-        yield event
+class InTime(httpx.SyncByteStream):
+    """A deadline for a whole body. SDKs hide the comments that keep a stalled stream open."""
+
+    def __init__(self, response):
+        self._body, response.stream = response.stream, self
+        self.close = self._body.close
+
+    def __iter__(self):
+        deadline = time.monotonic() + TIMEOUT
+        for chunk in self._body:
+            if time.monotonic() > deadline:
+                raise TimeoutError("The stream goes on and on.")
+            yield chunk
 
 
 class Converse:
@@ -73,7 +80,7 @@ class Converse:
 
     def gather(self, events):
         text, uses, stop = "", [], None
-        for event in in_time(events):
+        for event in events:
             delta = event.get("contentBlockDelta", {}).get("delta", {})
             text += delta.get("text", "")
             stop = event.get("messageStop", {}).get("stopReason", stop)
@@ -105,7 +112,7 @@ class Invoke:
         request = {"model": "m:0", "max_tokens": 500, "messages": self.messages, "tools": tools}
         if STREAM:
             with self.client.messages.stream(**request) as stream:
-                for event in in_time(stream):
+                for event in stream:
                     if event.type == "content_block_start":
                         arguments = ""
                     elif event.type == "input_json":
@@ -139,7 +146,7 @@ class Ollama:
         functions = [{"name": name, "parameters": schema} for name, schema in SCHEMAS.items()]
         tools = [{"type": "function", "function": function} for function in functions]
         reply = self.client.chat("m", self.messages, tools=tools, stream=STREAM)
-        parts = list(in_time(reply)) if STREAM else [reply]
+        parts = list(reply) if STREAM else [reply]
         text = "".join(part.message.content for part in parts)
         asked = [call for part in parts for call in part.message.tool_calls or ()]
         calls = [("", call.function.name, call.function.arguments) for call in asked]
@@ -157,7 +164,8 @@ class Interactions:
         from google import genai
 
         options = {"timeout": TIMEOUT * 1000, "retry_options": {"attempts": 1}}
-        self.client = genai.Client(http_options=options)
+        http = httpx.Client(event_hooks={"response": [InTime]})
+        self.client = genai.Client(http_options=options | {"httpx_client": http})
         self.turn = {"input": TASK}
 
     def ask(self):
@@ -172,7 +180,7 @@ class Interactions:
 
     def gather(self, events):
         text, calls, reply = "", [], None
-        for event in in_time(events):
+        for event in events:
             reply = getattr(event, "interaction", reply)
             if event.event_type == "step.start" and event.step.type == "function_call":
                 calls.append([event.step.id, event.step.name, ""])
