@@ -86,12 +86,17 @@ def test_timers_fire_in_their_order_whichever_are_cleared(tmp_path, seed):
         'promisify((await import("node:crypto")).pbkdf2)("a", "b", 300_000, 64, "sha512")',
         '(await import("node:fs/promises")).readFile(process.execPath)',
         'promisify((await import("node:zlib")).gzip)(Buffer.alloc(3e7))',
+        'once(new Worker("setTimeout(() => {}, 300)", { eval: true }), "exit")',
+        'once(fork("-e", ["setTimeout(() => process.send(1), 300)"]), "message")',
     ],
-    ids=["a program", "the thread pool", "a file", "zlib"],
+    ids=["a program", "the thread pool", "a file", "zlib", "a worker", "a forked child"],
 )
 def test_the_clock_waits_for_real_work(tmp_path, work):
     source = f"""
+        import {{ fork }} from "node:child_process";
+        import {{ once }} from "node:events";
         import {{ promisify }} from "node:util";
+        import {{ Worker }} from "node:worker_threads";
         await call("limited");
         console.log(await Promise.race([{work}.then(() => "done"), sleep(60_000, "late")]));
     """

@@ -194,18 +194,22 @@ for (const url of process.argv.slice(2).map((each) => new URL(each))) {
   stream.on("data", (data) => parts.push(`${data}`)).setTimeout(2000, () => stream.close());
   await once(stream, "close").catch((error) => parts.push(error.cause?.code ?? error.code));
   session.close();
+  parts.push(stream.rstCode);
   seen.push(parts);
 }
 console.log(JSON.stringify(seen));
 """
 HTTP2_SERVER = """
+let latest;
 const server = require("http2").createServer(async (request, response) => {
   for await (const data of request) console.error(`${data}`);
-  const reset = () => response.stream.destroy(new Error());
+  const socket = latest;
+  const reset = () => socket.destroy();
   if (request.url === "/whole") response.writeHead(429, { "x-mark": "\xe9" }).end("no");
   if (request.url === "/dropped") reset();
   if (request.url === "/cut") response.write("part", () => setTimeout(reset, 200));
-}).listen(0, "127.0.0.1", () => console.log(server.address().port));
+}).on("connection", (socket) => (latest = socket));
+server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 """
 
 
@@ -224,7 +228,7 @@ def test_http2_failures_look_like_real_ones(tmp_path):
         finally:
             server.kill()
         assert server.stderr.read().split() == ["sent"] * 8
-    assert (real[0], real[-1]) == ([429, "é", "no"], ["ECONNREFUSED"])
+    assert (real[0], real[-1]) == ([429, "é", "no", 0], ["ECONNREFUSED", 2])
     assert [(each.url, each.origin) for each in relaying.requests] == [
         (url, "agent.mjs:7") for url in urls
     ]

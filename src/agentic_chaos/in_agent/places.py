@@ -10,7 +10,7 @@ _PASSING = re.compile(
     r"|/dev/shm/(sem\.|psm_|pym-)|/proc/(self|thread-self|\d+)/|[^/]"
 )
 # Compilers check these against their sources, and npm's logs are no work of the agent's.
-_CACHE = re.compile(r"[/\\](__pycache__|node-compile-cache|tsx-\d+|\.npm/_logs)([/\\]|\Z)")
+_CACHE = re.compile(r"[/\\](__pycache__|node-compile-cache|tsx(-cache)?-\d+|\.npm/_logs)([/\\]|\Z)")
 
 
 def is_cache(path: str) -> bool:

@@ -16,8 +16,8 @@ const UNFINISHED = /Req|ConnectWrap|Immediate/;
 const patience = 1000 * Number(process.env.AGENTIC_CHAOS_PATIENCE);
 /** @type {Map<net.Socket, {at: number, read: number}>} */
 const asked = new Map();
-/** @type {Set<import("node:child_process").ChildProcess>} */
-const programs = new Set();
+/** @type {Map<object, number>} The programs and workers that owe an answer, and since when. */
+const owing = new Map();
 let holds = 0;
 /** @type {"stirred" | "settling" | "still"} */
 let state = "stirred";
@@ -27,6 +27,7 @@ let busySince;
 /** @param {() => void} beforeWrite */
 function install(beforeWrite) {
   causes.observers.push((type) => OWN_DOING.has(type) || stir());
+  process.on("worker", (worker) => follow(worker, "postMessage"));
   patch(net.Socket.prototype, "_writeGeneric", (write, socket, args) => {
     if (!socket._isStdio) {
       beforeWrite();
@@ -54,12 +55,39 @@ async function holdFor(work) {
   }
 }
 
-/** @param {import("node:child_process").ChildProcess} child */
+/** One that is fed on its stdin is a server, and `asked` has its requests.
+ * @param {import("node:child_process").ChildProcess} child */
 function noteProgram(child) {
-  programs.add(child);
-  const forget = () => programs.delete(child);
-  child.once("close", forget).once("error", forget);
-  return forget;
+  follow(child, child.connected ? "send" : undefined);
+  if (!child.stdin) return;
+  patch(child.stdin, "write", (write, stdin, args) => {
+    owing.delete(child);
+    return write.apply(stdin, args);
+  });
+  child.stdin.once("finish", () => {
+    if (child.exitCode === null && !child.signalCode) owing.set(child, realNow());
+  });
+}
+
+/**
+ * It is at work from its start, and from each message that it is sent, until it sends one or ends.
+ * @param {import("node:events").EventEmitter} helper @param {string} [sending] Its method for that.
+ */
+function follow(helper, sending) {
+  owing.set(helper, realNow());
+  // A listener of ours would take messages that wait for the agent's.
+  patch(helper, "emit", (emit, _, args) => {
+    if (["message", "exit", "error"].includes(args[0])) {
+      owing.delete(helper);
+      stir();
+    }
+    return emit.apply(helper, args);
+  });
+  if (!sending) return;
+  patch(helper, sending, (send, _, args) => {
+    owing.set(helper, realNow());
+    return send.apply(helper, args);
+  });
 }
 
 /**
@@ -68,7 +96,8 @@ function noteProgram(child) {
  */
 function isAtRest(leading) {
   if (holds) return false;
-  if (state === "still" && !(leading && [...programs].some(isWorking))) {
+  if (leading && [...owing.values()].some((since) => realNow() - since < patience)) return false;
+  if (state === "still") {
     busySince = undefined;
     return true;
   }
@@ -89,12 +118,6 @@ function hasSettled(leading) {
   }
   // Only from outside can one see whether the thread pool or a child is at work.
   return !leading || link.ask("resting", { process: process.pid })?.rested !== false;
-}
-
-/** One that takes requests is a server. @param {import("node:child_process").ChildProcess} child */
-function isWorking({ stdin, connected }) {
-  const wasAsked = /** @type {net.Socket | null} */ (stdin)?.bytesWritten && stdin?.writable;
-  return !(connected || wasAsked);
 }
 
 module.exports = { holdFor, install, isAtRest, noteProgram, stir };

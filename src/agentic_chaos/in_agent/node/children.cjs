@@ -14,13 +14,11 @@ function install(guard) {
     const guarded = guard?.program(child, options);
     const result = spawn.call(child, { ...(guarded?.options ?? options) });
     if (!child.pid) return result;
-    const forget = activity.noteProgram(child);
+    if (clock.isVirtual()) activity.noteProgram(child);
     onFirstInput(child, (text) => {
       const isServer = HANDSHAKE.test(text);
       guarded?.judge(isServer);
-      if (!isServer) return;
-      forget();
-      require("./mcp_door.cjs").takeOver(child, options, spawn);
+      if (isServer) require("./mcp_door.cjs").takeOver(child, options, spawn);
     });
     return result;
   });

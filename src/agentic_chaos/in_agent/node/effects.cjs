@@ -2,6 +2,7 @@
 "use strict";
 
 const fs = require("node:fs");
+const { isBuiltin } = require("node:module");
 const net = require("node:net");
 const { constants } = require("node:os");
 const path = require("node:path");
@@ -50,10 +51,9 @@ class Guard {
       this.#check("library", path.basename(args[1]));
       return load.apply(self, args);
     });
+    if (isBuiltin("node:sqlite")) this.#watchSqlite();
     process.once("exit", () => {
       for (const judge of this.#unjudged) judge(false);
-      const loaded = /** @type {any} */ (process).moduleLoadList;
-      if (loaded.includes("NativeModule sqlite")) this.#report("library", "node:sqlite");
     });
   }
 
@@ -110,6 +110,20 @@ class Guard {
     patch(fs.promises, name, (act, self, args) => {
       const error = refusal(args);
       return error ? Promise.reject(error) : act.apply(self, args);
+    });
+  }
+
+  #watchSqlite() {
+    const { emitWarning } = process;
+    process.emitWarning = () => {}; // That it is experimental, which an agent without it must not hear.
+    const sqlite = require("node:sqlite");
+    process.emitWarning = emitWarning;
+    sqlite.DatabaseSync = new Proxy(sqlite.DatabaseSync, {
+      construct: (Database, [name, ...rest], kind) => {
+        const writes = name && name !== ":memory:" && !rest[0]?.readOnly;
+        for (const each of writes ? pathOf(name) : []) this.#check("file", each);
+        return Reflect.construct(Database, [name, ...rest], kind);
+      },
     });
   }
 

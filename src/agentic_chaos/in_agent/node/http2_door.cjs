@@ -2,6 +2,7 @@
 "use strict";
 
 const http2 = require("node:http2");
+const { Readable } = require("node:stream");
 const { setImmediate: turn } = require("node:timers/promises");
 const causes = require("./causes.cjs");
 const { patch } = require("./patching.cjs");
@@ -56,7 +57,7 @@ function serve(session, far, base, dial) {
       async break(error) {
         if (error) return void session.destroy(error);
         await delivered(answer);
-        answer.stream.destroy(new Error("dropped"));
+        far.end();
       },
       send: ({ method, url, headers, body }, signal, onConnected) =>
         new Promise((resolve, reject) => {
@@ -67,7 +68,11 @@ function serve(session, far, base, dial) {
           stream.on("close", () => reject(new Error("The stream closed with no reply.")));
           stream.on("error", (error) => reject(error.cause ?? error)).end(body);
           stream.on("response", (reply) =>
-            resolve({ status: Number(reply[":status"]), headers: pairs(reply), body: stream }),
+            resolve({
+              status: Number(reply[":status"]),
+              headers: pairs(reply),
+              body: bodyOf(stream),
+            }),
           );
         }),
     }).run();
@@ -79,6 +84,15 @@ function serve(session, far, base, dial) {
 function streamOf(session, ...args) {
   session.on("error", () => {}); // The stream reports it.
   return session.request(...args).once("close", () => session.close());
+}
+
+/** Node ends a stream quietly when its connection is lost. @param {http2.ClientHttp2Stream} stream */
+function bodyOf(stream) {
+  async function* chunks() {
+    yield* stream;
+    if (stream.rstCode) throw new Error("The connection closed in the middle of the reply.");
+  }
+  return Readable.from(chunks()).once("close", () => stream.destroy());
 }
 
 /** Resolves once the client has what was written. @param {http2.Http2ServerResponse} answer */
