@@ -56,3 +56,9 @@ def test_a_cell_shows_the_worst_outcome_at_any_call():
 def test_advice_fits_the_framework_and_the_finding(kind, fault, modules, words):
     advice = advice_for(kind, fault, modules)
     assert words in advice if words else advice is None
+
+
+def test_advice_is_in_the_language_of_the_findings_place():
+    mixed = {"langgraph", "npm:node"}
+    assert "ChatOpenAI" in advice_for("hang", "stall", mixed, "app.py:7")
+    assert "AbortSignal" in advice_for("hang", "stall", mixed, "client.mjs:2")

@@ -45,7 +45,9 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
 def _finding(cases: list[Case], confirmed: bool, ready: Prepared, rest: Sequence[str]) -> Finding:
     trial, symptom, accepted = cases[0]
     libraries = {name.partition(".")[0] for name in ready.calibration.modules}
-    particular = advice_for(symptom.kind, trial.schedule.strikes[-1].fault, libraries)
+    particular = advice_for(
+        symptom.kind, trial.schedule.strikes[-1].fault, libraries, symptom.where
+    )
     return Finding(
         kind=symptom.kind,
         severity=symptom.severity,

@@ -113,25 +113,23 @@ _NODE_FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
         _Tip("silent_wrong", (), 'Require a finishReason of "stop". streamText throws nothing.'),
         _Tip("slow_recovery", (), "Give the provider a fetch with AbortSignal.timeout(30_000)."),
     ),
-    "npm:node": (),
 }
 
 
-def advice_for(kind: str, fault: str, modules: Collection[str]) -> str | None:
-    """`modules` are the top-level names that the agent imported, or its npm packages."""
-    in_python = _tips_for(modules, _FRAMEWORKS)
-    in_node = _tips_for(modules, _NODE_FRAMEWORKS)
-    tips, page = (
-        (in_python or (), "frameworks") if in_node is None else (in_node + _ANY_NODE, "node")
-    )
+def advice_for(kind: str, fault: str, modules: Collection[str], where: str = "") -> str | None:
+    """`modules` are the top-level names that the agent imported, and its npm packages.
+
+    A service and its client may differ in language, so the finding's place decides that.
+    """
+    if "npm:node" in modules and ".py:" not in where:
+        tips, page = _tips_for(modules, _NODE_FRAMEWORKS) + _ANY_NODE, "node"
+    else:
+        tips, page = _tips_for(modules, _FRAMEWORKS), "frameworks"
     for tip in tips:
         if tip.kind == kind and (not tip.faults or fault in tip.faults):
             return f"{tip.text} See docs/{page}.md."
     return None
 
 
-def _tips_for(
-    modules: Collection[str], frameworks: dict[str, tuple[_Tip, ...]]
-) -> tuple[_Tip, ...] | None:
-    used = (tips for names, tips in frameworks.items() if set(names.split()) <= set(modules))
-    return next(used, None)
+def _tips_for(used: Collection[str], frameworks: dict[str, tuple[_Tip, ...]]) -> tuple[_Tip, ...]:
+    return next((tips for names, tips in frameworks.items() if {*names.split()} <= {*used}), ())

@@ -97,7 +97,8 @@ def judge(evidence: Evidence) -> Judgement:
             # One line of the agent's code may make many calls, and one fix there mends them all.
             subject = None if where else call.role if call.origin else brief(call.label)
             remedy = call.remedy if rule.harmless or rule is silent_wrong else ""
-            told = brief(detail) + proviso, remedy or advice or rule.advice, where or call.origin
+            said = f"{brief(detail).removesuffix('.')}.{proviso}" if proviso else brief(detail)
+            told = said, remedy or advice or rule.advice, where or call.origin
             rare = rule.harmless and any(hit.rare for hit in (evidence.hits if ending else [call]))
             severity = "low" if rare else rule.severity
             symptoms.append(Symptom(rule.kind, severity, *told, (subject, cause)))
