@@ -41,6 +41,7 @@ EXPECTED = {
     "cluster.md": (AGENT, [1]),
     "explore.md": (AGENT, [1, 1, 1, 1, 0, 0]),
     "mock.md": (AGENT, []),
+    "node.md": (AGENT, [1]),
     "proxy.md": (AGENT, [0]),
     "reports.md": (AGENT, [0]),
     "run.md": (READER.replace("set(sys.argv[1:])", "{'sound'}"), [0, 3]),

@@ -55,8 +55,10 @@ async function holdFor(work) {
   }
 }
 
-/** One that is fed on its stdin is a server, and `asked` has its requests.
- * @param {import("node:child_process").ChildProcess} child */
+/**
+ * One that is fed on its stdin is a server, and `asked` has its requests.
+ * @param {import("node:child_process").ChildProcess} child
+ */
 function noteProgram(child) {
   follow(child, child.connected ? "send" : undefined);
   if (!child.stdin) return;

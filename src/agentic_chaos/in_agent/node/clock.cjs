@@ -54,7 +54,11 @@ function install(isMain) {
   }
 }
 
-/** Stay silent this long, unless `signal` ends it. @param {number} seconds @param {AbortSignal} signal */
+/**
+ * Stay silent this long, unless `signal` ends it.
+ * @param {number} seconds
+ * @param {AbortSignal} signal
+ */
 function sleep(seconds, signal) {
   return new Promise((resolve, reject) => {
     const abort = () => {
@@ -122,8 +126,11 @@ function advance() {
   if (jumped) run.stops++;
 }
 
-/** Stops at each timer on the way, so that one which counts its ticks misses none.
- * @param {NonNullable<typeof order>} given @param {Timer} last */
+/**
+ * Stops at each timer on the way, so that one which counts its ticks misses none.
+ * @param {NonNullable<typeof order>} given
+ * @param {Timer} last
+ */
 function catchUp({ clock, answer }, last) {
   const behind = clock - offsets.skipped;
   if (behind > 0) {

@@ -7,8 +7,10 @@ const causes = require("./causes.cjs");
 const link = require("./link.cjs");
 const { patch } = require("./patching.cjs");
 
-/** `onOther` hears of any other connection, and may refuse it with an error number.
- * @param {(host: string, port: number) => number | undefined} [onOther] */
+/**
+ * `onOther` hears of any other connection, and may refuse it with an error number.
+ * @param {(host: string, port: number) => number | undefined} [onOther]
+ */
 function install(onOther) {
   // Only the native handle sees each address that is tried, and nothing exports its class.
   const probe = /** @type {any} */ (new net.Socket());

@@ -115,7 +115,8 @@ class Guard {
 
   #watchSqlite() {
     const { emitWarning } = process;
-    process.emitWarning = () => {}; // That it is experimental, which an agent without it must not hear.
+    // An agent that does not use it must not hear that it is experimental.
+    process.emitWarning = () => {};
     const sqlite = require("node:sqlite");
     process.emitWarning = emitWarning;
     sqlite.DatabaseSync = new Proxy(sqlite.DatabaseSync, {

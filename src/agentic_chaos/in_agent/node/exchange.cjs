@@ -17,12 +17,13 @@ const UNTOUCHED = [{ type: "send" }, { type: "relay", keep: 0 }];
 /**
  * @typedef {[string, string][]} Headers
  * @typedef {{method: string, url: string, headers: Headers, body: Buffer, origin: string}} Request
- * @typedef {{status: number, reason?: string, headers: Headers, body: import("node:stream").Readable}} Reply
+ * @typedef {import("node:stream").Readable} Readable
+ * @typedef {{status: number, reason?: string, headers: Headers, body: Readable}} Reply
  * @typedef {object} Port What a door gives us of one request.
  * @property {import("node:stream").Writable & {headersSent: boolean}} answer
  * @property {(status: number, headers: Headers, reason?: string) => Promise<void> | void} begin
  * @property {(error?: Error) => void} break Ends the connection, or fails it with that error.
- * @property {(request: Request, signal: AbortSignal, onConnected: () => void) => Promise<Reply>} send
+ * @property {(request: Request, signal: AbortSignal, onOpen: () => void) => Promise<Reply>} send
  */
 
 /** @type {Set<Exchange>} */
@@ -189,7 +190,11 @@ class Exchange {
     return this.#port.begin(status, without(headers, HOP_BY_HOP), reason);
   }
 
-  /** The clock stands still for it, unless it is for a process on the same clock. @template T @param {T} work */
+  /**
+   * The clock stands still for it, unless it is for a process on the same clock.
+   * @template T
+   * @param {T} work
+   */
   #realWork(work) {
     return this.#isUntouched ? work : clock.holdFor(work);
   }
@@ -222,7 +227,11 @@ class Exchange {
   }
 }
 
-/** Node's error for a connection that could not be opened. @param {string} why @param {string} url */
+/**
+ * Node's error for a connection that could not be opened.
+ * @param {string} why
+ * @param {string} url
+ */
 function notOpened(why, url) {
   const { hostname, port, protocol } = new URL(url);
   if (why === "unresolved") {

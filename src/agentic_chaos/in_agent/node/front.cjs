@@ -49,7 +49,11 @@ function clientOf(incoming) {
   return { socket, route, method, target, base };
 }
 
-/** @param {http.IncomingMessage} incoming @param {Buffer} body @param {http.ServerResponse} answer */
+/**
+ * @param {http.IncomingMessage} incoming
+ * @param {Buffer} body
+ * @param {http.ServerResponse} answer
+ */
 function exchange(incoming, body, answer) {
   const { socket, route, method, target, base } = clientOf(incoming);
   const headers = pairs(incoming.rawHeaders);

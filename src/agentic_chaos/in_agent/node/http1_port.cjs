@@ -15,7 +15,8 @@ function portFor(answer, socket, open) {
     answer,
     begin(status, headers, reason) {
       answer.writeHead(status, reason, headers.flat());
-      answer.write(Buffer.alloc(0)); // Unlike flushHeaders, this keeps a header's bytes as they are.
+      // Unlike flushHeaders, this keeps a header's bytes as they are.
+      answer.write(Buffer.alloc(0));
       answer.socket?.uncork();
     },
     break(error) {

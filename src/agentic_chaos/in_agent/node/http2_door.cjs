@@ -8,7 +8,7 @@ const causes = require("./causes.cjs");
 const { patch } = require("./patching.cjs");
 const stack = require("./stack.cjs");
 
-/** These go both ways at once, so they cannot wait for a whole request. The sandbox rules on them. */
+/** These go both ways at once, so we cannot wait for a whole request. They pass unhooked. */
 const TWO_WAY = /^application\/(grpc|connect\+|vnd\.amazon\.eventstream)/;
 
 /** @typedef {import("./exchange.cjs").Headers} Headers */
@@ -86,7 +86,10 @@ function streamOf(session, ...args) {
   return session.request(...args).once("close", () => session.close());
 }
 
-/** Node ends a stream quietly when its connection is lost. @param {http2.ClientHttp2Stream} stream */
+/**
+ * Node ends a stream quietly when its connection is lost.
+ * @param {http2.ClientHttp2Stream} stream
+ */
 function bodyOf(stream) {
   async function* chunks() {
     yield* stream;

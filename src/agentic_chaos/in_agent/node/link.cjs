@@ -119,7 +119,11 @@ function take() {
   return idle.pop() ?? new Connection();
 }
 
-/** The reply, or undefined if the launcher is gone. @param {string} topic @param {object} [fields] */
+/**
+ * The reply, or undefined if the launcher is gone.
+ * @param {string} topic
+ * @param {object} [fields]
+ */
 function ask(topic, fields) {
   try {
     const connection = take();

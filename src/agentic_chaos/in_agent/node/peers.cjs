@@ -35,7 +35,10 @@ function leave() {
   return hadJoined;
 }
 
-/** Has the others catch up. Gives where the clock is, and how far they let it go. @param {number} clock */
+/**
+ * Has the others catch up. Gives where the clock is, and how far they let it go.
+ * @param {number} clock
+ */
 function lead(clock) {
   const reply = link.ask("lead", { clock: clock / 1000 }) ?? { clock: 0, until: null };
   shared = Math.max(clock, 1000 * reply.clock);

@@ -18,7 +18,10 @@ const MAP_COMMENT = /\/\/# sourceMappingURL=(\S+)\s*$/;
 const maps = new Map();
 const packages = new Set();
 
-/** Where the agent's code led to `cause`, as "agent.ts:41". @param {InstanceType<typeof import("./causes.cjs").Cause>} cause */
+/**
+ * Where the agent's code led to `cause`, as "agent.ts:41".
+ * @param {InstanceType<typeof import("./causes.cjs").Cause>} cause
+ */
 function origin(cause) {
   const passed = [];
   let found = "";

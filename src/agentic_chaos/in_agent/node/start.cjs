@@ -10,7 +10,7 @@ const link = require("./link.cjs");
 const stack = require("./stack.cjs");
 const variables = require("./variables.cjs");
 
-/** Set by the outermost process that runs the agent's own code. Those that it starts are helpers. */
+/** Set by the outermost process that runs the agent's own code. Its children are helpers. */
 const MAIN = "AGENTIC_CHAOS_NODE_PID";
 
 function install() {

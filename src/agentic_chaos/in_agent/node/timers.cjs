@@ -57,8 +57,10 @@ function deadline(timer) {
   return timer._idleStart + Math.trunc(timer._idleTimeout);
 }
 
-/** Node keeps one ring of timers for each duration, closed by a list that has an expiry.
- * @param {number} milliseconds */
+/**
+ * Node keeps one ring of timers for each duration, closed by a list that has an expiry.
+ * @param {number} milliseconds
+ */
 function shift(milliseconds) {
   const moment = now();
   for (const timer of pending()) {
