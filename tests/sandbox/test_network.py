@@ -33,6 +33,7 @@ def test_node_needs_no_flag(project, bank):
     script = (
         "fetch(process.env.BANK + '/pay', {method: 'POST'}).then(r => r.text()).then(console.log)"
     )
+    project.environment["NODE_EXTRA_CA_CERTS"] = project.environment["SSL_CERT_FILE"]
 
     code, said = project.explore("", faults="connection_drop", command=["node", "-e", script])
 

@@ -80,6 +80,7 @@ function check({ message, finish_reason: stop }) {
   const isWhole = ["stop", "tool_calls"].includes(stop) || (BUG === "ignores_stop_reason" && stop);
   if (!isWhole) throw new Error(`the reply is not whole: ${stop}`);
   const calls = message.tool_calls ?? [];
+  if (stop === "tool_calls" && !calls.length) throw new Error("its tool calls were lost");
   const isAnswer = message.content && !message.content.includes("<tool_call>");
   if (!(isAnswer || calls.length || BUG === "accepts_empty_reply")) {
     throw new Error("the reply is empty");
