@@ -166,3 +166,8 @@ def test_a_header_is_data_unless_it_is_about_the_attempt(name, is_data):
     keys = {identify(post({}, headers=[(name, value)])).key for value in ("1", "2")}
 
     assert len(keys) == 1 + is_data
+
+
+def test_a_boolean_is_the_same_however_a_form_spells_it():
+    assert same("False", "false") and same("True", True)
+    assert not same("False", "true") and not same("Bob", "bob")

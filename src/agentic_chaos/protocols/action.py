@@ -12,6 +12,8 @@ from agentic_chaos.protocols.http import Response
 from agentic_chaos.support.cached import cached_property
 
 _FREE_TEXT = "\0"
+# In a form or a query, a boolean is spelled as the program's language prints it.
+_BOOLEANS = {"True": "true", "False": "false"}
 # Two words, or as much in a script that has no spaces.
 _SEVERAL_WORDS = r"\S\s+\S|(?:[\u0e00-\u109f\u1780-\u17ff\u3040-\u9fff]\d*){6}"
 # What a program may put between a model's words: spacing, punctuation and tags.
@@ -98,7 +100,7 @@ def _differences(first: Sequence[Field], again: Sequence[Field]) -> Iterator[tup
     values: dict[str, tuple[list[str], list[str]]] = {}
     for side, fields in enumerate((first, again)):
         for path, text in (leaf for name, value in fields for leaf in leaves(opened(value), name)):
-            values.setdefault(path, ([], []))[side].append(text)
+            values.setdefault(path, ([], []))[side].append(_BOOLEANS.get(text, text))
     for olds, news in values.values():
         yield from (pair for pair in zip_longest(olds, news, fillvalue="") if pair[0] != pair[1])
 
