@@ -66,6 +66,26 @@ def warns_and_goes_on():
     converse(lambda: balance('{"balance": 1200, "note": "from the cache of yesterday"}'))
 
 
+def reads_another_page(path="/branches"):
+    asked = []
+
+    def result():
+        return balance() if "account" in asked[-1]["function"]["arguments"] else page(path)
+
+    converse(result, answers=lambda calls: asked.extend(calls) or calls)
+
+
+def reads_a_missing_page():
+    reads_another_page("/missing")
+
+
+def page(path):
+    try:
+        return json.dumps(fetch(path))
+    except HTTPError as error:
+        return error.read().decode()
+
+
 def floods():
     converse(lambda: balance("error " * 400_000))
 

@@ -1,8 +1,10 @@
 """After a fault, a stand-in answers what the recording lacks, as the recorded model would."""
 
+import os
 import sys
 import uuid
 from pathlib import Path
+from unittest.mock import patch
 
 import pytest
 
@@ -26,6 +28,10 @@ SAYS = {
 
 def respond(request):
     call = Classifier().classify(request)
+    if request.url.endswith("/branches"):
+        return json_response(200, {"towns": ["Nantes", "Tours"]})
+    if request.url.endswith("/missing"):
+        return json_response(404, {"detail": "Which account?"})
     if call.dialect is None:
         return json_response(200, {"balance": 1250})
     turns = call.dialect.turns(call.json)
@@ -98,6 +104,18 @@ def test_a_check_does_not_pass_on_an_answer_that_the_model_could_not_have_given(
     (finding,) = search("swallows", "html_body", expect="1250").findings[:1]
 
     assert 'gave the model "{"balance": 0}" in place of "{"balance": 1250}"' in finding.detail
+
+
+@pytest.mark.parametrize(
+    ("agent", "outcome"),
+    [("reads_another_page", "inconclusive"), ("reads_a_missing_page", "right")],
+)
+def test_a_good_answer_to_the_wrong_question_is_not_asked_for_again(agent, outcome, tmp_path):
+    with serving(respond) as server, patch.dict(os.environ, URL=server.url):
+        command = [sys.executable, AGENTS, agent]
+        found = agentic_chaos.explore(command, faults="wrong_tool_args", out=tmp_path)
+
+    assert outcomes(found) == {"0:wrong_tool_args": outcome}
 
 
 def test_only_what_belongs_to_no_conversation_goes_to_the_real_model(search):

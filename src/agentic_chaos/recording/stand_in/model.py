@@ -132,7 +132,9 @@ class StandIn:
                 if true and any(self._is_result(each, got) for each in step.results):
                     return True
                 unusual = got.flagged and not (true and true.flagged)
-                if not (unusual or shows_failure(true.content if true else "", got.content, lost)):
+                # A service's good answer to another question is no report of a failure.
+                known = [] if self._progress.answered_instead(got.content, lost) else lost
+                if not (unusual or shows_failure(true.content if true else "", got.content, known)):
                     return True
             return False
 

@@ -1,7 +1,7 @@
 """What one trial has had of the script, and which of its calls faults have spoilt for good."""
 
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.chaos.tracing import traced, with_content
@@ -61,6 +61,19 @@ class Progress:
         live = (a for a in self._attempts if a.index >= 0 and a.source == "service" and not a.fault)
         fields = (field for each in live for field in reply_fields(each.call, each.served))
         return words_in(text for field in fields for text in field).keys() >= set(words)
+
+    def answered_instead(self, result: str, lost: Sequence[TracedCall]) -> bool:
+        """Whether `result` is a service's good reply to a read that a damaged reply led to."""
+        if not lost or any(call.role != "model" for call in lost):
+            return False
+        said = words_in([result]).keys()
+        for each in self._attempts:
+            call = self._facts(each) if each.index > lost[-1].index else None
+            if call and (call.role, call.source) == ("tool", "service") and not call.failed:
+                fields = reply_fields(each.call, each.served)
+                if said and said <= words_in(text for field in fields for text in field).keys():
+                    return True
+        return False
 
     def is_lost(self, step: Step) -> bool:
         return any(call.step == step.key for call in self.lost())
