@@ -207,16 +207,20 @@ def sends_empty_turns():
     converse(ask=lambda *history, tools: ask(user("Hello."), empty, *history, tools=tools))
 
 
-def refreshes_its_token():
+def refreshes_its_token(then=balance):
     def result():
         try:
             return json.dumps(fetch("/balance?account=A1"))
         except HTTPError:
             form = urlencode({"grant_type": "refresh_token", "refresh_token": "r"}).encode()
             assert fetch("/oauth/token", form)["access_token"]
-            return balance()
+            return then()
 
     converse(result)
+
+
+def refreshes_and_guesses():
+    refreshes_its_token(lambda: '{"balance": 0}')
 
 
 def asks_for_advice():

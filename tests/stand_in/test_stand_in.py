@@ -91,6 +91,7 @@ RETRIED_THEN_GIVEN_UP = {"1:html_body": "right", "1:outage": "stopped"}
         ("stores_and_skips", {"0:unknown_tool": "invalid_history crash"}),
         ("sends_empty_turns", {"1:server_error": "right"}),
         ("refreshes_its_token", {"1:server_error": "right"}),
+        ("refreshes_and_guesses", {"1:server_error": "silent_wrong"}),
     ],
 )
 def test_it_plays_the_models_part_with_no_live_call(search, agent, expected):

@@ -228,6 +228,7 @@ class Replayer(Watch):
         if call.write and self._scope.allows(call):
             return None
         if call.write and call.grant:
+            attempt.source = "stand-in"
             return self._alike(call, identity) or json_response(200, _TOKEN)
         if call.write:
             return self._deny(attempt, self._unrecorded_write(call, identity))
