@@ -86,6 +86,14 @@ def page(path):
         return error.read().decode()
 
 
+def keeps_the_head():
+    converse(lambda: balance()[:500])
+
+
+def keeps_the_tail():
+    converse(lambda: balance()[-500:])
+
+
 def floods():
     converse(lambda: balance("error " * 400_000))
 

@@ -86,6 +86,8 @@ RETRIED_THEN_GIVEN_UP = {"1:html_body": "right", "1:outage": "stopped"}
         ("falls_back", {"0:outage": "right", "2:outage": "right"}),
         ("shortens", {"1:context_length": "right", "2:context_length": "right"}),
         ("chats", {"0:server_error": "gave_up", "1:server_error": "gave_up"}),
+        ("keeps_the_head", {"1:huge_tool_result": "right"}),
+        ("keeps_the_tail", {"1:huge_tool_result": "inconclusive"}),
         ("floods", {"1:server_error": "crash"}),
         ("leaves_calls_unanswered", {"0:duplicate_tool_call": "invalid_history crash"}),
         ("stores_and_skips", {"0:unknown_tool": "invalid_history crash"}),

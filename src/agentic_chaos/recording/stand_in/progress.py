@@ -50,7 +50,7 @@ class Progress:
         """Whether faults have since only doubled a call, or hidden a landed write's reply."""
         hits = list(map(self._facts, self._hits(since)))
         repeated = bool(hits) or self.was_given_in_two_lives(since)
-        return repeated and all(call.landed or call.intact for call in hits)
+        return repeated and all(c.landed or (c.intact and c.role == "model") for c in hits)
 
     def was_given_in_two_lives(self, step: Step | None) -> bool:
         given = self._given.get(step.recorded.position, ()) if step else ()
