@@ -100,7 +100,7 @@ def test_the_clock_waits_for_real_work(tmp_path, work):
         await call("limited");
         console.log(await Promise.race([{work}.then(() => "done"), sleep(60_000, "late")]));
     """
-    assert run(tmp_path, source).stdout == "done\n"
+    assert run(tmp_path, source, sandbox="trial").stdout == "done\n"
 
 
 def test_a_spinner_does_not_make_a_timeout_late(tmp_path):

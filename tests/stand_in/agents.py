@@ -94,6 +94,12 @@ def keeps_the_tail():
     converse(lambda: balance()[-500:])
 
 
+def sums_up_in_parts():
+    text = balance()
+    for start in range(0, len(text), 40_000):
+        say(f"Sum up: {text[start : start + 40_000]}")
+
+
 def floods():
     converse(lambda: balance("error " * 400_000))
 

@@ -12,6 +12,8 @@ import agentic_chaos
 from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.json_data import json_response
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall
+from agentic_chaos.recording.stand_in.believing import shows_failure
+from agentic_chaos.verdict.trace import TracedCall
 from tests.support.loopback import serving
 
 AGENTS = str(Path(__file__).with_name("agents.py"))
@@ -101,6 +103,21 @@ def test_it_plays_the_models_part_with_no_live_call(search, agent, expected):
 
     assert {name: outcomes(found)[name] for name in expected} == expected, found.inconclusive
     assert found.live_calls == 0
+
+
+def test_little_padding_goes_to_the_real_model(search):
+    found = search("sums_up_in_parts", "huge_tool_result")
+
+    assert (outcomes(found), found.live_calls) == ({"0:huge_tool_result": "inconclusive"}, 1)
+    assert "64 KiB of padding" in found.inconclusive[0].reason
+
+
+@pytest.mark.parametrize(
+    ("got", "shows"), [('{"status": "previewed"}', False), ("dry_run: give a boolean", True)]
+)
+def test_a_tool_that_ran_on_a_misread_value_has_reported_no_failure(got, shows):
+    retyped = TracedCall(0, "model", "chat m", "f", retyped=True)
+    assert shows_failure('{"status": "shipped"}', got, [retyped]) == shows
 
 
 def test_a_check_does_not_pass_on_an_answer_that_the_model_could_not_have_given(search):

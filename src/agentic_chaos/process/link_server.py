@@ -147,11 +147,16 @@ class _Conversation:
             case "attempting":
                 return {"matters": self._notices.attempted(question)}
             case "resting":
-                return {"rested": observing.await_rest(question["process"], _RESTING_SECONDS)}
+                return {"rested": self._has_come_to_rest(question["process"])}
             case "mcp":
                 self._relay = self._relay or self._open_relay(question)
                 return self._relay.reply_to(question)
         return None
+
+    def _has_come_to_rest(self, own_pid: int) -> bool:
+        members = (each for root in self._notices.roots() for each in observing.family(root))
+        pid = next((each for each in members if observing.own_pid(each) == own_pid), None)
+        return pid is None or observing.await_rest(pid, _RESTING_SECONDS)
 
     def _open_relay(self, message: Message) -> "StdioRelay":
         from agentic_chaos.process.stdio_relay import StdioRelay

@@ -29,6 +29,8 @@ class Notices:
         self.reports: defaultdict[int | None, Report] = defaultdict(Report)
         """For each service by its place, and under None for the command."""
         self.now: Callable[[], float] = lambda: 0.0
+        self.roots: Callable[[], list[int]] = list
+        """The pids of the command and the services."""
         self.tests: list[tuple[float, str]] = []
         self.skipped_tests: set[str] = set()
         self.sender = threading.local()

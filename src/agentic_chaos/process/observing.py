@@ -16,6 +16,12 @@ if LINUX:
 
     family = family_of
 
+    def own_pid(pid: int) -> int:
+        """As it knows itself, which differs in a namespace. 0 if it is gone."""
+        with suppress(OSError), open(f"/proc/{pid}/status") as file:
+            return int(next((row for row in file if row.startswith("NSpid")), str(pid)).split()[-1])
+        return 0
+
     def is_alive(pid: int) -> bool:
         return bool(set(_states(pid)) - set("ZX"))
 
@@ -62,6 +68,9 @@ else:
         with suppress(psutil.Error):
             return [pid, *(each.pid for each in psutil.Process(pid).children(recursive=True))]
         return [pid]
+
+    def own_pid(pid: int) -> int:
+        return pid
 
     def is_alive(pid: int) -> bool:
         with suppress(psutil.Error):

@@ -75,7 +75,7 @@ class Run:
         self._ending = Ending(1)
         self._error: BaseException | None = None
         self._answered, self._finishing, self._ended = (threading.Event() for _ in range(3))
-        notices.now = self.now
+        notices.now, notices.roots = self.now, self._roots
 
     def now(self) -> float:
         """Seconds since the start on the trial's clock, which includes skipped time."""
@@ -83,8 +83,7 @@ class Run:
 
     def cpu_seconds(self) -> float:
         """The processor time used so far by a run that is still going."""
-        own = processes.cpu_seconds(pid) if (pid := self._life and self._life.pid) else 0.0
-        return own + (self._services.cpu_seconds() if self._services else 0.0)
+        return sum(map(processes.cpu_seconds, self._roots()))
 
     def start(self, handler: Handler) -> None:
         try:
@@ -331,6 +330,10 @@ class Run:
             skipped_tests=frozenset(notices.skipped_tests),
         )
         return services.added_to(ending) if services else ending
+
+    def _roots(self) -> list[int]:
+        own = self._life and self._life.pid
+        return [*filter(None, [own]), *(self._services.pids() if self._services else ())]
 
     def _has_given_up(self) -> bool:
         return self._stopped is not None or bool(self._forwarder and self._forwarder.last)

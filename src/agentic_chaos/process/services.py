@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from agentic_chaos.process import observing, processes
+from agentic_chaos.process import observing
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell, Stdio
 from agentic_chaos.process.ending import Ending
@@ -111,9 +111,8 @@ class Services:
         for _, service in self._pairs():
             service.kill()
 
-    def cpu_seconds(self) -> float:
-        live = (each for _, each in self._pairs() if each.exit_code is None)
-        return sum(processes.cpu_seconds(each.process.pid) for each in live)
+    def pids(self) -> list[int]:
+        return [each.process.pid for _, each in self._pairs() if each.exit_code is None]
 
     def added_to(self, client: Ending) -> Ending:
         """A service that died is the run's ending, whatever its client made of that."""

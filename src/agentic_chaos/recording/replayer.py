@@ -2,6 +2,7 @@
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.delivery import Answer
+from agentic_chaos.chaos.faults.huge_result import HugeToolResultFault, padding_in
 from agentic_chaos.chaos.taint import misreading_in, taint_of
 from agentic_chaos.chaos.watch import Watch, context_of
 from agentic_chaos.protocols.call import Call
@@ -25,6 +26,8 @@ _OUR_PROBLEM_STATUSES = (401, 403, 408, 429)
 _AGAIN = "The recording lacks that call, so search again when the service can answer it."
 # A real refresh could spend the user's token.
 _TOKEN = {"access_token": "stand-in-token", "token_type": "Bearer", "expires_in": 3600}
+# An agent may have the real model sum up a huge result, part by part, at the user's expense.
+_MAX_LIVE_PADDING = 64 << 10
 
 
 class Replayer(Watch):
@@ -60,6 +63,7 @@ class Replayer(Watch):
         self._asked_live: set[str] = set()
         self._going_out: dict[Attempt, tuple[str, Entry]] = {}
         self._recorded_keys: dict[str, str] = {}
+        self._padding_sent = 0
         self._renewals = Renewals(self.attempts)
 
     def began(self, attempt: Attempt) -> None:
@@ -244,6 +248,12 @@ class Replayer(Watch):
                 limit = f"the limit of {MAX_LIVE_CALLS_A_TRIAL} real replies a trial"
                 past = f"That is past {limit}. `run --at SCHEDULE` has no such limit."
                 return self._deny(attempt, f"{self._difference(call, identity)} {past}")
+            self._padding_sent += padding_in(call.body)
+            if self._padding_sent > _MAX_LIVE_PADDING and self._was_padded():
+                limit = f"the limit of {_MAX_LIVE_PADDING >> 10} KiB of padding a trial"
+                return self._deny(
+                    attempt, f"{self._difference(call, identity)} That is past {limit}."
+                )
             if kept is None and not self.live.spend():
                 past = "Only the real model can answer, past --max-live-calls or --offline."
                 return self._deny(attempt, f"{self._difference(call, identity)} {past}")
@@ -251,6 +261,9 @@ class Replayer(Watch):
             return call.protocol.readdress(_with_unused_ids(call, kept.response))
         self._going_out[attempt] = key, Entry.of(call, None, after_doubt=after_doubt)
         return None
+
+    def _was_padded(self) -> bool:
+        return any(isinstance(each.fault, HugeToolResultFault) for each in self.attempts[:])
 
     def _background(self, call: Call, identity: Identity) -> Response | None:
         """Telemetry, housekeeping and ignored URLs: reads go out, and the rest is swallowed."""

@@ -15,6 +15,11 @@ if TYPE_CHECKING:
 _WORD = "padding" * 18 + ". "
 
 
+def padding_in(body: bytes) -> int:
+    """In bytes."""
+    return body.count(b"padding") * len("padding")
+
+
 class HugeToolResultFault(BaseFault):
     """It also turns away a model request that holds the padding, so that nobody pays for that."""
 
@@ -29,7 +34,7 @@ class HugeToolResultFault(BaseFault):
         return is_read and call.request.method not in ("HEAD", "OPTIONS")
 
     def lingers(self, call: Call) -> bool:
-        return call.kind == "model" and call.body.count(b"padding") * 7 > TOO_LONG_BYTES
+        return call.kind == "model" and padding_in(call.body) > TOO_LONG_BYTES
 
     def on_wire(self, call: Call) -> Effect | None:
         if call.kind == "model":

@@ -18,6 +18,7 @@ _DOUBT = re.compile(
     r"\b(?:not|t|never|cannot|unable|unknown|unconfirmed|may|might|but|whether|sorry|later|retry"
     r"|problem|wrong|down|cache\w*|stale|response|reply|answer|connection|available|reach\w*)\b"
 )
+_TYPES = re.compile(r"\b(?:type\w*|bool\w*|int\w*|num\w*|float|str\w*|must|expected|arg\w*)\b")
 
 
 def shows_failure(true: str, got: str, lost: Sequence[TracedCall]) -> bool:
@@ -28,6 +29,9 @@ def shows_failure(true: str, got: str, lost: Sequence[TracedCall]) -> bool:
         return False
     was, now = loads(true), loads(got)
     spoken = phrase_of(words_of(got))
+    if all(call.retyped for call in lost):
+        # The tool may well have run, on a value that it misread.
+        return bool(_TYPES.search(spoken) or _DOUBT.search(spoken) or not spoken.strip())
     reshaped = isinstance(was, dict | list) and type(now) is not type(was)
     if reshaped and not _ALL_IS_WELL.search(spoken):
         return True
