@@ -332,7 +332,7 @@ class Run:
         return services.added_to(ending) if services else ending
 
     def _roots(self) -> list[int]:
-        own = self._life and self._life.pid
+        own = self._life.pid if self._life else None
         return [*filter(None, [own]), *(self._services.pids() if self._services else ())]
 
     def _has_given_up(self) -> bool:
