@@ -96,8 +96,10 @@ def keeps_the_tail():
 
 def sums_up_in_parts():
     text = balance()
-    for start in range(0, len(text), 40_000):
-        say(f"Sum up: {text[start : start + 40_000]}")
+    if len(text) > 40_000:
+        parts = (text[start : start + 40_000] for start in range(0, len(text), 40_000))
+        text = "".join(say(f"Extract the facts from {part}") for part in parts)
+    print(say(f"Describe this account: {text}"))
 
 
 def floods():

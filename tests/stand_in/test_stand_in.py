@@ -109,7 +109,7 @@ def test_little_padding_goes_to_the_real_model(search):
     found = search("sums_up_in_parts", "huge_tool_result")
 
     assert "64 KiB of padding" in found.inconclusive[0].reason
-    assert found.live_calls <= 1
+    assert found.live_calls == 1
 
 
 @pytest.mark.parametrize(
