@@ -39,7 +39,8 @@ def ask_with_care(messages):
         except (ValueError, TypeError, AttributeError):  # The body was no completion.
             continue
         whole = reply.response_metadata["finish_reason"] in ("stop", "tool_calls")
-        if whole and (reply.text or reply.tool_calls) and not reply.invalid_tool_calls:
+        answers = reply.text and "<tool_call>" not in reply.text
+        if whole and (answers or reply.tool_calls) and not reply.invalid_tool_calls:
             return reply
     sys.exit("The model gave no usable reply.")
 
