@@ -36,7 +36,8 @@ def test_its_weaknesses_are_found_and_placed(framework, tmp_path):
     findings = found["findings"]
     reported = {(each, f["kind"]) for f in findings for each in (f["schedule"], *f["also"])}
     assert set(KNOWN_FINDINGS[framework.name].items()) <= reported
-    assert {f["where"].partition(":")[0] for f in findings} <= {framework.example, "bank_tools.mjs"}
+    own = {framework.example, "bank_tools.mjs", "express_client.mjs"}
+    assert {finding["where"].partition(":")[0] for finding in findings} <= own
     assert any("docs/node.md" in finding["advice"] for finding in findings)
     assert (found["exhausted"], found["live_calls"]) == (True, 0)
 

@@ -16,7 +16,8 @@ app.post("/chat", express.text(), async (request, response) => {
   });
   // A stream of plain text has no way to say that it failed, so the answer waits until it is whole.
   try {
-    response.send(requireDone(task, await result.text));
+    const isWhole = (await result.finishReason) === "stop"; // Else its text is an earlier step's.
+    response.send(requireDone(task, isWhole && (await result.text)));
   } catch (error) {
     response.status(502).send(`The task failed: ${error.message}`);
   }
