@@ -90,6 +90,8 @@ class Row:
     site: Text = ""
     subject: Text = ""
     """Equal for the same call in another recording, wherever it stands there."""
+    alike: Count | None = None
+    """Equal for the clean run's calls that one place in the code makes in the same way."""
     usage: Usage | None = None
 
     def __post_init__(self) -> None:
@@ -169,6 +171,8 @@ class Exploration(Stored):
     reason: Text = ""
     command: list[Text] = []
     sandbox: Literal["private", "confined", "none"] | None = None
+    exhaustive: bool = True
+    """Faults were tried at every call, and not only at some of those that are alike."""
     exhausted: bool = False
     interrupted: bool = False
     trials: Count = 0
