@@ -33,7 +33,9 @@ def test_typescript(project, command):
 
     ending = launch(Agent(tuple(command.split()), str(project)), handler, virtual_time=True)
 
-    assert [each.origin for each in handler.requests] == ["agent.ts:6"], ending.stderr
+    assert [each.stack for each in handler.requests] == [("agent.ts:6", "agent.ts:9")], (
+        ending.stderr
+    )
     assert ending.crash[:3] == ("RangeError", "got 429", "agent.ts:7")
 
 

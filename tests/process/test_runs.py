@@ -38,7 +38,7 @@ def test_an_interpreter_without_the_product_gains_only_our_packages(tmp_path, mo
     handler = Scripted()
     ending = launch(agent, handler)
     assert (ending.stdout, ending.hooked) == (f"{alone}ok\n", True)
-    assert [request.origin for request in handler.requests] == ["calls.py:4"]
+    assert [request.stack for request in handler.requests] == [("calls.py:4", "agent.py:4")]
 
 
 def test_threads_tasks_forks_and_subprocesses_share_one_handler(tmp_path):

@@ -20,7 +20,7 @@ from pydantic import (
 
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.support.errors import UsageError, first_problem
-from agentic_chaos.support.text import printable
+from agentic_chaos.support.text import counted, printable
 from agentic_chaos.support.times import as_utc
 from agentic_chaos.verdict.rule import Severity
 
@@ -122,6 +122,17 @@ class TrialSymptom(Symptom):
     """Results of 0.7 have it only in the finding of this kind."""
 
 
+class SourceLine(Stored):
+    """A line of the agent's own code."""
+
+    where: Text
+    """As "agent.py:41"."""
+    code: Text = ""
+    """Without its indentation. Empty if the file could not be read."""
+    note: Text = ""
+    """Why it is shown, as in "only under the fault" or "3 times, not 1"."""
+
+
 class Finding(Symptom):
     severity: Severity
     schedule: Text = ""
@@ -130,6 +141,10 @@ class Finding(Symptom):
     """Other schedules that fail for the same cause."""
     test: Text | None = None
     where: Text | None = None
+    frames: list[SourceLine] = []
+    """The calls that led to `where`, innermost first."""
+    lines: list[SourceLine] = []
+    """Other lines that had a part in it, in the order of their files."""
     advice: Text = ""
     replay: Text = ""
     confirmed: bool = True
@@ -165,6 +180,37 @@ class Trial(Stored):
     """How many calls came before those of `timeline`."""
 
 
+Criterion = Literal["test", "check", "expect", "mark", "output", "writes", "state"]
+_CRITERIA: dict[Criterion, str] = {
+    "test": "the test's assertions",
+    "check": "--check",
+    "expect": "--expect",
+    "mark": "the agent's own mark",
+    "output": "the clean run's output",
+    "writes": "the clean run's writes",
+    "state": "what its tools did to files and rows",
+}
+_SANDBOXES = {
+    "private": "Each trial had its own files and network.",
+    "confined": "Trials were denied the network, and files outside their scratch folder.",
+    "none": "Only hooks inside the agent kept trials from changing things.",
+}
+
+
+class Coverage(Stored):
+    """What a search's verdict rests on."""
+
+    planned: Count = 0
+    """The trials that it would have run with no --max-trials and no interruption."""
+    writes_not_hit: tuple[Text, ...] = ()
+    """The labels of the clean run's writes at which no fault fired."""
+    faults_left_out: tuple[Text, ...] = ()
+    """The default faults that apply to some call, and were never tried."""
+    judged_by: tuple[Criterion, ...] = ()
+    lifted: tuple[Text, ...] = ()
+    """The options that lifted a guard, as they were given."""
+
+
 class Exploration(Stored):
     format: int = SEARCH_FORMAT
     verdict: Verdict
@@ -187,6 +233,8 @@ class Exploration(Stored):
     """What the search did not try, or could not judge."""
     unapplied: tuple[Text, ...] = ()
     """The faults that were named, and that apply to no call."""
+    coverage: Coverage | None = None
+    """None if no search began, and in results of 0.7."""
     fail_on: Severity = "medium"
     replay: Text = ""
     """The command that repeats a trial, with SCHEDULE in its schedule's place."""
@@ -197,6 +245,24 @@ class Exploration(Stored):
     @property
     def exit_code(self) -> int:
         return EXIT_CODES[self.verdict]
+
+    @property
+    def covered(self) -> list[tuple[str, str]]:
+        """`coverage` and `sandbox` for people, as headings and their text."""
+        if (coverage := self.coverage) is None:
+            return []
+        of = f"{self.trials:,} of " if self.trials < coverage.planned else ""
+        trials = counted(max(self.trials, coverage.planned), "trial")
+        rows = {
+            "Tried": f"{of}{trials} at {counted(len(self.calls), 'call')}",
+            "Never hit": ", ".join(f"the write {each}" for each in coverage.writes_not_hit),
+            "Left out": ", ".join(coverage.faults_left_out),
+            "Judged by": ", ".join(_CRITERIA[each] for each in coverage.judged_by)
+            or "its exit code and calls alone",
+            "Sandbox": f"{self.sandbox}. {_SANDBOXES[self.sandbox]}" if self.sandbox else "",
+            "Unguarded": ", ".join(coverage.lifted),
+        }
+        return [(heading, text) for heading, text in rows.items() if text]
 
 
 class Contract(Stored):

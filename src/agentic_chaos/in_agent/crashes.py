@@ -28,5 +28,5 @@ def describe(error: Any) -> dict[str, str]:
         error = error.exceptions[0]
         lines += traceback.walk_tb(error.__traceback__)
     message = str(traceback.TracebackException(type(error), error, None))
-    where = stack.place(reversed(lines))
+    where = next(iter(stack.places(reversed(lines))), "")
     return {"type": type(error).__name__, "message": message, "where": where, "traceback": text}

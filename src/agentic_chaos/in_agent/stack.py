@@ -18,6 +18,7 @@ _LIBRARY_FOLDERS = tuple(
         os.path.join(sys.prefix, "Scripts" if os.name == "nt" else "bin"),  # Console scripts.
     )
 )
+_names: dict[str, str] = {}
 
 
 def is_library_file(path: str) -> bool:
@@ -46,23 +47,35 @@ def outwards(frame: FrameType | None) -> Iterator[FrameType]:
         frame = frame.f_back
 
 
-def place(lines: Iterable[tuple[FrameType, int]]) -> str:
-    """The first of `lines` that is the agent's own, as "agent.py:41"."""
-    for frame, line in lines:
-        if is_own(frame):
-            path = os.path.normpath(frame.f_code.co_filename)
-            inside = path.removeprefix(START_FOLDER + os.sep)
-            return f"{os.path.basename(path) if os.path.isabs(inside) else inside}:{line}"
-    return ""
+def name_of(path: str) -> str:
+    """A file's name in findings, which is the same on every machine."""
+    if path not in _names:
+        inside = os.path.normpath(path).removeprefix(START_FOLDER + os.sep)
+        _names[path] = os.path.basename(inside) if os.path.isabs(inside) else inside
+    return _names[path]
+
+
+def places(lines: Iterable[tuple[FrameType, int]]) -> tuple[str, ...]:
+    """Those of `lines` that are the agent's own, as "agent.py:41". Recursion adds none."""
+    own = (f"{name_of(frame.f_code.co_filename)}:{line}" for frame, line in lines if is_own(frame))
+    return tuple(dict.fromkeys(own))
+
+
+def leading_to(frame: FrameType) -> tuple[str, ...]:
+    """The agent's lines, innermost first. For a library's thread, where the main one waits."""
+    found = _own_callers(frame)
+    if not found and (threading := sys.modules.get("threading")):
+        return _own_callers(sys._current_frames().get(threading.main_thread().ident))
+    return found
+
+
+def _own_callers(frame: FrameType | None) -> tuple[str, ...]:
+    # A line's number is worked out each time that it is read, so libraries' are left unread.
+    return places((caller, caller.f_lineno) for caller in outwards(frame) if is_own(caller))
 
 
 def origin(frame: FrameType) -> str:
-    """Where the agent's code led to `frame`. For a library's thread, where the main one waits."""
-    found = place((caller, caller.f_lineno) for caller in outwards(frame))
-    if not found and (threading := sys.modules.get("threading")):
-        main = sys._current_frames().get(threading.main_thread().ident)
-        return place((caller, caller.f_lineno) for caller in outwards(main))
-    return found
+    return next(iter(leading_to(frame)), "")
 
 
 def library_is_importing(frame: FrameType) -> bool:

@@ -45,7 +45,7 @@ def admit(
     """The driver for a request, or None if it passes untouched. A body of None is oversized."""
     unread = body is None or len(body) > uploads.MAX_BODY
     lane = id(task) if (task := current_task()) else get_ident()
-    request = Request(method, url, headers, b"" if unread else body or b"", "", lane)
+    request = Request(method, url, headers, b"" if unread else body or b"", lane=lane)
     outer = sending.get()
     if outer and any(_is_same_call(other, request) for other in outer):
         return None

@@ -66,7 +66,7 @@ class StdioRelay:
     def reply_to(self, message: Message) -> Message:
         def take() -> None:
             if "from_client" in message:
-                self._bridge.feed(message["from_client"], message.get("origin", ""))
+                self._bridge.feed(message["from_client"], tuple(message.get("stack", ())))
             if "from_server" in message:
                 self._from_server.put_nowait(message["from_server"])
 

@@ -21,10 +21,14 @@ class Request(NamedTuple):
     headers: Headers
     body: bytes
     """As sent, so still compressed if it has a Content-Encoding."""
-    origin: str = ""
-    """The line of the agent's own code that sent it, as "agent.py:41", where that is known."""
+    stack: tuple[str, ...] = ()
+    """The lines of the agent's own code that led to it, as "agent.py:41", innermost first."""
     lane: int = 0
     """Identifies the thread or task that sent it, where that is known."""
+
+    @property
+    def origin(self) -> str:
+        return self.stack[0] if self.stack else ""
 
 
 class Head(NamedTuple):

@@ -134,6 +134,8 @@ class Recording(NamedTuple):
                 has = f"it has {len(rest)} calls, and should have {total}"
                 raise UsageError(f"{source} is cut short or edited: {has}.")
             entries = [_with_bodies(line, _read_body) for line in rest]
+            for entry in entries:
+                entry["request"].pop("origin", None)  # Format 1 has it in place of `stack`.
             fields = {name: head[name] for name in _HEADER_FIELDS if name in head}
             fields |= {"entries": entries[:clean], "extras": entries[clean:]}
             return TypeAdapter(cls).validate_python(

@@ -69,6 +69,6 @@ def open_exchange(
     pool: ConnectionPool, request: Request, virtual_time: bool
 ) -> RemoteExchange | None:
     exchange = RemoteExchange(pool)
-    origin = request.origin or stack.origin(sys._getframe())
-    located = request._replace(origin=origin, lane=request.lane or get_ident())
+    lines = request.stack + stack.leading_to(sys._getframe())
+    located = request._replace(stack=lines, lane=request.lane or get_ident())
     return exchange if exchange.begin(located, virtual_time) else None

@@ -32,8 +32,8 @@ class Cause {
     this.parent = this.depth ? parent : undefined;
     /** @type {Context | undefined} */
     this.context = imposed ?? parent?.context;
-    /** @type {string | undefined} The line of the agent's that it comes from, once known. */
-    this.origin = undefined;
+    /** @type {string[] | undefined} The lines of the agent's that it comes from, once known. */
+    this.lines = undefined;
     const limit = Error.stackTraceLimit;
     // Under --frozen-intrinsics, an assignment would throw.
     Reflect.set(Error, "stackTraceLimit", frames);

@@ -16,7 +16,7 @@ const UNTOUCHED = [{ type: "send" }, { type: "relay", keep: 0 }];
 
 /**
  * @typedef {[string, string][]} Headers
- * @typedef {{method: string, url: string, headers: Headers, body: Buffer, origin: string}} Request
+ * @typedef {{method: string, url: string, headers: Headers, body: Buffer, stack: string[]}} Request
  * @typedef {import("node:stream").Readable} Readable
  * @typedef {{status: number, reason?: string, headers: Headers, body: Readable}} Reply
  * @typedef {object} Port What a door gives us of one request.
@@ -88,7 +88,7 @@ class Exchange {
     const flags = { virtual_time: clock.isVirtual(), borrows_origin: true };
     const steps = this.#tell("open", { request, ...flags });
     this.#isUntouched = !steps.length;
-    crashes.noteCall(this.#isUntouched ? this.#request.origin : "");
+    crashes.noteCall((this.#isUntouched && this.#request.stack[0]) || "");
     return this.#isUntouched ? UNTOUCHED : steps;
   }
 

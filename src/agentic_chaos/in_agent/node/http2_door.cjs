@@ -33,20 +33,21 @@ function install() {
 function serve(session, far, base, dial) {
   const { buffer } = require("node:stream/consumers");
   const { Exchange } = require("./exchange.cjs");
-  /** @type {[http2.ClientHttp2Stream, string][]} */
+  /** @type {[http2.ClientHttp2Stream, string[]][]} */
   const made = [];
   patch(session, "request", (request, _, args) => {
     if (TWO_WAY.test(args[0]?.["content-type"])) return streamOf(dial(), ...args);
     const stream = request.apply(session, args);
-    made.push([stream, stack.origin(causes.here())]);
+    made.push([stream, stack.leadingTo(causes.here())]);
     return stream;
   });
   const server = http2.createServer(async (incoming, answer) => {
     const body = await buffer(incoming).catch(() => undefined);
     if (!body || answer.stream.destroyed) return;
-    const [, origin = ""] = made.find(([stream]) => stream.id === answer.stream.id) ?? [];
+    const [, lines = []] = made.find(([stream]) => stream.id === answer.stream.id) ?? [];
     const { method, url, authority } = incoming;
-    const request = { method, url: base + url, headers: pairs(incoming.headers), body, origin };
+    const headers = pairs(incoming.headers);
+    const request = { method, url: base + url, headers, body, stack: lines };
     answer.sendDate = false;
     new Exchange(request, {
       answer,

@@ -19,18 +19,19 @@ const maps = new Map();
 const packages = new Set();
 
 /**
- * Where the agent's code led to `cause`, as "agent.ts:41".
+ * The agent's lines that led to `cause`, as "agent.ts:41", innermost first.
  * @param {InstanceType<typeof import("./causes.cjs").Cause>} cause
  */
-function origin(cause) {
+function leadingTo(cause) {
   const passed = [];
-  let found = "";
-  for (let each = /** @type {typeof cause.parent} */ (cause); each && !found; each = each.parent) {
-    found = each.origin ?? ownLine(framesOf(each).map(asWritten));
-    if (each.origin !== undefined) break;
+  /** @type {string[]} */
+  let found = [];
+  for (let each = /** @type {typeof cause.parent} */ (cause); each; each = each.parent) {
+    found = each.lines ?? ownLines(framesOf(each).map(asWritten));
     passed.push(each);
+    if (each.lines || found.length) break;
   }
-  for (const each of passed) each.origin = found;
+  for (const each of passed) each.lines = found;
   return found;
 }
 
@@ -42,13 +43,14 @@ function placeIn(text) {
     column: Number(column),
   }));
   // With source maps on, Node has mapped them already.
-  return ownLine(/** @type {any} */ (process).sourceMapsEnabled ? frames : frames.map(asWritten));
+  const areMapped = /** @type {any} */ (process).sourceMapsEnabled;
+  return ownLines(areMapped ? frames : frames.map(asWritten))[0] ?? "";
 }
 
 /** Whether the agent's own code is among the direct callers. @param {object} cause */
 function isCalledByOwn(cause) {
   const direct = callSites(cause).filter((site) => !site.isAsync());
-  return Boolean(ownLine(direct.map(frameAt).map(asWritten)));
+  return ownLines(direct.map(frameAt).map(asWritten)).length > 0;
 }
 
 /** @param {string} file */
@@ -63,16 +65,19 @@ function isOurs(file) {
 }
 
 /** @param {Frame[]} frames */
-function ownLine(frames) {
+function ownLines(frames) {
+  const lines = new Set();
   for (const { file, line } of frames) {
-    noteUse(PACKAGE.exec(file)?.[1] ?? "node");
-    if (isOwn(file)) {
-      const whole = pathOf(file);
-      const isInside = whole.startsWith(START_FOLDER);
-      return `${isInside ? whole.slice(START_FOLDER.length) : path.basename(whole)}:${line}`;
-    }
+    if (!lines.size) noteUse(PACKAGE.exec(file)?.[1] ?? "node");
+    if (isOwn(file)) lines.add(`${nameOf(file)}:${line}`);
   }
-  return "";
+  return [...lines];
+}
+
+/** A file's name in findings, which is the same on every machine. @param {string} file */
+function nameOf(file) {
+  const whole = pathOf(file);
+  return whole.startsWith(START_FOLDER) ? whole.slice(START_FOLDER.length) : path.basename(whole);
 }
 
 /** Advice goes by the packages through which calls are made. @param {string} name */
@@ -134,4 +139,4 @@ function pathOf(file) {
   return file.startsWith("file:") ? fileURLToPath(file) : file;
 }
 
-module.exports = { isCalledByOwn, isOwn, origin, placeIn };
+module.exports = { isCalledByOwn, isOwn, leadingTo, placeIn };

@@ -1,7 +1,6 @@
 """Tells the engine of each run of a local tool, and applies the fault that it chooses."""
 
 import json
-import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
@@ -30,10 +29,7 @@ class LocalTool:
         self.original = trampoline.copy_of(function)
         self._engine = engine
         code = function.__code__
-        path = os.path.abspath(code.co_filename).removeprefix(stack.START_FOLDER + os.sep)
-        self._origin = (
-            f"{os.path.basename(path) if os.path.isabs(path) else path}:{code.co_firstlineno}"
-        )
+        self._origin = f"{stack.name_of(code.co_filename)}:{code.co_firstlineno}"
         trampoline.divert(function, self._acall if trampoline.is_async(function) else self._call)
 
     def _call(self, _: str, named: dict[str, Any], args: list[Any], kwargs: Any) -> Any:
@@ -59,7 +55,7 @@ class LocalTool:
     @contextmanager
     def _as_a_call(self, named: dict[str, Any]) -> Iterator[Perform | None]:
         body = json.dumps({"names": sorted(self.names), "arguments": _plain(named, _MAX_DEPTH)})
-        request = Request(FUNCTION_METHOD, LOCAL_TOOL_URL, [], body.encode(), self._origin)
+        request = Request(FUNCTION_METHOD, LOCAL_TOOL_URL, [], body.encode(), (self._origin,))
         exchange = None if _running.get() else self._engine.open(request)
         step = exchange and exchange.send(None)
         if exchange is None or not isinstance(step, Perform):

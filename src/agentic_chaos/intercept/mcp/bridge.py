@@ -44,8 +44,8 @@ class Bridge:
         self._calls: dict[asyncio.Task[None], _StdioPort] = {}
         self._server_is_gone = False
 
-    def feed(self, data: bytes, origin: str = "") -> None:
-        """Take the client's next bytes, or b"" when it has no more. `origin` is its line."""
+    def feed(self, data: bytes, stack: tuple[str, ...] = ()) -> None:
+        """Take the client's next bytes, or b"" when it has no more. `stack` has its lines."""
         # One turn of the loop for each, as for a call's task, keeps the lines in order.
         loop = asyncio.get_running_loop()
         for line in self._lines.feed(data) if self.connected else ():
@@ -54,7 +54,7 @@ class Bridge:
             if request_id is None or message.get("method") in (None, _ENDLESS):
                 loop.call_soon(self._pass, line, message)
             else:
-                port = _StdioPort(self.upstream, line, request_id, origin)
+                port = _StdioPort(self.upstream, line, request_id, stack)
                 task = loop.create_task(self._call(port, message))
                 self._calls[task] = port
                 task.add_done_callback(self._forget)
@@ -83,7 +83,7 @@ class Bridge:
 
     async def _exchange(self, port: "_StdioPort", message: Json) -> None:
         handler = self._handler()
-        request = Request("POST", self._url, list(_HEADERS), port.line, port.origin, id(self))
+        request = Request("POST", self._url, list(_HEADERS), port.line, port.stack, id(self))
         exchange = handler and driver.start(handler, request, port)
         head = await (exchange.answer() if exchange else port.send(None))
         if not port.sent and message["method"] in _SETS_STATE:
@@ -135,10 +135,10 @@ class _StdioPort(Port):
     """One end has left, so there is no point in an injected wait."""
 
     def __init__(
-        self, upstream: StdioServer, line: bytes, request_id: mcp.RequestId, origin: str
+        self, upstream: StdioServer, line: bytes, request_id: mcp.RequestId, stack: tuple[str, ...]
     ) -> None:
         self.line = line
-        self.origin = origin
+        self.stack = stack
         self.request_id = request_id
         self.answer: bytes | None = None
         self._upstream = upstream
