@@ -7,7 +7,7 @@ from os.path import commonprefix
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Position, Schedule
 from agentic_chaos.export.overview import Overview
-from agentic_chaos.export.schema import Row, Trial
+from agentic_chaos.export.schema import Message, Row, Trial
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.verdict.judge import SEVERITIES
 from agentic_chaos.verdict.rule import Severity
@@ -29,7 +29,7 @@ _CLASSES = (
 
 def page_data(overview: Overview) -> Json:
     """Trials repeat each other, so what they share is stored once, in `shared`."""
-    pack = _Packer()
+    pack = _Packer(overview.messages)
     severities = {finding.kind: finding.severity for finding in overview.findings}
     return {
         "calls": [pack.row(row) for row in overview.calls],
@@ -111,7 +111,8 @@ def _column_order(column: Column) -> tuple[int, Column]:
 
 
 class _Packer:
-    def __init__(self) -> None:
+    def __init__(self, messages: Mapping[str, Message]) -> None:
+        self._messages = messages
         self.shared: list[object] = []
         self._places: dict[object, int] = {}
 
@@ -133,13 +134,20 @@ class _Packer:
         )
         start, end = round(row.start, 3), round(row.end, 3)
         packed: list[object] = [row.index, start, end, call, row.retry_of]
-        if row.before or row.after:
-            edit = "edit", row.before, row.after
+        before, after = row.before, row.after
+        if row.fault and (row.intended or row.errored):
+            before, after = self._text(row.intended), self._text(row.answered)
+        if before or after:
+            edit = "edit", before, after
             if edit not in self._places:
                 self._places[edit] = len(self.shared)
-                self.shared.append(diff(row.before, row.after))
+                self.shared.append(diff(before, after))
             packed.append(self._places[edit])
         return packed
+
+    def _text(self, ids: Sequence[str]) -> str:
+        said = (self._messages[each] for each in ids if each in self._messages)
+        return "\n".join(f"call {m.name}({m.text})" if m.role == "call" else m.text for m in said)
 
     def _share(self, value: object) -> int:
         place = self._places.setdefault(value, len(self.shared))

@@ -38,6 +38,7 @@ class Overview(NamedTuple):
     events: Sequence[schema.Event] = ()
     repeats: schema.Repeats | None = None
     started: datetime | None = None
+    messages: Mapping[str, schema.Message] = {}
 
     def excuse(self, finding: Finding) -> str:
         """Why a finding does not fail the verdict, if it does not."""
@@ -101,6 +102,8 @@ def _of_search(found: schema.Exploration) -> Overview:
         found.results,
         found.clean_stdout,
         found.replay,
+        started=found.started,
+        messages=found.messages,
     )
 
 

@@ -6,6 +6,7 @@ Reading checks every type, and spells out the controls in every text, so no expo
 from dataclasses import dataclass, fields
 from datetime import datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import (
@@ -64,6 +65,20 @@ class Usage(Stored):
     output_tokens: Count | None = None
 
 
+@dataclass(frozen=True, slots=True)
+class Message:
+    """One thing that a call said or heard."""
+
+    role: Literal["system", "user", "assistant", "call", "tool", "arguments", "result", "note"]
+    """A model's "call" asks for a tool, and "tool" is the result as the model was told it.
+
+    "arguments" and "result" are a request and its reply on the wire. A "note" is ours.
+    """
+    text: Text
+    name: Text = ""
+    """The tool's."""
+
+
 @dataclass(slots=True)
 class Row:
     """One call of a timeline. A search has many, and as models they take ten times the memory."""
@@ -81,7 +96,16 @@ class Row:
     fault: Text | None = None
     retry_of: Count | None = None
     note: Text | None = None
+    asked: tuple[str, ...] = ()
+    """The ids, in `messages`, of what was new in the request."""
+    answered: tuple[str, ...] = ()
+    """Those of the reply that the agent got."""
+    intended: tuple[str, ...] = ()
+    """Those of the true reply, if a fault changed it or lost it."""
+    history: Count | None = None
+    """How many turns a model's request had."""
     before: Text = ""
+    """Results of 0.7 have this and `after` in place of `intended` and `answered`."""
     after: Text = ""
     method: Text = ""
     url: Text = ""
@@ -92,6 +116,8 @@ class Row:
     """Equal for the same call in another recording, wherever it stands there."""
     alike: Count | None = None
     """Equal for the clean run's calls that one place in the code makes in the same way."""
+    faults: tuple[Text, ...] = ()
+    """Those that apply to it. Only in the clean run of a search that was not exhausted."""
     usage: Usage | None = None
 
     def __post_init__(self) -> None:
@@ -105,10 +131,12 @@ class Row:
         return getattr(self, name)
 
     def as_json(self) -> dict[str, Any]:
-        return {name: self[name] for name in _ROW_FIELDS if self[name] not in (None, "")}
+        pairs = zip(_ROW_FIELDS, _row_values(self), strict=True)
+        return {name: value for name, value in pairs if value or value not in (None, "", ())}
 
 
 _ROW_FIELDS = [field.name for field in fields(Row)]
+_row_values = attrgetter(*_ROW_FIELDS)
 StoredRow = Annotated[Row, PlainSerializer(Row.as_json)]
 
 
@@ -165,11 +193,10 @@ class Doubt(Stored):
     """False for a whole test that could not be searched, which `schedule` then names."""
 
 
-class Trial(Stored):
-    schedule: ScheduleText
-    outcome: Literal["right", "stopped", "failed", "inconclusive"]
+class Story(Stored):
+    """What a report keeps of one trial."""
+
     findings: list[TrialSymptom] = []
-    reason: Text = ""
     seconds: Seconds = 0.0
     ending: Text = ""
     stdout: Text = ""
@@ -178,6 +205,12 @@ class Trial(Stored):
     calls: Count = 0
     skipped: Count | None = None
     """How many calls came before those of `timeline`."""
+
+
+class Trial(Story):
+    schedule: ScheduleText
+    outcome: Literal["right", "stopped", "failed", "inconclusive"]
+    reason: Text = ""
 
 
 Criterion = Literal["test", "check", "expect", "mark", "output", "writes", "state"]
@@ -216,6 +249,7 @@ class Exploration(Stored):
     verdict: Verdict
     reason: Text = ""
     command: list[Text] = []
+    started: Time | None = None
     sandbox: Literal["private", "confined", "none"] | None = None
     exhaustive: bool = True
     """Faults were tried at every call, and not only at some of those that are alike."""
@@ -241,6 +275,8 @@ class Exploration(Stored):
     clean_stdout: Text = ""
     """The last 600 characters of the clean run's stdout."""
     results: tuple[Trial, ...] = ()
+    messages: dict[str, Message] = {}
+    """By the ids that calls name."""
 
     @property
     def exit_code(self) -> int:
@@ -308,8 +344,10 @@ class Repeat(Effort):
     seed: int = 0
     outcome: RunOutcome
     reason: Text = ""
-    schedule: Text = ""
+    schedule: Literal[""] | ScheduleText = ""
     kinds: list[Text] = []
+    story: Story | None = None
+    """Only if it failed or could not be judged."""
 
 
 class Repeats(Rate):
@@ -329,6 +367,7 @@ class Repeats(Rate):
     baseline: Effort | None = None
     extra: Effort | None = None
     each: list[Repeat] = []
+    messages: dict[str, Message] = {}
 
 
 class Run(Stored):
@@ -341,6 +380,7 @@ class Run(Stored):
     fail_on: Severity = "low"
     findings: list[Finding] = []
     timeline: list[StoredRow] = []
+    messages: dict[str, Message] = {}
     contracts: list[Contract] = []
     trials: Repeats | None = None
 

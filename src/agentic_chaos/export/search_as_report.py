@@ -41,4 +41,4 @@ def search_as_report(overview: Overview, ended: datetime) -> dict[str, Any]:
 def _effect(row: Row) -> str:
     if row.errored:
         return "errored"
-    return "degraded" if row.damaged or row.before or row.after else "delayed"
+    return "degraded" if row.damaged or row.intended or row.before or row.after else "delayed"

@@ -11,7 +11,7 @@ from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fields import Field, leaves, request_fields
 from agentic_chaos.protocols.fresh import without_clocks
 from agentic_chaos.protocols.json_data import loads
-from agentic_chaos.protocols.providers.conversation import ToolCall, ToolResult
+from agentic_chaos.protocols.providers.conversation import Prompt, ToolCall, ToolResult, Turn
 
 # A retry may well change these settings of a model, and still asks the same question.
 _TUNING = re.compile(
@@ -43,6 +43,8 @@ class Identity(NamedTuple):
     newest: int
     """How many of the last parts follow the model's latest turn."""
     history_error: str | None
+    prompt: Prompt | None = None
+    """For a model, as it was sent."""
 
     @property
     def turns(self) -> tuple[str, ...]:
@@ -64,12 +66,14 @@ class Identifier:
 
     def identify(self, call: Call) -> Identity:
         endpoint = self.endpoint(call)
-        said, newest = _conversation(call) if call.dialect else (self.tool_fields(call), 0)
+        turns = call.dialect.turns(call.json or {}) if call.dialect else []
+        said, newest = _conversation(call, turns) if call.dialect else (self.tool_fields(call), 0)
         read = [self._part(endpoint, path, text) for path, text in [*said, ("", "")]]
         fields, parts = zip(*read, strict=True)
         key = sha1(b"".join(parts), usedforsecurity=False).hexdigest()[:16]
         rejection = call.dialect.history_error(call.json or {}) if call.dialect else None
-        return Identity(key, endpoint, fields[:-1], parts[:-1], newest, rejection)
+        prompt = Prompt.of(turns) if call.dialect else None
+        return Identity(key, endpoint, fields[:-1], parts[:-1], newest, rejection, prompt)
 
     def endpoint(self, call: Call) -> str:
         if call.dialect:
@@ -101,7 +105,7 @@ class Identifier:
 identify = Identifier().identify
 
 
-def _conversation(call: Call) -> tuple[list[Field], int]:
+def _conversation(call: Call, turns: list[Turn]) -> tuple[list[Field], int]:
     """Each tool result is one item, together with the call that it answers. Ids are left out."""
     assert call.dialect is not None
     body = call.json or {}
@@ -114,7 +118,7 @@ def _conversation(call: Call) -> tuple[list[Field], int]:
     said = [("route", f"{call.label} {call.streamed}"), ("settings", "\n".join(settings))]
     asked: dict[str, list[ToolCall]] = {}
     latest_turn = 0
-    for turn in call.dialect.turns(body):
+    for turn in turns:
         if turn.role == "assistant":
             latest_turn = len(said)
         for tool_call in turn.tool_calls:

@@ -5,6 +5,7 @@ import shlex
 import time
 from collections.abc import Sequence
 from contextlib import ExitStack, nullcontext
+from datetime import datetime, timezone
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -196,6 +197,7 @@ def _search(
     observer: Observer,
 ) -> tuple[schema.Exploration, Redactor]:
     """`finding_it` has the options with which `replay` finds the recording."""
+    date = datetime.now(timezone.utc).replace(microsecond=0)
     started, redactor = time.monotonic(), Redactor(agent.environment())
     found = schema.Exploration(verdict="inconclusive", findings=(), fail_on=extent.fail_on)
     try:
@@ -217,6 +219,6 @@ def _search(
         found.sandbox, redactor = obstacle.sandbox, obstacle.redactor or redactor
     except KeyboardInterrupt:
         found.reason, found.interrupted = "The search was interrupted.", True
-    found.command = redactor.words(agent.command)
+    found.command, found.started = redactor.words(agent.command), date
     found.seconds = round(time.monotonic() - started, 3)
     return found, redactor

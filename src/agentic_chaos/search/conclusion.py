@@ -8,7 +8,6 @@ from agentic_chaos.search.framework_advice import advice_for
 from agentic_chaos.search.grouping import Case, in_order
 from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.search import Search
-from agentic_chaos.search.trial import end_of
 from agentic_chaos.support.text import counted, shell_line
 from agentic_chaos.trials import timeline
 from agentic_chaos.verdict.judge import reaches
@@ -19,7 +18,10 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
 
     `verdict_of` gives the verdict, once all tests' results are together.
     """
-    groups = search.groups()
+    groups, calls = search.groups(), tuple(_calls(search, ready))
+    messages = ready.tester.transcriber.add_to(calls, ready.calibration.clean.attempts)
+    for trial in search.trials.values():
+        messages |= trial.messages or {}
     return Exploration(
         verdict="inconclusive",
         sandbox=ready.runner.workload.sandbox.level,
@@ -28,7 +30,8 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
         trials=len(search.trials),
         trial_seconds=round(search.trial_seconds, 3),
         live_calls=ready.live.spent,
-        calls=tuple(_calls(search, ready)),
+        calls=calls,
+        messages=messages,
         findings=tuple(_finding(*group, ready, replay_arguments) for group in groups),
         inconclusive=tuple(search.doubts()),
         unseen=tuple(_unseen(search, ready)),
@@ -37,7 +40,7 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
         replay=_replay_line("SCHEDULE", replay_arguments),
         clean_stdout=""
         if ready.runner.test
-        else end_of(ready.runner.recording.stdout, ready.redactor),
+        else timeline.end_of(ready.runner.recording.stdout, ready.redactor),
         results=tuple(search.trials[each].stored for each in sorted(search.trials, key=in_order)),
     )
 
@@ -87,6 +90,7 @@ def _calls(search: Search, ready: Prepared) -> Iterator[Row]:
         request = attempt.call.request
         row.method, row.url = request.method, ready.redactor.text(request.url)
         row.site, row.subject = in_test(ready.runner.test, str(point.position)), point.subject
+        row.faults = () if search.exhausted else point.faults
         yield row
 
 

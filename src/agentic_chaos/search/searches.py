@@ -58,6 +58,7 @@ def search_all(
             unseen.setdefault(note, []).append(test)
         unapplied.append(set(part.unapplied))
         totals = {name: getattr(found, name) + getattr(part, name) for name in _ADDED_UP}
+        totals["messages"] = found.messages | part.messages
         found = part.model_copy(update=totals | {"exhausted": found.exhausted and part.exhausted})
         if found.interrupted:
             break

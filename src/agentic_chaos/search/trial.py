@@ -9,16 +9,12 @@ from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export import schema
 from agentic_chaos.search.injection_points import InjectionPoint, injection_points
 from agentic_chaos.search.replay_runner import ReplayRunner
-from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials import timeline
 from agentic_chaos.trials.runner import Finished
+from agentic_chaos.trials.transcript import Messages, Transcriber
 from agentic_chaos.verdict.baseline import Baseline
 from agentic_chaos.verdict.judge import Judgement, Symptom
 from agentic_chaos.verdict.trace import Fallback
-
-# A report keeps this much of each trial: calls from its first fault on, and the end of its output.
-MAX_TIMELINE_ROWS = 24
-MAX_OUTPUT_CHARACTERS = 600
 
 
 class Order(NamedTuple):
@@ -43,6 +39,8 @@ class Trial(NamedTuple):
     """A fresh process sat through a whole stall on the real clock. That needs no repeat."""
     fallback: Fallback | None = None
     """What got it past a permanent fault."""
+    messages: Messages | None = None
+    """Those that its stored timeline names."""
 
 
 class TrialPool(Protocol):
@@ -59,6 +57,7 @@ class Tester:
 
     def __init__(self, runner: ReplayRunner, baseline: Baseline, anchored: frozenset[str]) -> None:
         self.anchored = anchored
+        self.transcriber = Transcriber(runner.workload.redactor)
         self._runner = runner
         self._baseline = baseline
         self._faults_by_request: dict[str, tuple[str, ...]] = {}
@@ -72,21 +71,14 @@ class Tester:
                 finished, judgement, _ = other
         trace, ending = finished.trace, finished.ending
         hits = [call.index for call in trace.calls if call.fault] or [0]
-        shown = slice(None) if order.whole_output else slice(hits[0], hits[0] + MAX_TIMELINE_ROWS)
-        redactor = runner.workload.redactor
-        show = redactor.text if order.whole_output else lambda text: end_of(text, redactor)
+        story, messages = timeline.story_of(
+            finished, judgement.symptoms, self.transcriber, whole=order.whole_output, replayed=True
+        )
         stored = schema.Trial(
             schedule=in_test(runner.test, str(order.schedule)),
-            skipped=shown.start or 0,
             outcome=judgement.outcome,
-            findings=[schema.TrialSymptom(**each._asdict()) for each in judgement.symptoms],
             reason=judgement.doubt,
-            seconds=round(trace.seconds, 3),
-            ending=timeline.ending_of(ending),
-            stdout=show(trace.stdout),
-            stderr=show(trace.stderr),
-            timeline=timeline.rows(finished, shown, replayed=True),
-            calls=len(trace.calls),
+            **story,
         )
         points = []
         if judgement.outcome == "right" and order.scout_for is not None:
@@ -102,7 +94,9 @@ class Tester:
         sat_out = trace.cut_off == "outwaited" and not ending.forked
         sat_out = sat_out and ending.real_seconds >= runner.settings.patience
         later = points[hits[-1] + 1 :]
-        return Trial(order.schedule, judgement.symptoms, stored, later, sat_out, judgement.fallback)
+        return Trial(
+            order.schedule, judgement.symptoms, stored, later, sat_out, judgement.fallback, messages
+        )
 
     def _play(
         self, order: Order, on_idle: Callable[[], None], *, resumes: bool
@@ -123,8 +117,3 @@ def may_skip_fallback(trial: Trial) -> bool:
     mild = all(symptom.severity == "low" for symptom in trial.symptoms)
     fault = FAULT_REGISTRY[trial.schedule.strikes[0].fault]
     return stopped and mild and fault.category == "permanent"
-
-
-def end_of(output: str, redactor: Redactor) -> str:
-    """Redacting comes first, and takes in more, since a secret that is cut would be missed."""
-    return redactor.text(output[-100 * MAX_OUTPUT_CHARACTERS :])[-MAX_OUTPUT_CHARACTERS:]

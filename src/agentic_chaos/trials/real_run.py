@@ -15,6 +15,7 @@ from agentic_chaos.process.agent import Mode
 from agentic_chaos.protocols.signature import signature
 from agentic_chaos.trials import timeline
 from agentic_chaos.trials.runner import Finished, TrialRunner
+from agentic_chaos.trials.transcript import Transcriber
 from agentic_chaos.verdict.judge import Judgement, Symptom, reaches
 from agentic_chaos.verdict.outcome import Result
 from agentic_chaos.verdict.retries import racing
@@ -66,6 +67,7 @@ class RunResult(NamedTuple):
             }
         elif ending.exit_code:
             error = {"type": "SystemExit", "message": str(ending.exit_code)}
+        rows = timeline.rows(self.finished)
         run = schema.Run(
             verdict=self.verdict,
             reason=self.reason,
@@ -75,7 +77,8 @@ class RunResult(NamedTuple):
             seconds=round(ending.seconds, 3),
             fail_on=self.fail_on,
             findings=[schema.Finding(**each._asdict()) for each in self.symptoms],
-            timeline=timeline.rows(self.finished),
+            timeline=rows,
+            messages=Transcriber(session.redactor).add_to(rows, self.finished.attempts),
         )
         fields: dict[str, Any] = {"unhandled_error": error, "run": run.as_json()}
         return session.to_report(name).model_copy(update=fields)

@@ -10,7 +10,7 @@ from agentic_chaos.chaos.attempt import read_reply
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.contracts.base import Contract
 from agentic_chaos.contracts.results import ContractResult
-from agentic_chaos.export.schema import Repeat
+from agentic_chaos.export.schema import Repeat, Story
 from agentic_chaos.models.report import ChaosReport
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.launcher import Launcher
@@ -20,6 +20,8 @@ from agentic_chaos.trials.effects import uncontained, work_of
 from agentic_chaos.trials.real_run import RunResult, run_once
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.settings import Settings
+from agentic_chaos.trials.timeline import story_of
+from agentic_chaos.trials.transcript import Messages, Transcriber
 from agentic_chaos.trials.workload import Workload
 from agentic_chaos.verdict.judge import Symptom
 from agentic_chaos.verdict.rule import Severity
@@ -45,6 +47,8 @@ class RepeatResult(NamedTuple):
     exit_code: int
     last_error_line: str
     report: ChaosReport | None
+    messages: Messages
+    """Those that the summary's story names."""
 
 
 class Experiment(NamedTuple):
@@ -134,6 +138,11 @@ class Repeater:
             tokens=sum(reply.usage.total_tokens for reply in replies if reply and reply.usage),
             kinds=[symptom.kind for symptom in result.symptoms],
         )
+        messages: Messages = {}
+        if report and summary.outcome in ("failed", "inconclusive"):
+            transcriber = Transcriber(session.redactor)
+            story, messages = story_of(result.finished, result.symptoms, transcriber)
+            summary.story = Story(**story)
         last_line = "".join(trace.stderr.strip().splitlines()[-1:])
         return RepeatResult(
             summary,
@@ -147,6 +156,7 @@ class Repeater:
             trace.exit_code,
             excerpt(session.redactor.text(last_line), _MAX_REASON_CHARACTERS),
             report,
+            messages,
         )
 
     def _uncontained(self, finished: Finished) -> str:

@@ -13,8 +13,10 @@ from agentic_chaos.support.text import counted
 from agentic_chaos.trials.real_run import NO_FAULT_HINT
 from agentic_chaos.trials.repeating import RepeatResult
 from agentic_chaos.trials.statistics import pass_k, trials_to_settle, wilson_interval
+from agentic_chaos.trials.transcript import Messages
 
 _KS = (1, 2, 5, 10)
+_MAX_STORIES = 200
 _ALLOW = "If that is safe, add --allow-writes GLOB; if it changes nothing, --read-only GLOB."
 
 
@@ -28,13 +30,20 @@ class Tally:
         """Why no more trials may run."""
         self.interrupted = False
         self._results: list[RepeatResult] = []
+        self._messages: Messages = {}
+        self._stories = 0
         self._threshold = min_pass_rate
         self._cost_limit = max_cost_usd or math.inf
         self._cost = 0.0
 
     def add(self, result: RepeatResult) -> None:
         if result.summary.number:
-            self._results.append(result._replace(report=None))
+            self._stories += result.summary.story is not None
+            if self._stories > _MAX_STORIES:
+                result.summary.story = None
+            else:
+                self._messages |= result.messages
+            self._results.append(result._replace(report=None, messages={}))
         else:
             self.clean = result
         self.shown = max(self.shown or result, result, key=_interest)
@@ -67,6 +76,7 @@ class Tally:
             baseline=baseline,
             extra=extra,
             each=[each.summary for each in results],
+            messages=self._messages,
         )
         if found.pass_rate is not None and self._threshold is not None and not _gate(found):
             # With as many unfaulted trials among them as so far.

@@ -1,17 +1,19 @@
 """A run's calls as redacted rows, for summaries and reports."""
 
-import json
-from collections.abc import Callable
+from typing import Any
 
-from agentic_chaos.chaos.attempt import Attempt, read_reply
-from agentic_chaos.export.schema import Row
+from agentic_chaos.chaos.attempt import Attempt
+from agentic_chaos.export.schema import Row, TrialSymptom
 from agentic_chaos.process.ending import Ending
-from agentic_chaos.protocols.http import Response
-from agentic_chaos.protocols.json_data import loads
+from agentic_chaos.support.redact import Redactor
 from agentic_chaos.trials.runner import Finished
+from agentic_chaos.trials.transcript import Messages, Transcriber
+from agentic_chaos.verdict.judge import Symptom
 from agentic_chaos.verdict.retries import predecessors
 
-MAX_PAYLOAD_CHARACTERS = 1500
+# A report keeps this much of each trial: calls from its first fault on, and the end of its output.
+MAX_TIMELINE_ROWS = 24
+MAX_OUTPUT_CHARACTERS = 600
 _BREAKS = {
     "timeout": "timed out",
     "dropped": "dropped",
@@ -41,10 +43,40 @@ def rows(finished: Finished, shown: slice = slice(None), *, replayed: bool = Fal
             note=call.fate or ("live" if live else None),
             life=call.life + 1 if call.life else None,
         )
-        if attempt.fault and attempt.replacement:
-            row.before, row.after = _edit(attempt, redact)
         timeline.append(row)
     return timeline
+
+
+def story_of(
+    finished: Finished,
+    symptoms: list[Symptom],
+    transcriber: Transcriber,
+    *,
+    whole: bool = False,
+    replayed: bool = False,
+) -> tuple[dict[str, Any], Messages]:
+    """The fields of a trial's `Story`, and the messages that its timeline names."""
+    trace, redactor = finished.trace, finished.session.redactor
+    first = 0 if whole else next((call.index for call in trace.calls if call.fault), 0)
+    shown = slice(first, None if whole else first + MAX_TIMELINE_ROWS)
+    timeline = rows(finished, shown, replayed=replayed)
+    show = redactor.text if whole else lambda text: end_of(text, redactor)
+    story = {
+        "findings": [TrialSymptom(**each._asdict()) for each in symptoms],
+        "seconds": round(trace.seconds, 3),
+        "ending": ending_of(finished.ending),
+        "stdout": show(trace.stdout),
+        "stderr": show(trace.stderr),
+        "timeline": timeline,
+        "calls": len(trace.calls),
+        "skipped": first,
+    }
+    return story, transcriber.add_to(timeline, finished.attempts, first)
+
+
+def end_of(output: str, redactor: Redactor) -> str:
+    """Redacting comes first, and takes in more, since a secret that is cut would be missed."""
+    return redactor.text(output[-100 * MAX_OUTPUT_CHARACTERS :])[-MAX_OUTPUT_CHARACTERS:]
 
 
 def ending_of(ending: Ending) -> str:
@@ -65,28 +97,3 @@ def _got(attempt: Attempt) -> str:
         broke = _BREAKS.get(attempt.broke or "", "damaged" if attempt.damaged else "")
     summary = attempt.call.protocol.summary(reply) if reply else ""
     return ", ".join(filter(None, (summary, broke))) or "no reply"
-
-
-def _edit(attempt: Attempt, redact: Callable[[str], str]) -> tuple[str, str]:
-    """The reply before and after the fault, from just above where they part."""
-    before, after = (redact(_payload(attempt, r)) for r in (attempt.served, attempt.replacement))
-    if before == after:
-        return "", ""
-    pairs = enumerate(zip(before, after, strict=False))
-    parting = next((n for n, (one, other) in pairs if one != other), min(len(before), len(after)))
-    start = max(0, parting - MAX_PAYLOAD_CHARACTERS // 3)
-    window = slice(start, start + MAX_PAYLOAD_CHARACTERS)
-    return before[window], after[window]
-
-
-def _payload(attempt: Attempt, response: Response | None) -> str:
-    if response is None:
-        return ""
-    if reply := read_reply(attempt.call, response):
-        lines = [reply.text] if reply.text else []
-        lines += [f"call {call.name}({call.arguments})" for call in reply.tool_calls]
-        lines.append(f"stop reason: {reply.stop or 'none'}")
-        return "\n".join([*lines, f"usage: {'given' if reply.usage else 'none'}"])
-    if (value := loads(response.body)) is None:
-        return response.body.decode(errors="replace")
-    return json.dumps(value, indent=1, ensure_ascii=False)

@@ -1,5 +1,7 @@
 """What every model dialect says, in one vocabulary."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from agentic_chaos.protocols.json_data import Json
@@ -34,6 +36,34 @@ class Turn(NamedTuple):
     text: str = ""
     tool_calls: tuple[ToolCall, ...] = ()
     results: tuple[ToolResult, ...] = ()
+
+
+class Prompt(NamedTuple):
+    """The part of a request's conversation that a report shows. It does not grow with history."""
+
+    system: tuple[Turn, ...]
+    follows: Turn | None
+    """The model's latest turn."""
+    latest: tuple[Turn, ...]
+    """The turns after that."""
+    length: int
+    """How many turns the request has."""
+
+    @classmethod
+    def of(cls, turns: Sequence[Turn]) -> "Prompt":
+        system = tuple(_shared(turn) for turn in turns[:1] if turn.role == "system")
+        # A last turn in the model's name is the agent's own: the start of a reply, say.
+        places = range(len(turns) - 2, -1, -1)
+        place = next((each for each in places if turns[each].role == "assistant"), None)
+        if place is None:
+            return cls(system, None, tuple(map(_shared, turns[len(system) :])), len(turns))
+        return cls(system, turns[place], tuple(map(_shared, turns[place + 1 :])), len(turns))
+
+
+@lru_cache(64)
+def _shared(turn: Turn) -> Turn:
+    """One copy in memory of a turn that many requests repeat."""
+    return turn
 
 
 class Usage(NamedTuple):

@@ -22,9 +22,15 @@ class Origins:
         # A host or a multipart boundary may be opaque, and a replay needs them as they are.
         self.note(*HOST.findall(request.url))
         self.note(*(v for name, v in request.headers if name.lower() == "content-type"))
-        for word in words_in_request(request, body, masks):
-            if word.strip("-") not in self._given:
-                yield Secret(word, "guess")
+        words = words_in_request(request, body, masks)
+        yield from (Secret(word, "guess") for word in words if not self.gave(word))
+
+    def gave(self, word: str) -> bool:
+        return word.strip("-") in self._given
+
+    def unexplained(self, text: str) -> Iterator[str]:
+        """The opaque words of a text that the agent sent, which no reply gave it."""
+        return (word for word in opaque_words(_decoded(text)) if not self.gave(word))
 
     def note_reply(self, headers: Headers, body: bytes) -> None:
         texts = readable(body), *(value for _, value in headers)

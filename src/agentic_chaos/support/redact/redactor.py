@@ -78,6 +78,13 @@ class Redactor:
             tokens.add(token, MASK, respell=False)
         return tokens.replace(text)
 
+    def sent(self, text: str) -> str:
+        """Part of a request that may not have been learnt. Its secrets by origin go too."""
+        text, guesses = self.text(text), Replacer()
+        for word in self._origins.unexplained(text):
+            guesses.add(word, MASK, respell=False)
+        return guesses.replace(text)
+
     def words(self, command: Iterable[str]) -> list[str]:
         """A command line, in which a secret may follow its flag or its variable's name."""
         words = list(command)
