@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 
-@pytest.mark.parametrize("name", ["", ".agents", ".chaos", ".chaos.faults", ".contracts"])
+@pytest.mark.parametrize("name", ["", ".agents", ".chaos", ".chaos.faults", ".contracts", ".drift"])
 def test_every_typed_name_is_exported(name):
     package = import_module(f"agentic_chaos{name}")
     tree = ast.parse(Path(package.__file__).read_text())
@@ -28,5 +28,6 @@ def test_importing_the_package_loads_nothing_else():
         "",
         ".support",
         ".support.lazy",
+        ".support.single_copy",
         ".support.version",
     }

@@ -3,6 +3,7 @@
 PYTEST_DONT_REWRITE: pytest would warn when this package is imported before pytest starts.
 """
 
+from agentic_chaos.support import single_copy
 from agentic_chaos.support.lazy import exports
 from agentic_chaos.support.version import __version__ as __version__
 
@@ -41,12 +42,20 @@ if TYPE_CHECKING:
     from agentic_chaos.contracts import RecoveredAfterFailure as RecoveredAfterFailure
     from agentic_chaos.contracts import assert_contracts as assert_contracts
     from agentic_chaos.contracts import check_contracts as check_contracts
+    from agentic_chaos.drift.core import compare_snapshots as compare_snapshots
+    from agentic_chaos.drift.models import DriftReport as DriftReport
+    from agentic_chaos.drift.models import DriftSnapshot as DriftSnapshot
     from agentic_chaos.integrations.providers import patch_anthropic as patch_anthropic
     from agentic_chaos.integrations.providers import patch_google as patch_google
     from agentic_chaos.integrations.providers import patch_openai as patch_openai
+    from agentic_chaos.judges import DeepEvalJudge as DeepEvalJudge
+    from agentic_chaos.judges import HeuristicJudge as HeuristicJudge
+    from agentic_chaos.judges import PydanticEvalsJudge as PydanticEvalsJudge
+    from agentic_chaos.judges import fidelity_session as fidelity_session
     from agentic_chaos.safety import ChaosAbortedError as ChaosAbortedError
     from agentic_chaos.safety import CircuitBreaker as CircuitBreaker
     from agentic_chaos.search.api import explore as explore
     from agentic_chaos.search.api import replay as replay
 else:
     __getattr__, __dir__ = exports(__name__)
+    single_copy.install()

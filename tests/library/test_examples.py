@@ -13,7 +13,7 @@ ROOT = Path(__file__).parents[2]
 EXAMPLES = ROOT / "examples"
 SNIPPETS = {
     f"{page}-{number}": code
-    for page in ("library", "safety")
+    for page in ("library", "safety", "judges", "drift")
     for number, code in enumerate(
         re.findall(r"```python\n(.*?)```", (ROOT / f"docs/{page}.md").read_text(), re.DOTALL)
     )

@@ -7,7 +7,7 @@ import threading
 import time
 from random import Random
 from types import SimpleNamespace
-from unittest.mock import MagicMock
+from unittest.mock import MagicMock, patch
 
 import pytest
 from hypothesis import given, settings
@@ -25,6 +25,7 @@ from agentic_chaos.chaos.faults import (
     mutate_text_attrs,
 )
 from agentic_chaos.chaos.provider_faults import AuthError, ContextLengthError
+from agentic_chaos.chaos.streaming import StreamFault
 from agentic_chaos.models import ChaosEvent
 
 TEXT = "The answer is Paris, 42."
@@ -321,6 +322,45 @@ def test_direct_trigger():
     assert len(handoff.result) == len(TEXT) and handoff.result != TEXT
     with pytest.raises(ZeroDivisionError):
         ac.TokenTimeoutFault(0, "delay").trigger(lambda: 1 / 0, **site)
+
+
+@pytest.mark.parametrize(
+    ("fault", "edge"),
+    [
+        (ac.HandoffCorruptionFault(mode="delay", delay_seconds=0), "e"),
+        (ac.HandoffCorruptionFault(to_node="another"), "e"),
+        (ac.HandoffCorruptionFault(), None),
+        (ac.HandoffCorruptionFault(), "e"),
+        (ac.TokenTimeoutFault(0, "delay"), None),
+        (ac.RateLimitStormFault(0), None),
+        (ac.SilentDegradationFault(), None),
+        (ac.ToolCallFailureFault("empty"), None),
+        (ac.ToolCallFailureFault(tool_name="another"), None),
+        (ac.MemoryCorruptionFault(), None),
+        (ac.InfiniteLoopFault(), None),
+        (ac.InfiniteLoopFault(0), None),
+    ],
+    ids=str,
+)
+def test_a_direct_trigger_hands_on_the_arguments(fault, edge):
+    seen = []
+    fault.trigger(
+        lambda number, *, unit: seen.append((number, unit)),
+        call_args=(7,),
+        call_kwargs={"unit": "km"},
+        edge_id=edge,
+    )
+    assert seen == [(7, "km")]
+
+
+@pytest.mark.parametrize(
+    "name", [n for n, kind in ac.FAULT_REGISTRY.items() if not issubclass(kind, StreamFault)]
+)
+def test_no_trigger_calls_without_the_arguments(name):
+    fault, seen = ac.FAULT_REGISTRY[name](), []
+    with patch("time.sleep"):
+        outcome = fault.trigger(lambda *args: seen.append(args), call_args=(7,))
+    assert seen == [(7,)] or (outcome.raised and not seen)
 
 
 class Twice(BaseFault):

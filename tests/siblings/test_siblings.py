@@ -104,6 +104,35 @@ result = {
     }
 
 
+def test_agenticlens_reads_fidelity_scores_and_a_drift_report(beside_siblings):
+    result = beside_siblings("""
+import agentic_chaos as ac
+from agentic_chaos.integrations.agenticlens import attach_drift_report
+from agenticlens.config.settings import RecommenderConfig
+from agenticlens.models.workflow import Workflow
+from agenticlens.recommenders.chaos_impact import ChaosImpactRecommender
+
+fault = ac.SilentDegradationFault(lambda text: "abxd")
+with ac.fidelity_session(ac.HeuristicJudge()), ac.chaos_session([fault]) as session:
+    ac.chaos_call(str, "abcd", step_name="writer")
+drift = ac.compare_snapshots(*(ac.DriftSnapshot.create(name="n", output_text=t) for t in "ab"))
+scored = session.to_report("scored")
+scored.drift_report = drift.model_dump(mode="json")
+scored.save("scored.json")
+
+workflow = Workflow.model_validate_json(open("scored.json").read())
+found = ChaosImpactRecommender().evaluate(workflow, RecommenderConfig())
+attach_drift_report(drift, workflow)
+result = {
+    "scores": [event["fidelity_score"] for event in workflow.chaos_events],
+    "named": ["silent_degradation" in finding.model_dump_json() for finding in found],
+    "saved": json.load(open("scored.json"))["drift_report"]["has_drift"],
+    "attached": workflow.drift_report is drift,
+}
+""")
+    assert result == {"scores": [0.75], "named": [True], "saved": True, "attached": True}
+
+
 def test_control_tower_summarises_a_report(beside_siblings):
     summary = beside_siblings("""
 from agenticops_control_tower.adapters.evidence import summarize_evidence

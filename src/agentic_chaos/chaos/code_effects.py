@@ -38,7 +38,7 @@ class EditArguments(NamedTuple):
 class EditResult(NamedTuple):
     edit: Callable[[Any], Any]
     baseline: bool = True
-    """Whether `trigger` hands back a copy of the clean result."""
+    """Whether `trigger` and a fidelity judge get a copy of the clean result."""
 
 
 class Injection(NamedTuple):
@@ -64,7 +64,7 @@ class StreamEffect(NamedTuple):
 class Injector:
     """One injection at one call. The two drivers differ only in how they wait and call."""
 
-    __slots__ = ("_fault_type", "_injection", "_site", "hit")
+    __slots__ = ("_fault_type", "_injection", "_site", "baseline", "copy", "hit", "result")
 
     def __init__(self, fault_type: str, injection: Injection, site: Site) -> None:
         self._fault_type = fault_type
@@ -72,6 +72,11 @@ class Injector:
         self._site = site
         self.hit: HitRecord | None = None
         """Set once the fault has fired."""
+        self.copy: Callable[[Any], Any] | None = None
+        """If set, it makes the `baseline`: a copy of the clean result, taken before any edit."""
+        self.baseline: Any = None
+        self.result: Any = None
+        """The edited result."""
 
     def run(self, target: Callable[..., Any], arguments: Arguments) -> Any:
         if seconds := getattr(self._injection.effect, "seconds", 0):
@@ -107,10 +112,15 @@ class Injector:
         effect = self._injection.effect
         if isinstance(effect, Fail):
             raise effect.error(self._injection.message, self._fire())
-        if isinstance(effect, EditResult) and (edited := effect.edit(result)) is not UNCHANGED:
-            self._fire()
-            return edited
-        return result
+        if not isinstance(effect, EditResult):
+            return result
+        if self.copy and effect.baseline:
+            self.baseline = self.copy(result)
+        if (edited := effect.edit(result)) is UNCHANGED:
+            return result
+        self._fire()
+        self.result = edited
+        return edited
 
     def _fire(self) -> HitRecord:
         _, outcome, message, detail = self._injection

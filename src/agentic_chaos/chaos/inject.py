@@ -4,11 +4,13 @@ from collections.abc import Awaitable, Callable
 from types import CoroutineType
 from typing import Any, TypeVar
 
+from agentic_chaos.chaos import fidelity
 from agentic_chaos.chaos.calls import CallRecord
 from agentic_chaos.chaos.code_effects import Injector
 from agentic_chaos.chaos.context import ChaosSession, context_session, fallbacks, serving_session
 from agentic_chaos.chaos.faults.base import BaseFault, has_own_trigger
 from agentic_chaos.chaos.faults.names import Faults
+from agentic_chaos.chaos.faults.reply_text import clean_copy
 from agentic_chaos.chaos.faults.stream import StreamFault
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.chaos.selection import Edge
@@ -72,15 +74,16 @@ def call_in(
         else:
             result = injector.run(fn, (args, kwargs))
     except BaseException as error:
-        _settle(session, record, injector, error)
+        if _settle(session, record, injector, error):
+            _score(session, record, injector)
         raise
     if type(result) is CoroutineType:
         # A plain function that returns a coroutine has not yet succeeded or failed.
         return _settled_later(session, record, injector, result)  # type: ignore[return-value, arg-type]
     if injector is None:
         session.finish(record, None)
-    else:
-        _settle(session, record, injector, None)
+    elif _settle(session, record, injector, None):
+        _score(session, record, injector)
     return result
 
 
@@ -105,9 +108,11 @@ async def acall_in(
             fn(*args, **kwargs) if injector is None else injector.arun(fn, (args, kwargs))
         )
     except BaseException as error:
-        _settle(session, record, injector, error)
+        if _settle(session, record, injector, error):
+            await _score_off_loop(session, record, injector)
         raise
-    _settle(session, record, injector, None)
+    if _settle(session, record, injector, None):
+        await _score_off_loop(session, record, injector)
     return result
 
 
@@ -120,9 +125,11 @@ async def _settled_later(
     try:
         result = await work
     except BaseException as error:
-        _settle(session, record, injector, error)
+        if _settle(session, record, injector, error):
+            await _score_off_loop(session, record, injector)
         raise
-    _settle(session, record, injector, None)
+    if _settle(session, record, injector, None):
+        await _score_off_loop(session, record, injector)
     return result
 
 
@@ -140,8 +147,12 @@ def _aim(
     session.chooser.fired(fault, site.step_name or site.step_id, in_code=True)
     if has_own_trigger(fault):
         return Triggered(fault, site)
-    injection = fault.in_code(site)
-    return None if injection is None else Injector(fault.name, injection, site)
+    if (injection := fault.in_code(site)) is None:
+        return None
+    injector = Injector(fault.name, injection, site)
+    if fidelity.active():
+        injector.copy = clean_copy
+    return injector
 
 
 def _settle(
@@ -149,9 +160,29 @@ def _settle(
     record: CallRecord,
     injector: Injector | Triggered | None,
     error: BaseException | None,
-) -> None:
+) -> bool:
+    """Log the call's event and its end. True if a judge should now score the event."""
     # Cancellation and Ctrl-C record no event, and an abort must not take their place.
     abandoned = error is not None and not isinstance(error, Exception)
     if injector is not None and injector.hit is not None and not abandoned:
         session.add_hit(record, injector.hit)
     session.finish(record, None if error is None else type(error).__name__, abandoned=abandoned)
+    if injector is None or injector.baseline is None or record.hit is None:
+        return False
+    return fidelity.active() is not None
+
+
+def _score(session: ChaosSession, record: CallRecord, injector: Any) -> None:
+    fidelity.score_call(session, record, injector.baseline, injector.result)
+
+
+async def _score_off_loop(session: ChaosSession, record: CallRecord, injector: Any) -> None:
+    """A judge may wait on a model, or run a loop of its own."""
+    import asyncio
+
+    try:
+        asyncio.get_running_loop()
+    except RuntimeError:  # Under trio.
+        _score(session, record, injector)
+    else:
+        await asyncio.to_thread(_score, session, record, injector)

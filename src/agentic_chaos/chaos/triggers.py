@@ -23,6 +23,8 @@ class Triggered:
         self._fault = fault
         self._site = site
         self.hit: HitRecord | None = None
+        self.baseline: Any = None
+        self.result: Any = None
 
     def run(self, target: Callable[..., Any], arguments: Arguments) -> Any:
         def call(*args: Any, **kwargs: Any) -> Any:
@@ -36,6 +38,7 @@ class Triggered:
         outcome = trigger(call, **{name: offered[name] for name in accepted})
         if outcome.event is not None:
             self.hit = HitRecord.of(outcome.event)
+            self.baseline, self.result = outcome.baseline, outcome.result
         if outcome.raised is not None:
             raise outcome.raised
         return outcome.result
@@ -82,8 +85,6 @@ class Triggered:
 
 @lru_cache(maxsize=256)
 def _accepted(trigger: Callable[..., Any]) -> tuple[str, ...]:
-    from agentic_chaos.support.signatures import signature
+    from agentic_chaos.support.signatures import accepted
 
-    parameters = signature(trigger).parameters
-    takes_any = any(p.kind is p.VAR_KEYWORD for p in parameters.values())
-    return ("step_id", "step_name", *(n for n in _OPTIONAL if takes_any or n in parameters))
+    return ("step_id", "step_name", *accepted(trigger, _OPTIONAL))

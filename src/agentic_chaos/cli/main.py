@@ -23,6 +23,7 @@ COMMANDS = (
     "chaos",
     "agent",
     "contracts",
+    "drift",
 )
 
 

@@ -25,7 +25,7 @@ def step_kwargs(handle: Any) -> dict[str, str]:
 
 
 def span_attributes(event: ChaosEvent | Mapping[str, Any]) -> dict[str, Any]:
-    fields = _as_json(event)
+    fields: Any = event.model_dump(mode="json") if hasattr(event, "model_dump") else event
     if not fields.get("fault_type"):
         raise ValueError("A chaos event needs a fault_type to mark a span.")
     attributes = {
@@ -45,8 +45,4 @@ def mark_span(span: Any, event: ChaosEvent | Mapping[str, Any]) -> None:
 
 def attach_drift_report(report: Any, workflow: Any) -> None:
     # A pydantic model's own __setattr__ refuses fields that it does not declare.
-    object.__setattr__(workflow, "drift_report", _as_json(report))
-
-
-def _as_json(value: Any) -> Any:
-    return value.model_dump(mode="json") if hasattr(value, "model_dump") else value
+    object.__setattr__(workflow, "drift_report", report)

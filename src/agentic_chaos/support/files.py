@@ -96,14 +96,22 @@ def write_json(path: StrPath, data: object, *, ensure_ascii: bool = True) -> Non
 
 
 def write_whole(path: StrPath, text: str | Iterable[str], *, private: bool = False) -> None:
-    """Replace `path` atomically, making its folder. A failure leaves the earlier file as it was."""
+    """`replace_file`, making the folder first. Raises UsageError."""
+    try:
+        os.makedirs(os.path.dirname(os.path.realpath(path)), exist_ok=True)
+        replace_file(path, text, private=private)
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
+
+
+def replace_file(path: StrPath, text: str | Iterable[str], *, private: bool = False) -> None:
+    """Replace `path` atomically. A failure raises OSError and leaves the old file as it was."""
     # Renaming over a device or pipe, such as /dev/stdout, would destroy it.
     descriptor_alias = os.path.abspath(path).startswith(("/dev/std", "/dev/fd/", "/proc/"))
     special = descriptor_alias or (os.path.exists(path) and not os.path.isfile(path))
     target = os.fspath(path) if special else os.path.realpath(path)
     draft = target if special else f"{target}.{os.urandom(6).hex()}.tmp"
     try:
-        os.makedirs(os.path.dirname(os.path.abspath(target)), exist_ok=True)
         descriptor = os.open(
             draft, os.O_WRONLY | os.O_CREAT | os.O_APPEND, 0o600 if private else 0o666
         )
@@ -115,8 +123,6 @@ def write_whole(path: StrPath, text: str | Iterable[str], *, private: bool = Fal
                 os.fsync(descriptor)
         if not special:
             os.replace(draft, target)
-    except OSError as error:
-        raise UsageError(f"Cannot write {path}: {error.strerror}.") from error
     finally:
         if not special:
             with suppress(OSError):

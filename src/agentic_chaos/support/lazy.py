@@ -6,6 +6,8 @@ A package lists them once, for type checkers and for us: under `if TYPE_CHECKING
 
 import sys
 
+from agentic_chaos.support.single_copy import is_kept
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
@@ -32,8 +34,10 @@ def exports(package: str) -> "tuple[Callable[[str], object], Callable[[], list[s
         if name == "__all__":
             return sorted(homes())
         if name in homes():
-            namespace[name] = getattr(import_module(home_of[name]), name)
-            return namespace[name]
+            value = getattr(import_module(home_of[name]), name)
+            if is_kept(home_of[name]):  # Any other module may be dropped, and load again.
+                namespace[name] = value
+            return value
         from importlib.util import find_spec
 
         if name.isidentifier() and not name.startswith("_") and find_spec(f"{package}.{name}"):

@@ -18,13 +18,13 @@ from __future__ import annotations
 
 import threading
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cached_property
 from random import Random
 from types import SimpleNamespace
 from typing import TYPE_CHECKING, Any, ClassVar, Literal
 
-from agentic_chaos.chaos.code_effects import EditArguments, EditResult, Fail, Injection, Injector
+from agentic_chaos.chaos.code_effects import Fail, Injection, Injector
+from agentic_chaos.chaos.faults.reply_text import clean_copy
 from agentic_chaos.chaos.hits import Site
 from agentic_chaos.support import checks
 
@@ -158,27 +158,22 @@ class BaseFault:
         from_node: str | None = None,
         to_node: str | None = None,
     ) -> FaultOutcome:
-        """Hit `call` now, without sampling. A bare `call()` uses the original arguments."""
+        """Hit `call` now, without sampling. If it is called, it gets the arguments given here."""
         site = Site(step_id, step_name, edge_id, from_node, to_node)
         injection = self.in_code(site) if is_eligible(self, site) else None
+        call_kwargs = call_kwargs or {}
         if injection is None:
-            return FaultOutcome(call())
-        effect, outcome = injection.effect, FaultOutcome()
-
-        def target(*args: Any, **kwargs: Any) -> Any:
-            result = call(*args, **kwargs) if isinstance(effect, EditArguments) else call()
-            if isinstance(effect, EditResult) and effect.baseline:
-                outcome.baseline = _snapshot(result)
-            return result
-
-        injector = Injector(self.name, injection, site)
+            return FaultOutcome(call(*call_args, **call_kwargs))
+        injector, outcome = Injector(self.name, injection, site), FaultOutcome()
+        injector.copy = clean_copy
         try:
-            outcome.result = injector.run(target, (call_args, call_kwargs or {}))
+            outcome.result = injector.run(call, (call_args, call_kwargs))
         except Exception as error:
-            if injector.hit is None or not isinstance(effect, Fail):
+            if injector.hit is None or not isinstance(injection.effect, Fail):
                 raise
             outcome.raised = error
         outcome.event = injector.hit.event if injector.hit else None
+        outcome.baseline = injector.baseline
         return outcome
 
 
@@ -214,15 +209,3 @@ def is_eligible(fault: BaseFault, site: Site) -> bool:
     return fault.eligible(
         step_name=step_name, edge_id=edge_id, from_node=from_node, to_node=to_node
     )
-
-
-def _snapshot(result: Any) -> Any:
-    from copy import deepcopy
-
-    with suppress(Exception):
-        return deepcopy(result)
-    texts = (
-        result.get(name) if isinstance(result, dict) else getattr(result, name, None)
-        for name in ("content", "text")
-    )
-    return next((text for text in texts if isinstance(text, str)), str(result))

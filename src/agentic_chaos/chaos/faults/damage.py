@@ -71,7 +71,7 @@ def rewrite_text(
         items = UNCHANGED if _within and "type" in value else _each(value.values(), descend)
         return items if items is UNCHANGED else dict(zip(value, items, strict=True))
     for name in fields:
-        item = _field(value, name)
+        item = stored_field(value, name)
         edited = UNCHANGED if item is None else descend(item)
         if edited is not UNCHANGED and (whole := _with_field(value, name, edited)) is not UNCHANGED:
             return whole
@@ -142,7 +142,7 @@ def _some_keys(value: dict[Any, Any], count: int, rng: Random) -> dict[Any, Any]
     return {key: item for key, item in value.items() if key in keys}
 
 
-def _field(value: Any, name: str) -> Any:
+def stored_field(value: Any, name: str) -> Any:
     if isinstance(value, dict):
         return value.get(name)
     # Stored values only: a property may read a stream, and a mock makes up children without end.

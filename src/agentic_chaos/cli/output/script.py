@@ -2,7 +2,9 @@
 
 from collections import Counter
 from traceback import walk_tb
+from typing import Any
 
+from agentic_chaos.cli.output.terminal import table
 from agentic_chaos.contracts.evidence import step_of
 from agentic_chaos.models import AgentTopology, ChaosReport
 from agentic_chaos.support.redact import Redactor
@@ -30,9 +32,13 @@ def print_events(report: ChaosReport) -> None:
         _say(f"Dry run: {counted(len(report.planned_events), 'planned fault')}, none injected.")
     if report.chaos_events:
         _say("Chaos Events")
-    for event in report.chaos_events or report.planned_events:
-        message = f": {event['message']}" if event.get("message") else ""
-        _say(f"  {step_of(event) or '-'}: {event['fault_type']} [{event['outcome']}]{message}")
+    if any(event.get("fidelity_score") is not None for event in report.chaos_events):
+        heading = ("Step", "Fault", "Outcome", "Fidelity", "Message")
+        table([heading, *map(_scored_row, report.chaos_events)])
+    else:
+        for event in report.chaos_events or report.planned_events:
+            message = f": {event['message']}" if event.get("message") else ""
+            _say(f"  {step_of(event) or '-'}: {event['fault_type']} [{event['outcome']}]{message}")
     if not report.chaos_events:
         _say("No faults triggered.")
     if not report.calls:
@@ -50,6 +56,11 @@ def print_topology(report: ChaosReport, framework: str) -> None:
     routes = Counter((edge.source_id, edge.target_id, edge.message_type) for edge in topology.edges)
     for (source, target, kind), times in routes.items():
         _say(f"  {names.get(source)} -> {names.get(target)}: {kind}, {counted(times, 'time')}")
+
+
+def _scored_row(event: dict[str, Any]) -> tuple[str, ...]:
+    score = "-" if event["fidelity_score"] is None else f"{event['fidelity_score']:.2f}"
+    return step_of(event) or "-", event["fault_type"], event["outcome"], score, event["message"]
 
 
 def _say(text: str) -> None:
