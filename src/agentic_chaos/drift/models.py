@@ -5,7 +5,7 @@ from datetime import datetime
 from hashlib import sha256
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, ConfigDict, Field
 
 from agentic_chaos.drift.measures import text_hash
 from agentic_chaos.models.defaults import new_id, now
@@ -15,6 +15,9 @@ Kind = Literal["prompt", "model", "output", "retrieval"]
 
 class DriftSnapshot(BaseModel):
     """What an agent was asked, and what it answered, at one time."""
+
+    # Before 2.10, pydantic warns of any field whose name starts with "model_".
+    model_config = ConfigDict(protected_namespaces=())
 
     id: str = Field(default_factory=new_id)
     name: str
