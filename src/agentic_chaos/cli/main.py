@@ -37,11 +37,25 @@ class _LazyCommands(TyperGroup):
         module = import_module(f"agentic_chaos.cli.commands.{cmd_name}")
         command = typer.main.get_command(module.app)
         command.name = cmd_name
+        _hide_python_types(command, ctx)
         return command
+
+    def format_help(self, ctx: Any, formatter: Any) -> None:
+        _hide_python_types(self, ctx)
+        super().format_help(ctx, formatter)
 
     def invoke(self, ctx: Any) -> Any:
         with refusing_bad_input():
             return super().invoke(ctx)
+
+
+def _hide_python_types(command: Any, ctx: Any) -> None:
+    """Typer's help would show `<bool>` beside a flag, and `<list[str]>` beside an argument."""
+    for parameter in command.get_params(ctx):
+        if parameter.param_type_name == "argument" or parameter.is_flag:
+            parameter.display_type_rich = lambda ctx: None
+    for subcommand in getattr(command, "commands", {}).values():
+        _hide_python_types(subcommand, ctx)
 
 
 app = typer.Typer(

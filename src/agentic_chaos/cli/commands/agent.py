@@ -31,7 +31,12 @@ def run(
     limits: BreakerOptions,
     judging: ContractOptions,
     framework: Annotated[
-        Framework, typer.Option(help="Named in the output; changes nothing.", case_sensitive=False)
+        Framework,
+        typer.Option(
+            metavar="NAME",
+            help=f"One of {', '.join(Framework)}. Named in the output; changes nothing.",
+            case_sensitive=False,
+        ),
     ] = Framework.GENERIC,
     arguments: Arguments = None,
 ) -> None:

@@ -38,7 +38,16 @@ def explore(
     checks: options.CheckOptions,
     command: options.Command = None,
 ) -> None:
-    """Try every fault at every call of a program, and report what breaks it."""
+    """Try every fault at every call of a program, and report what breaks it.
+
+    \b
+    Search an agent:
+      agentic-chaos explore -- python agent.py
+    Try one fault, and say what a right answer holds:
+      agentic-chaos explore --faults stall --expect 250 -- python agent.py
+    Search a service, through its client:
+      agentic-chaos explore --serve 'uvicorn app:app' -- python client.py
+    """
     from agentic_chaos.cli.output.exploration import print_exploration
     from agentic_chaos.cli.output.progress import Progress
     from agentic_chaos.process.input import piped

@@ -13,7 +13,9 @@ app = typer.Typer(add_completion=False)
 
 @app.command()
 def mock(
-    port: Annotated[int, typer.Option(help="The port on 127.0.0.1; 0 picks a free one.")] = 8000,
+    port: Annotated[
+        int, typer.Option(metavar="N", help="The port on 127.0.0.1; 0 picks a free one.")
+    ] = 8000,
     script: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Steps to follow, as JSON or TOML.")
     ] = None,
