@@ -48,7 +48,7 @@ def test_inert(chaos):
     )
     assert chaos.attach_topology(sys) is sys
     ours = {name.partition(".")[2] for name in sys.modules if name.startswith("agentic_chaos.")}
-    ours -= {"support", "support.lazy", "support.version"}
+    ours -= {"support", "support.lazy", "support.single_copy", "support.version"}
     assert ours == {"pytest_plugin", "pytest_plugin.fixture"}
 """
     result = run(suite, "--strict-markers")
