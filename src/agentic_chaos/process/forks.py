@@ -14,7 +14,7 @@ from agentic_chaos.process.fork_client import ForkClient
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.output import Capture
-from agentic_chaos.process.processes import Reaper, kill_tree
+from agentic_chaos.process.processes import Reaper, cpu_seconds, kill_tree
 from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import excerpt
 
@@ -77,6 +77,7 @@ class Forks(ForkClient):
             resources.callback(reaper.release, server.pid)
             resources.callback(kill_tree, server.pid)
             self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
+            self.cpu_seconds = cpu_seconds(server.pid)
             if after_collection and (path := min(cell.changes(), default=None)):
                 raise Unforkable(f"{path} is written while pytest collects its tests")
             self._resources = resources.pop_all()

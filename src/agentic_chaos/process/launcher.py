@@ -60,6 +60,7 @@ class Launcher:
         self._origins = KnownOrigins()
         self._runs: set[Run] = set()
         self._served: list[Served] = []
+        self._starters: list[Starter] = []
         self._warmed: list[str | None] = []
         self._first_inside: Inside | None = None
         self._resources = ExitStack()
@@ -133,6 +134,9 @@ class Launcher:
             self._warmed.append(self._warm(clean, after_collection))
         return self._warmed[0]
 
+    def saved_by_forking(self) -> float:
+        return sum(each.saved_by_forking for each in self._starters)
+
     def _warm(self, clean: Ending, after_collection: bool) -> str | None:
         if not LINUX:
             return "forking is safe only on Linux"
@@ -162,7 +166,8 @@ class Launcher:
         return alike and is_python(command[0], self.agent.cwd)
 
     def _starter(self, command: Sequence[str], service: int | None = None) -> Starter:
-        return Starter(command, self._cwd, self._environment, self._reaper, service)
+        self._starters.append(Starter(command, self._cwd, self._environment, self._reaper, service))
+        return self._starters[-1]
 
     def _track(self, run: Run) -> Callable[[], None]:
         """See that `run` ends when we do. Returns what to call once it has ended by itself."""

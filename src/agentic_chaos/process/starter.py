@@ -53,6 +53,10 @@ class Starter:
             return str(reason)
         return None
 
+    @property
+    def saved_by_forking(self) -> float:
+        return self._forks.cpu_seconds if self._forks else 0.0
+
     def start(
         self, mode: Mode, cell: Cell, added: dict[str, str], stdio: Stdio, own_group: bool
     ) -> tuple[Process, bool]:

@@ -1,6 +1,7 @@
 """What an earlier search found, for `--accept`."""
 
 import re
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ class _Result(schema.Stored):
     findings: list[_Finding]
     inconclusive: tuple[schema.Doubt, ...] = ()
     calls: tuple[schema.StoredRow, ...] = ()
+    exhaustive: bool = True
 
 
 class Accepted(NamedTuple):
@@ -29,11 +31,14 @@ class Accepted(NamedTuple):
     """Each kind and schedule, with "inconclusive" as a kind."""
     calls: Sequence[schema.Row] = ()
     """Those of the recording that the schedules are of."""
+    exhaustive: bool = True
 
     def at(self, points: Sequence[InjectionPoint], test: str) -> set[tuple[str, str]]:
         """What is known of one test or command, whose calls may now be in another order."""
         calls = [call for call in self.calls if call.site.rpartition("/")[0] == test]
         moves = _moves(calls, points)
+        if not self.exhaustive:  # Each call that was tried stood for its site.
+            moves = _widened(moves, points)
         ours = ((kind, schedule) for kind, schedule in self.known if schedule.test == test)
         return {(kind, new) for kind, old in ours for new in _moved(old, moves)}
 
@@ -46,7 +51,8 @@ def load_accepted(path: StrPath) -> Accepted:
     found = schema.read(_Result, document, source)
     known = {("inconclusive", doubt.schedule) for doubt in found.inconclusive if doubt.is_trial}
     known |= {(each.kind, at) for each in found.findings for at in (each.schedule, *each.also)}
-    return Accepted({(kind.strip().lower(), Schedule.parse(at)) for kind, at in known}, found.calls)
+    parsed = {(kind.strip().lower(), Schedule.parse(at)) for kind, at in known}
+    return Accepted(parsed, found.calls, found.exhaustive)
 
 
 def _moved(schedule: Schedule, moves: dict[str, list[Position]]) -> list[str]:
@@ -80,6 +86,16 @@ def _moves(
             same = [alike]
         moves[call.site.rpartition("/")[2]] = [point.position for point in same]
     return moves
+
+
+def _widened(
+    moves: dict[str, list[Position]], points: Sequence[InjectionPoint]
+) -> dict[str, list[Position]]:
+    site_at, tried = {point.position: point.site for point in points}, defaultdict(list)
+    for point in (each for each in points if each.faults):
+        tried[point.site].append(point.position)
+    sites = ((old, {site_at[each] for each in now}) for old, now in moves.items())
+    return {old: [each for site in now for each in tried[site]] for old, now in sites}
 
 
 def _form(label: str) -> str:

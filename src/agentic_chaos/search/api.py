@@ -55,6 +55,7 @@ def explore(
     *,
     faults: str | Sequence[str] | None = None,
     depth: int = 1,
+    exhaustive: bool = False,
     max_trials: int | None = None,
     jobs: int | None = None,
     cluster: str | None = None,
@@ -75,7 +76,8 @@ def explore(
     """
     observer, settings = observer or Observer(), Settings.of(**options)
     accepted = Accepted() if accept is None else load_accepted(accept)
-    extent = Extent.of(faults, depth, max_trials, jobs, cluster, severity_named(fail_on), accepted)
+    least = severity_named(fail_on)
+    extent = Extent.of(faults, depth, max_trials, jobs, cluster, least, accepted, exhaustive)
     _require_resume(extent.faults, settings)
     piped = stdin.encode() if isinstance(stdin, str) else stdin
     agent = _agent(command, cwd, settings)._replace(stdin=piped)
@@ -200,6 +202,7 @@ def _search(
     date = datetime.now(timezone.utc).replace(microsecond=0)
     started, redactor = time.monotonic(), Redactor(agent.environment())
     found = schema.Exploration(verdict="inconclusive", findings=(), fail_on=extent.fail_on)
+    found.exhaustive = extent.exhaustive
     try:
         with ExitStack() as stack:
             address = extent.cluster

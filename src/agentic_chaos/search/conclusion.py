@@ -5,7 +5,8 @@ from collections.abc import Iterator, Sequence
 from agentic_chaos.chaos.schedule import in_test
 from agentic_chaos.export.schema import Exploration, Finding, Row, Verdict
 from agentic_chaos.search.framework_advice import advice_for
-from agentic_chaos.search.grouping import Case, in_order
+from agentic_chaos.search.grouping import Case
+from agentic_chaos.search.plan import in_order
 from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.search import Search
 from agentic_chaos.support.text import counted, shell_line
@@ -25,6 +26,7 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
     return Exploration(
         verdict="inconclusive",
         sandbox=ready.runner.workload.sandbox.level,
+        exhaustive=search.extent.exhaustive,
         exhausted=search.exhausted,
         interrupted=search.interrupted,
         trials=len(search.trials),
@@ -89,6 +91,7 @@ def _calls(search: Search, ready: Prepared) -> Iterator[Row]:
     ):
         request = attempt.call.request
         row.method, row.url = request.method, ready.redactor.text(request.url)
+        row.alike = point.site
         row.site, row.subject = in_test(ready.runner.test, str(point.position)), point.subject
         row.faults = () if search.exhausted else point.faults
         yield row
@@ -109,6 +112,11 @@ def _unseen(search: Search, ready: Prepared) -> Iterator[str]:
     yield from (f"{name} applies to no call, so it was not tried." for name in unapplied)
     if not ready.runner.settings.resume and any(call.acts for call in calls):
         yield "It was never killed. --resume CMD tries that at every call."
+    if search.passed_over:
+        yield (
+            f"{counted(search.passed_over, 'call')} got no fault, being like others that did. "
+            "--exhaustive tries every call."
+        )
     if search.untried:
         yield f"--max-trials left out {counted(search.untried, 'trial')}."
     if clean.trace.check is None and baseline.output.is_empty:

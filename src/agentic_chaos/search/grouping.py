@@ -3,9 +3,8 @@
 from collections.abc import Collection, Mapping
 from typing import NamedTuple
 
-from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.search.plan import smaller
+from agentic_chaos.search.plan import in_order, smaller
 from agentic_chaos.search.trial import Trial
 from agentic_chaos.verdict.judge import RULES, SEVERITIES, Symptom
 
@@ -14,13 +13,6 @@ class Case(NamedTuple):
     trial: Trial
     symptom: Symptom
     accepted: bool
-
-
-def in_order(schedule: Schedule) -> tuple[object, ...]:
-    """Smallest first, and the same from search to search."""
-    catalogue = list(FAULT_REGISTRY)
-    faults = [catalogue.index(strike.fault) for strike in schedule.strikes]
-    return schedule.simplicity, faults, str(schedule)
 
 
 def shows(trial: Trial | None, kind: str) -> bool:

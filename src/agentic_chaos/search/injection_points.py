@@ -1,7 +1,7 @@
 """Where faults can strike a run, and which faults would fire there."""
 
 from collections import Counter
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,6 +19,7 @@ from agentic_chaos.protocols.json_data import digest
 from agentic_chaos.protocols.signature import signature
 from agentic_chaos.protocols.steps import Drop, Hit
 from agentic_chaos.recording.index import Recorded
+from agentic_chaos.search.sites import caller_of, sample, sites_of
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.retries import racing
@@ -40,6 +41,11 @@ class InjectionPoint(NamedTuple):
     label: str = ""
     subject: str = ""
     """Equal for the same call in another recording, wherever it stands there."""
+    site: int = 0
+    caller: int = 0
+    """Equal for calls that one place in the code makes to one endpoint, tool or model."""
+    near_write: bool = False
+    """It is a write, or the model's request for one."""
 
 
 def injection_points(
@@ -48,39 +54,61 @@ def injection_points(
     kills: bool,
     anchored: Collection[str] | None,
     known: dict[str, tuple[str, ...]],
+    exhaustive: bool,
+    spared: Collection[int] = (),
 ) -> list[InjectionPoint]:
     """One for each call, with the `named` faults that fire there, or else the default ones.
 
     With `kills`, those are among the defaults. Calls whose signature is in `anchored` are named by
-    it; with None, all are. `known` remembers the faults that fire, by request.
+    it; with None, all are. `known` remembers the faults that fire, by request. Unless it is
+    `exhaustive`, only a sample of each site's calls gets any. The `spared` get none.
     """
     faults = named or [*explored_by_default(), *(KILLS if kills else ())]
-    seen: Counter[str] = Counter()
+    attempts = finished.attempts
+    # Only a tool call needs it for its subject, and a long history is slow to read.
+    needed = (anchored != frozenset() or not each.call.dialect for each in attempts)
+    anchors = [signature(a.call) if need else "" for a, need in zip(attempts, needed, strict=True)]
+    positions, sites = list(_positions(attempts, anchors, anchored)), sites_of(attempts)
+    open_ = [place for place in range(len(attempts)) if place not in spared]
+    tried = set(open_) if exhaustive else sample(open_, sites, positions)
     subjects: Counter[str] = Counter()
+    callers: dict[Hashable, int] = {}
     found = []
-    for place, attempt in enumerate(finished.attempts):
-        # Only a tool call needs it for its subject, and a long history is slow to read.
-        anchor = (
-            signature(attempt.call) if anchored != frozenset() or not attempt.call.dialect else ""
-        )
-        if attempt.number is None or anchored is None or anchor in anchored:
-            position = Position(anchor, seen[anchor])
-        else:
-            position = Position("", attempt.number)
-        seen[anchor] += 1
+    for place, (attempt, anchor) in enumerate(zip(attempts, anchors, strict=True)):
         key, reply = attempt.fingerprint, read_reply(attempt.call, attempt.delivered)
-        if key not in known and not attempt.fault:
-            passed_on = bool(named) or _reaches_a_model(attempt, finished.attempts[place + 1 :])
+        if place in tried and key not in known and not attempt.fault:
+            passed_on = bool(named) or _reaches_a_model(attempt, attempts[place + 1 :])
             apt = (n for n in faults if passed_on or not FAULT_REGISTRY[n].aims_at_history)
             known[key] = tuple(name for name in apt if _fires(name, attempt, bool(named)))
         asks = ",".join(call.name for call in reply.tool_calls) if reply else ""
-        sort = f"{attempt.identity.endpoint} {attempt.call.streamed} {asks}"
-        point = InjectionPoint(position, key, sort, known.get(key, ()), attempt.call.label)
+        near = attempts[place : place + 1 + (len(reply.tool_calls) if reply else 0)]
+        point = InjectionPoint(
+            positions[place],
+            key,
+            f"{attempt.identity.endpoint} {attempt.call.streamed} {asks}",
+            known.get(key, ()) if place in tried else (),
+            attempt.call.label,
+            site=sites[place],
+            caller=callers.setdefault(caller_of(attempt), len(callers)),
+            near_write=any(each.call.acts or each.changed_state for each in near),
+        )
         # A model may ask for two things at once in one recording, and one by one in the next.
         what = digest([point.label, sorted(set(asks.split(",")))] if reply else anchor)
         found.append(point._replace(subject=what if asks else f"{what}.{subjects[what]}"))
         subjects[what] += 1
     return found
+
+
+def _positions(
+    attempts: Sequence[Attempt], anchors: Sequence[str], anchored: Collection[str] | None
+) -> Iterator[Position]:
+    seen: Counter[str] = Counter()
+    for attempt, anchor in zip(attempts, anchors, strict=True):
+        if attempt.number is None or anchored is None or anchor in anchored:
+            yield Position(anchor, seen[anchor])
+        else:
+            yield Position("", attempt.number)
+        seen[anchor] += 1
 
 
 def unordered_signatures(recorded: Sequence[Recorded], replay: Finished) -> frozenset[str]:

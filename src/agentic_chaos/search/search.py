@@ -1,5 +1,6 @@
 """The search itself: try, pair, shrink, group and confirm."""
 
+import math
 import time
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -10,8 +11,10 @@ from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export.schema import Doubt
 from agentic_chaos.search import plan
 from agentic_chaos.search.accepted import Accepted
-from agentic_chaos.search.grouping import Case, group, in_order, shows
+from agentic_chaos.search.confirmation import FRESH_START_SECONDS, Confirmation
+from agentic_chaos.search.grouping import Case, shows
 from agentic_chaos.search.injection_points import injection_points
+from agentic_chaos.search.plan import in_order
 from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.suite import own_calls
 from agentic_chaos.search.trial import Order, Trial, TrialPool, may_skip_fallback
@@ -19,13 +22,13 @@ from agentic_chaos.support.checks import require_positive
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.support.text import counted
 from agentic_chaos.trials.observer import Observer
+from agentic_chaos.trials.pool import Backlog
 from agentic_chaos.verdict.rule import Severity
+from agentic_chaos.verdict.rules.unbounded_loop import unbounded_loop
 from agentic_chaos.verdict.trace import Fallback
 
-REAL_CLOCK_SECONDS = 10.0
-# A group is dropped as unsteady once this many of its schedules have failed to recur.
-_CONFIRMATION_TRIES = 3
 _LONG_SEARCH_SECONDS = 120
+_REGROUPING_GROWTH = 1.05
 _TRY_PLAINLY = "--no-fork --real-time runs every trial that way."
 
 
@@ -40,6 +43,7 @@ class Extent(NamedTuple):
     cluster: str | None
     fail_on: Severity
     accepted: Accepted
+    exhaustive: bool = False
 
     @classmethod
     def of(cls, faults: str | Sequence[str] | None, *rest: Any) -> "Extent":
@@ -63,10 +67,10 @@ class Search:
         self.extent = extent
         clean, test = ready.calibration.clean, ready.runner.test
         spared = own_calls(test, clean.trace.calls, clean.ending.tests) if test else ()
-        points = injection_points(
-            clean, extent.faults, bool(ready.runner.settings.resume), ready.tester.anchored, {}
+        kills, anchored = bool(ready.runner.settings.resume), ready.tester.anchored
+        self.points = injection_points(
+            clean, extent.faults, kills, anchored, {}, extent.exhaustive, spared
         )
-        self.points = [p._replace(faults=()) if n in spared else p for n, p in enumerate(points)]
         self._accepted = extent.accepted.at(self.points, test)
         self.trials: dict[Schedule, Trial] = {}
         self.trial_seconds = 0.0
@@ -76,26 +80,28 @@ class Search:
         self._ready = ready
         self._pool = pool
         self._observer = observer
-        self._repeats: dict[Schedule, Trial] = {}
+        saved = 0 if extent.exhaustive else ready.runner.workload.saved_by_forking()
+        fresh_starts = FRESH_START_SECONDS / saved if saved else math.inf
+        self._confirmation = Confirmation(self.trials, self._accepted, extent.fail_on, fresh_starts)
+        self._shown: set[tuple[Schedule, str]] = set()
 
     def run(self) -> None:
         try:
             self._try_all()
             self._compare_fallbacks()
             self._shrink()
-            for _ in range(_CONFIRMATION_TRIES):
-                self._confirm()
         except KeyboardInterrupt:
             self.interrupted = True
 
     def groups(self) -> list[tuple[list[Case], bool]]:
         """The groups that stand, each with whether its first case has recurred."""
-        standing = []
-        for cases in group(self.trials, self._accepted):
-            steady = [case for case in cases if self._recurred(case) is not False]
-            if steady and len(cases) - len(steady) < _CONFIRMATION_TRIES:
-                standing.append((steady, bool(self._recurred(steady[0]))))
-        return standing
+        return self._confirmation.groups()
+
+    @property
+    def passed_over(self) -> int:
+        """How many calls got no fault because others of their site did."""
+        tried = {point.site for point in self.points if point.faults}
+        return sum(point.site in tried and not point.faults for point in self.points)
 
     def unapplied(self) -> tuple[str, ...]:
         """The faults that the user named, and that would fire at no call."""
@@ -111,14 +117,12 @@ class Search:
         reasons = {
             s: t.stored.reason for s, t in self.trials.items() if t.stored.outcome == "inconclusive"
         }
-        for cases in group(self.trials, self._accepted):
-            for case in cases:
-                if self._recurred(case) is False:
-                    again = self._repeats[case.trial.schedule]
-                    reasons[again.schedule] = (
-                        f"It showed {case.symptom.kind} once. In a fresh process it "
-                        f"{again.stored.ending}. {again.stored.reason or _TRY_PLAINLY}"
-                    ).strip()
+        for case, again in self._confirmation.unsteady():
+            reasons[again.schedule] = (
+                f"It showed {case.symptom.kind} once. "
+                f"{'Run again,' if again.forked else 'In a fresh process'} it "
+                f"{again.stored.ending}. {again.stored.reason or _TRY_PLAINLY}"
+            ).strip()
         return [
             Doubt(
                 schedule=in_test(self._ready.runner.test, str(each)),
@@ -129,11 +133,16 @@ class Search:
         ]
 
     def _try_all(self) -> None:
-        singles, deeper = plan.singles(self.points), self.extent.depth > 1
+        loops = {} if self.extent.exhaustive else plan.later_loops(self.points)
+        singles, deeper = plan.singles(self.points, loops), self.extent.depth > 1
         self._announce(len(singles[: self.extent.max_trials]))
         started = time.monotonic()
         try:
             self.untried = self._try("Trying faults", singles, scout=deeper)
+            # An endless loop is the same wherever it begins. One that ends may end otherwise.
+            cut = {s for s, trial in self.trials.items() if shows(trial, unbounded_loop.kind)}
+            ending = [each for each, first in loops.items() if first not in cut]
+            self.untried += self._try("Trying loops", ending, scout=False)
             if deeper:
                 pairs = plan.pairs(list(self.trials.values()), self.points, self.trials)
                 self.untried += self._try("Trying pairs", pairs, scout=False)
@@ -166,12 +175,12 @@ class Search:
         """Returns how many of them `max_trials` left no room for."""
         limit = self.extent.max_trials
         chosen = schedules if limit is None else schedules[: max(0, limit - len(self.trials))]
-        # Permanent faults need the most live calls, so they get what the others leave.
+        faults, exhaustive = self.extent.faults, self.extent.exhaustive
         orders = [
-            Order(each, self.extent.faults if scout and not plan.is_permanent(each) else None)
-            for each in sorted(chosen, key=plan.is_permanent)
+            Order(each, faults if scout and not plan.is_permanent(each) else None, exhaustive)
+            for each in plan.by_urgency(chosen, self.points)
         ]
-        self._carry_out(phase, orders, self.trials)
+        self._carry_out(phase, orders)
         return len(schedules) - len(chosen)
 
     def _compare_fallbacks(self) -> None:
@@ -181,7 +190,7 @@ class Search:
             for schedule, trial in self.trials.items()
             if may_skip_fallback(trial) and (fallback := self._fallback_at(schedule))
         ]
-        self._carry_out("Comparing fallbacks", orders, self.trials)
+        self._carry_out("Comparing fallbacks", orders)
 
     def _fallback_at(self, schedule: Schedule) -> Fallback | None:
         alike = (each for each in self.fell_back() if plan.at_same_call(each, schedule))
@@ -200,28 +209,33 @@ class Search:
         )
         self._try("Shrinking", list(wanted), scout=False)
 
-    def _confirm(self) -> None:
-        leads = {
-            cases[0].trial.schedule: cases[0].trial for cases, done in self.groups() if not done
-        }
-        orders = [
-            Order(
-                schedule,
-                fresh=True,
-                real_time=trial.stored.seconds < REAL_CLOCK_SECONDS,
-                fallback=self._fallback_at(schedule),
-            )
-            for schedule, trial in leads.items()
-        ]
-        self._carry_out("Confirming", orders, self._repeats)
-
-    def _recurred(self, case: Case) -> bool | None:
-        repeat = case.trial if case.trial.sat_out else self._repeats.get(case.trial.schedule)
-        return None if repeat is None else shows(repeat, case.symptom.kind)
-
-    def _carry_out(self, phase: str, orders: list[Order], into: dict[Schedule, Trial]) -> None:
-        if orders:
-            self._observer.phase(phase, len(orders))
-            for trial in self._pool.run(orders):
-                into[trial.schedule] = trial
+    def _carry_out(self, phase: str, orders: list[Order]) -> None:
+        """What they find is confirmed meanwhile, ahead of those that have yet to start."""
+        if not orders:
+            return
+        self._observer.phase(phase, len(orders))
+        backlog, confirmation = Backlog(orders), self._confirmation
+        left, failures, grouped = len(orders), 0, 0
+        for trial in self._pool.run(backlog):
+            if is_repeat := trial.schedule in confirmation.under_way:
+                confirmation.take(trial)
+                self._show_confirmed()
+            else:
+                self.trials[trial.schedule] = trial
+                confirmation.forget(trial.schedule)
                 self._observer.ended(failed=bool(trial.symptoms))
+                left, failures = left - 1, failures + bool(trial.symptoms)
+            # Grouping reads every trial, so it grows rarer as they grow many.
+            if is_repeat or not left or failures > grouped * _REGROUPING_GROWTH:
+                grouped = failures
+                backlog.put_first(
+                    order._replace(fallback=self._fallback_at(order.schedule))
+                    for order in confirmation.orders()
+                )
+
+    def _show_confirmed(self) -> None:
+        for cases, confirmed in self.groups():
+            names = [(case.trial.schedule, case.symptom.kind) for case in cases]
+            if confirmed and not cases[0].accepted and self._shown.isdisjoint(names):
+                self._shown.add(names[0])
+                self._observer.found(cases[0].symptom, cases[0].trial.stored.schedule)

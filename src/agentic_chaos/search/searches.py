@@ -31,6 +31,7 @@ def search_all(
 ) -> Exploration:
     tests = preparation.tests or [""]
     found = Exploration(verdict="inconclusive", findings=(), fail_on=extent.fail_on, exhausted=True)
+    found.exhaustive = extent.exhaustive
     unseen: dict[str, list[str]] = {}
     unapplied: list[set[str]] = []
     for place, test in enumerate(tests):

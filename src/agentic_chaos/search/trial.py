@@ -21,6 +21,8 @@ class Order(NamedTuple):
     schedule: Schedule
     scout_for: tuple[str, ...] | None = None
     """If the agent survives, find where these faults could strike next. Empty for the defaults."""
+    exhaustive: bool = False
+    """Scout every later call, and not a sample of each site's."""
     fresh: bool = False
     real_time: bool = False
     whole_output: bool = False
@@ -41,6 +43,7 @@ class Trial(NamedTuple):
     """What got it past a permanent fault."""
     messages: Messages | None = None
     """Those that its stored timeline names."""
+    forked: bool = False
 
 
 class TrialPool(Protocol):
@@ -90,12 +93,19 @@ class Tester:
                 bool(runner.settings.resume),
                 anchored,
                 self._faults_by_request,
+                order.exhaustive,
             )
         sat_out = trace.cut_off == "outwaited" and not ending.forked
         sat_out = sat_out and ending.real_seconds >= runner.settings.patience
-        later = points[hits[-1] + 1 :]
         return Trial(
-            order.schedule, judgement.symptoms, stored, later, sat_out, judgement.fallback, messages
+            order.schedule,
+            judgement.symptoms,
+            stored,
+            points[hits[-1] + 1 :],
+            sat_out,
+            judgement.fallback,
+            messages,
+            ending.forked,
         )
 
     def _play(

@@ -1,5 +1,7 @@
 """Progress, for whoever started the trials."""
 
+from agentic_chaos.verdict.judge import Symptom
+
 
 class Observer:
     """Hears how trials are going. This one says nothing."""
@@ -12,3 +14,6 @@ class Observer:
 
     def ended(self, *, failed: bool) -> None:
         """One of them has ended."""
+
+    def found(self, symptom: Symptom, schedule: str) -> None:
+        """A finding has been confirmed. The result may yet give it a smaller schedule."""

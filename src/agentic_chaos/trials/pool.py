@@ -1,6 +1,7 @@
 """Runs jobs in parallel. One that is only waiting lends its place to the next."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from queue import SimpleQueue
 from threading import Thread
@@ -15,6 +16,27 @@ WAITING_PER_PLACE = 12
 
 def all_cores() -> int:
     return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+class Backlog(Generic[Job]):
+    """Jobs for a pool that takes them one by one. More may be added while any still runs."""
+
+    def __init__(self, jobs: Iterable[Job]) -> None:
+        self._jobs = deque(jobs)
+
+    def put_first(self, jobs: Iterable[Job]) -> None:
+        self._jobs.extendleft(reversed(list(jobs)))
+
+    def __iter__(self) -> "Backlog[Job]":
+        return self
+
+    def __next__(self) -> Job:
+        if not self._jobs:
+            raise StopIteration
+        return self._jobs.popleft()
+
+    def __length_hint__(self) -> int:
+        return len(self._jobs)
 
 
 class Pool(Generic[Job, Result]):

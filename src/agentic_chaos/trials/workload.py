@@ -72,3 +72,6 @@ class Workload(Protocol):
 
     def warm(self, clean: Ending, *, after_collection: bool = False) -> str | None:
         """Get ready to fork, from a profiled run. Returns why not, if runs must start afresh."""
+
+    def saved_by_forking(self) -> float:
+        """The processor seconds that a fresh start takes more. 0 if all runs start afresh."""

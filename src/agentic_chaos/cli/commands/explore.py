@@ -16,6 +16,9 @@ app = typer.Typer(add_completion=False)
 class SearchOptions(NamedTuple):
     faults: Annotated[str | None, option("Search", "Try only these faults.", "A,B")] = None
     depth: Annotated[int, option("Search", "2 also tries pairs of faults.", "N")] = 1
+    exhaustive: Annotated[
+        bool, option("Search", "Try every call, also in long loops.", None, "--exhaustive")
+    ] = False
     max_trials: Annotated[int | None, option("Search", "Stop after this many trials.", "N")] = None
     jobs: options.Jobs = None
     cluster: Annotated[str | None, option("Search", options.CLUSTER_HELP, "ADDRESS")] = None

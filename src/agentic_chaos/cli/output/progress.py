@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 from agentic_chaos.cli.output.terminal import say
 from agentic_chaos.trials.observer import Observer
+from agentic_chaos.verdict.judge import Symptom
 
 if TYPE_CHECKING:
     from rich.progress import Progress as Bar
@@ -52,3 +53,7 @@ class Progress(Observer):
         self._failed += failed
         if self._bar:
             self._bar.update(self._bar.task_ids[0], advance=1, failed=self._failed)
+
+    def found(self, symptom: Symptom, schedule: str) -> None:
+        where = f" at {symptom.where}" if symptom.where else ""
+        self.note(f"Found {symptom.kind} ({symptom.severity}){where}, under {schedule}.")
