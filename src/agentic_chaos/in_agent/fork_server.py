@@ -35,7 +35,7 @@ def serve(descriptor: int, begin_run: BeginRun, after_collection: bool) -> NoRet
 def _fork(control: socket.socket, begin_run: BeginRun) -> None:
     """Returns only in a fork."""
     try:
-        obstacle = warming.warm_up(frames.receive(control))
+        obstacle = warming.Warming(partial(frames.receive, control)).warm_up()
         frames.send(control, obstacle)
         if obstacle:
             os._exit(0)

@@ -2,18 +2,36 @@
 
 import os
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from agentic_chaos.in_agent import hoisting, stack
 
+Step = str | tuple[str, str]
+"""A module that was looked for, or a variable that was set."""
+
+_STEPS_AT_ONCE = 48
+
 
 class Profile:
-    def __init__(self) -> None:
+    """`tell` hears of the steps as they are taken, each once the next has begun."""
+
+    def __init__(self, tell: Callable[[dict[str, Any]], object] | None) -> None:
         self._argv = sys.argv.copy()
-        self._seen: set[str] = set()
-        self._steps: list[str | tuple[str, str]] = []
-        """Module names in the order of their import, and the variables set in between."""
-        sys.addaudithook(self._audit)
+        self._steps: list[Step] = [*sys.modules]
+        self._tell = tell
+        self._told = 0
+        self._pid = os.getpid()
+        finder: Any = self
+        sys.meta_path.insert(0, finder)
+
+    def find_spec(self, name: str, *_: object) -> None:
+        # sys.modules lists them as they finish. Circular imports need the order they began in.
+        is_due = len(self._steps) - self._told >= _STEPS_AT_ONCE
+        if self._tell and is_due and name != self._steps[-1] and self._pid == os.getpid():
+            steps, self._told = self._steps[self._told :], len(self._steps)
+            self._tell(_sorted_out(steps) | {"passed": [s for s in steps if isinstance(s, str)]})
+        self._steps.append(name)
 
     def note_variable(self, name: str, value: str) -> None:
         # A library that sets one as it is imported will do so again in the warm process.
@@ -23,38 +41,37 @@ class Profile:
 
     def finish(self) -> dict[str, Any]:
         self._catch_up()
-        libraries, own = set(), []
-        for name, module in sys.modules.copy().items():
-            spec = _spec_of(module)
-            if spec is None or spec.name != name or name == "__main__":
-                continue
-            paths = [spec.origin] if spec.has_location else spec.submodule_search_locations or ()
-            if all(map(stack.is_library_file, paths)):
-                libraries.add(name)
-            elif name not in ("sitecustomize", "usercustomize"):
-                own.append(name)
-        steps = [step for step in self._steps if isinstance(step, tuple) or step in libraries]
-        return {
-            "steps": steps,
-            "own_modules": own,
+        return _sorted_out(self._steps) | {
             "built": hoisting.survey(),
             "entry": self._argv[0],
             "is_script": os.path.isfile(os.path.join(stack.START_FOLDER, self._argv[0])),
         }
 
-    def _audit(self, event: str, arguments: tuple[Any, ...]) -> None:
-        # sys.modules lists them as they finish. Circular imports need the order they began in.
-        if event == "import":
-            self._note_module(arguments[0])
-
     def _catch_up(self) -> None:
-        for name in sys.modules.copy():
-            self._note_module(name)
+        """Another finder may have come before us."""
+        seen = set(self._steps)
+        self._steps += [name for name in sys.modules.copy() if name not in seen]
 
-    def _note_module(self, name: str) -> None:
-        if name not in self._seen:
-            self._seen.add(name)
-            self._steps.append(name)
+
+def _sorted_out(steps: list[Step]) -> dict[str, Any]:
+    """The steps for a warm process to take, and the agent's own modules."""
+    # A library may look for another long before it imports it.
+    last = {step: place for place, step in enumerate(steps)}
+    kept: list[Step] = []
+    own = []
+    for place, step in enumerate(steps):
+        if isinstance(step, tuple):
+            kept.append(step)
+            continue
+        spec = _spec_of(sys.modules.get(step))
+        if last[step] != place or spec is None or spec.name != step or step == "__main__":
+            continue
+        paths = [spec.origin] if spec.has_location else spec.submodule_search_locations or ()
+        if all(map(stack.is_library_file, paths)):
+            kept.append(step)
+        elif step not in ("sitecustomize", "usercustomize"):
+            own.append(step)
+    return {"steps": kept, "own_modules": own}
 
 
 def _spec_of(module: object) -> Any:

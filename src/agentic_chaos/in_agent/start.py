@@ -3,6 +3,7 @@
 import atexit
 import os
 import sys
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from agentic_chaos.in_agent import crashes, variables
@@ -57,7 +58,8 @@ class Hooks:
         if "profile" in wanted and _is_main():
             from agentic_chaos.in_agent.profile import Profile
 
-            self._profile = Profile()
+            tell = partial(self.link.tell, "imports") if "imports" in wanted else None
+            self._profile = Profile(tell)
             if variables.SERVICE in os.environ:
                 before_termination(self._report_exit)
         if "tools" in wanted:

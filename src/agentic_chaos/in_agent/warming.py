@@ -4,7 +4,10 @@ import os
 import stat
 import sys
 import threading
+from collections import deque
+from collections.abc import Callable
 from importlib import import_module
+from itertools import filterfalse
 from typing import Any
 
 from agentic_chaos.in_agent import hoisting
@@ -20,38 +23,89 @@ _OUR_HOOKS = (
 )
 
 
-class OwnCodeFence:
-    """Keeps libraries from importing the agent's own modules, which may run it or hold state."""
+class Warming:
+    """`receive` gives the parts of a profile while its run goes on, and then the whole of it.
 
-    def __init__(self, names: list[str]) -> None:
-        self._names = set(names)
-        self.asked_for: str | None = None
+    As an import finder it keeps libraries behind that run, and from importing the agent's own
+    modules, which may run it or hold state.
+    """
+
+    def __init__(self, receive: Callable[[], dict[str, Any]]) -> None:
+        self._receive = receive
+        self._lock = threading.RLock()
+        self._whole: dict[str, Any] | None = None
+        self._steps: deque[Any] = deque()
+        self._passed: set[str] = set()
+        self._own: set[str] = set()
+        self._asked_for: str | None = None
+        self._variables_before: dict[str, str | None] = {}
+
+    def warm_up(self) -> str | None:
+        """Import the libraries. Returns why this process must not be forked, if so."""
+        for hook in _OUR_HOOKS:
+            import_module(f"agentic_chaos.in_agent.{hook}")
+        finder: Any = self
+        sys.meta_path.insert(0, finder)
+        while self._whole is None:
+            # An import that was under way in the run may yet have failed there too.
+            self._take(self._steps.popleft()) if self._steps else self._listen()
+        failed = next(filterfalse(self._take, self._whole["steps"]), None)
+        self._restore_variables()
+        hoisting.hoist(self._whole["built"])
+        sys.meta_path.remove(finder)
+        if self._asked_for:
+            return f"a library imports the agent's own module '{self._asked_for}'"
+        if failed:
+            return f"'{failed}' cannot be imported ahead of the agent"
+        if path := _open_for_writing():
+            return f"a library opens {path} for writing as it is imported"
+        others = [each for each in threading.enumerate() if each is not threading.main_thread()]
+        if others:
+            return f"a library starts a thread ({others[0].name}) as it is imported"
+        return None
 
     def find_spec(self, name: str, *_: object) -> None:
-        if name in self._names:
-            self.asked_for = name
+        with self._lock:
+            while self._whole is None and name not in self._passed:
+                self._listen()
+        if name in self._own:
+            self._asked_for = name
             raise ImportError(f"{name} is the agent's own")
 
+    def _listen(self) -> None:
+        with self._lock:
+            if self._whole is not None:
+                return
+            part = self._receive()
+            self._own.update(part["own_modules"])
+            if "passed" in part:
+                self._passed.update(part["passed"])
+                self._steps.extend(part["steps"])
+            else:
+                self._whole = part
 
-def warm_up(profile: dict[str, Any]) -> str | None:
-    """Import the libraries. Returns why this process must not be forked, if so."""
-    fence: Any = OwnCodeFence(profile["own_modules"])
-    sys.meta_path.insert(0, fence)
-    failed = _import_in_order(profile["steps"])
-    hoisting.hoist(profile["built"])
-    sys.meta_path.remove(fence)
-    for hook in _OUR_HOOKS:
-        import_module(f"agentic_chaos.in_agent.{hook}")
-    if fence.asked_for:
-        return f"a library imports the agent's own module '{fence.asked_for}'"
-    if failed:
-        return f"'{failed}' cannot be imported ahead of the agent"
-    if path := _open_for_writing():
-        return f"a library opens {path} for writing as it is imported"
-    others = [thread for thread in threading.enumerate() if thread is not threading.main_thread()]
-    if others:
-        return f"a library starts a thread ({others[0].name}) as it is imported"
-    return None
+    def _take(self, step: Any) -> bool:
+        """Libraries see the variables that the agent had set when it imported them."""
+        if isinstance(step, list):
+            name, value = step
+            self._variables_before.setdefault(name, os.environ.get(name))
+            os.environ[name] = value
+        elif step not in sys.modules:
+            try:
+                import_module(step)
+            except ModuleNotFoundError as error:
+                # One that the agent's code made up, or found on a path of its own, is left to it.
+                return f"{step}.".startswith(f"{error.name}.")
+            except (Exception, SystemExit):
+                return False
+        return True
+
+    def _restore_variables(self) -> None:
+        for name, original in self._variables_before.items():
+            if original is None:
+                os.environ.pop(name, None)
+            else:
+                os.environ[name] = original
 
 
 def _open_for_writing() -> str | None:
@@ -59,29 +113,4 @@ def _open_for_writing() -> str | None:
     for entry in tuple(os.scandir("/proc/self/fd")):
         if entry.is_file() and entry.stat(follow_symlinks=False).st_mode & stat.S_IWUSR:
             return os.readlink(entry)
-    return None
-
-
-def _import_in_order(steps: list[Any]) -> str | None:
-    """Libraries see the variables that the agent had set when it imported them."""
-    before: dict[str, str | None] = {}
-    for step in steps:
-        if isinstance(step, list):
-            name, value = step
-            before.setdefault(name, os.environ.get(name))
-            os.environ[name] = value
-        elif step not in sys.modules:
-            try:
-                import_module(step)
-            except ModuleNotFoundError as error:
-                # One that the agent's code made up, or found on a path of its own, is left to it.
-                if not f"{step}.".startswith(f"{error.name}."):
-                    return str(step)
-            except (Exception, SystemExit):
-                return str(step)
-    for name, original in before.items():
-        if original is None:
-            os.environ.pop(name, None)
-        else:
-            os.environ[name] = original
     return None

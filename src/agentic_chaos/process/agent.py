@@ -121,6 +121,8 @@ class Mode(NamedTuple):
     """Fork from the warm process, if `Launcher.warm` has made one and the run is isolated."""
     profile: bool = False
     """Collect what `Launcher.warm` needs."""
+    warms: bool = False
+    """With `profile`: begin that work while the run goes on."""
     hasty: bool = False
     """Save time at its start, and take the lines of its first calls from earlier runs."""
     local_tools: bool = False

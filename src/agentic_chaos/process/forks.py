@@ -43,7 +43,6 @@ class Forks(ForkClient):
 
     def __init__(
         self,
-        clean: Ending,
         cell: Cell,
         program: Callable[[dict[str, str]], Program],
         reaper: Reaper,
@@ -51,11 +50,12 @@ class Forks(ForkClient):
         after_collection: bool,
     ) -> None:
         self._redactor = redactor
+        self._cell = cell
+        self._collects = after_collection
+        self.cpu_seconds = 0.0
+        """What it took to warm up."""
         with ExitStack() as resources:
             resources.callback(cell.close)
-            profile = _forkable(clean)
-            if after_collection and profile["called_before_tests"] is not False:
-                raise Unforkable("calls are made while pytest collects its tests")
             link = LinkServer(lambda _: _PassThrough(), Notices(redactor), cell.listener())
             resources.enter_context(closing(link))
             control, theirs = socket.socketpair()
@@ -76,16 +76,18 @@ class Forks(ForkClient):
             resources.callback(server.wait)
             resources.callback(reaper.release, server.pid)
             resources.callback(kill_tree, server.pid)
-            self._warm_up(profile, patience=60 + 10 * clean.real_seconds)
-            self.cpu_seconds = cpu_seconds(server.pid)
-            if after_collection and (path := min(cell.changes(), default=None)):
-                raise Unforkable(f"{path} is written while pytest collects its tests")
+            self._pid = server.pid
             self._resources = resources.pop_all()
+
+    def follow(self, imports: dict[str, Any]) -> None:
+        """Raises OSError if it is too far behind, since the run must not wait for it."""
+        self._control.settimeout(0)
+        frames.send(self._control, imports)
 
     def close(self) -> None:
         self._resources.close()
 
-    def _warm_up(self, profile: dict[str, Any], patience: float) -> None:
+    def warm_up(self, profile: dict[str, Any], patience: float) -> None:
         self._control.settimeout(patience)
         try:
             frames.send(self._control, profile)
@@ -97,9 +99,12 @@ class Forks(ForkClient):
             obstacle = f"the warm process ended early: {excerpt(last_line) or 'it said nothing'}"
         if obstacle:
             raise Unforkable(obstacle)
+        if self._collects and (path := min(self._cell.changes(), default=None)):
+            raise Unforkable(f"{path} is written while pytest collects its tests")
+        self.cpu_seconds = cpu_seconds(self._pid)
 
 
-def _forkable(clean: Ending) -> dict[str, Any]:
+def forkable_profile(clean: Ending, after_collection: bool) -> dict[str, Any]:
     profile = clean.profile
     if profile is None:
         raise Unforkable("no Python process under the command reported its imports")
@@ -111,4 +116,6 @@ def _forkable(clean: Ending) -> dict[str, Any]:
         raise Unforkable("an installed package makes calls as it is imported")
     if patcher := next((name for name in _MONKEY_PATCHERS if name in clean.modules), None):
         raise Unforkable(f"{patcher} must be set up before other imports")
+    if after_collection and profile["called_before_tests"] is not False:
+        raise Unforkable("calls are made while pytest collects its tests")
     return profile

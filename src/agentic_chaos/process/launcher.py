@@ -14,6 +14,7 @@ from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.cell import Cell
 from agentic_chaos.process.doors import Doors, OpenProxies
 from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.head_start import HeadStart
 from agentic_chaos.process.inside import Inside
 from agentic_chaos.process.interpreters import is_hooked, is_python
 from agentic_chaos.process.node import node_variables
@@ -88,7 +89,9 @@ class Launcher:
 
     def __exit__(self, *_: object) -> None:
         self._closed.set()
-        with self._resources:
+        with self._resources, ExitStack() as warm_processes:
+            for starter in self._starters:
+                warm_processes.callback(starter.close)
             runs = self._runs.copy()
             for run in runs:
                 run.stop(_CLOSED)
@@ -115,6 +118,9 @@ class Launcher:
         self._first_inside = self._first_inside or notices.inside
         if mode.sandbox and not cell.own_network and (self._served or self._first_inside.reached):
             cell.hold(_turn_at_the_ports(self.agent.services or self.agent.command))
+        if mode.warms and self._may_warm_early():
+            starters = [self._command, *(each.starter for each in self._served)]
+            cell.hold(HeadStart(notices, starters, self._warm_cell))
         services = None
         if self._served:
             from agentic_chaos.process.services import Services
@@ -144,10 +150,8 @@ class Launcher:
         def warmed(starter: Starter, ending: Ending, collects: bool = False) -> str | None:
             if collects and self._routes:
                 return "tests may read a proxy's address as they are collected"
-            cell = self.sandbox.warm_cell() if "sandbox" in vars(self) else Cell()
-            self._resources.callback(starter.close)
             timed = ending._replace(real_seconds=clean.real_seconds)
-            return starter.warm(timed, cell, self.redactor, collects)
+            return starter.warm(timed, self._warm_cell, collects)
 
         reasons = [own := warmed(self._command, clean._replace(services=()), after_collection)]
         if self._resume and self._resume is not self._command and not own and self._resumes_alike():
@@ -158,6 +162,13 @@ class Launcher:
                 self._note(self.redactor.text(f"`{served.text}` starts afresh: {reasons[-1]}."))
         return own if all(reasons) else None
 
+    def _warm_cell(self) -> Cell:
+        return self.sandbox.warm_cell() if "sandbox" in vars(self) else Cell()
+
+    def _may_warm_early(self) -> bool:
+        """Only a sandbox that sees every effect can tell that an import is safe to repeat."""
+        return LINUX and not self._warmed and self.sandbox.level != "none" and not self.unseen()
+
     def _resumes_alike(self) -> bool:
         """Whether `--resume` is sure to reach our hooks before any of its own code runs."""
         command, resume = self.agent.command, self.agent.resume_command() or ("",)
@@ -166,8 +177,11 @@ class Launcher:
         return alike and is_python(command[0], self.agent.cwd)
 
     def _starter(self, command: Sequence[str], service: int | None = None) -> Starter:
-        self._starters.append(Starter(command, self._cwd, self._environment, self._reaper, service))
-        return self._starters[-1]
+        starter = Starter(
+            command, self._cwd, self._environment, self._reaper, self.redactor, service
+        )
+        self._starters.append(starter)
+        return starter
 
     def _track(self, run: Run) -> Callable[[], None]:
         """See that `run` ends when we do. Returns what to call once it has ended by itself."""

@@ -31,6 +31,8 @@ class Notices:
         self.now: Callable[[], float] = lambda: 0.0
         self.roots: Callable[[], list[int]] = list
         """The pids of the command and the services."""
+        self.on_imports: Callable[[int | None, int, dict[str, Any]], None] = lambda *_: None
+        """Gets the service, the pid and the latest part of its profile."""
         self.tests: list[tuple[float, str]] = []
         self.skipped_tests: set[str] = set()
         self.sender = threading.local()
@@ -115,6 +117,8 @@ class Notices:
             case "variable":
                 self._redactor.learn_environment({notice["name"]: notice["value"]})
                 self._redactor.learn_carried(notice["value"])
+            case "imports":
+                self.on_imports(notice.get("service"), notice["pid"], notice["imports"])
             case "mark":
                 self.marked = notice["success"], notice["reason"]
             case "effect":

@@ -3,19 +3,17 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from typing import Any
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell, Program, Stdio
 from agentic_chaos.process.ending import Ending
+from agentic_chaos.process.forks import Forks, Unforkable, forkable_profile
 from agentic_chaos.process.interpreters import is_node
 from agentic_chaos.process.node import defer_certificates
 from agentic_chaos.process.processes import Process, Reaper
 from agentic_chaos.support.redact import Redactor
-
-if TYPE_CHECKING:
-    from agentic_chaos.process.forks import Forks
 
 Environment = Callable[[bool], dict[str, str]]
 """Gives the variables that every program gets. It is told whether the output is captured."""
@@ -30,26 +28,47 @@ class Starter:
         cwd: str,
         environment: Environment,
         reaper: Reaper,
+        redactor: Redactor,
         service: int | None = None,
     ) -> None:
+        self.service = service
         self._command = command
         self._cwd = cwd
         self._environment = environment
         self._reaper = reaper
+        self._redactor = redactor
+        self._has_fallen_behind = False
         self._own = {} if service is None else {variables.SERVICE: str(service)}
         self._forks: Forks | None = None
 
-    def warm(
-        self, clean: Ending, cell: Cell, redactor: Redactor, after_collection: bool
-    ) -> str | None:
-        """Get forks ready from a profiled run. Returns why not, if it must start afresh."""
-        from agentic_chaos.process.forks import Forks, Unforkable
-
+    def follow(self, imports: dict[str, Any], cell: Callable[[], Cell]) -> None:
+        """Have a warm process do as a run that is still going has done so far."""
+        if self._has_fallen_behind:
+            return
         try:
-            self._forks = Forks(
-                clean, cell, partial(self._program, True), self._reaper, redactor, after_collection
-            )
+            self._forks = self._forks or self._new_forks(cell(), after_collection=False)
+            self._forks.follow(imports)
+        except OSError:
+            self._has_fallen_behind = True
+            self.close()
+
+    def catch_up(self, profile: dict[str, Any], patience: float) -> None:
+        """End what `follow` began. If that fails, `warm` begins again, and says why."""
+        try:
+            if self._forks:
+                self._forks.warm_up(profile, patience)
+        except Unforkable:
+            self.close()
+
+    def warm(self, clean: Ending, cell: Callable[[], Cell], after_collection: bool) -> str | None:
+        """Get forks ready from a profiled run. Returns why not, if it must start afresh."""
+        try:
+            profile = forkable_profile(clean, after_collection)
+            if self._forks is None:
+                self._forks = self._new_forks(cell(), after_collection)
+                self._forks.warm_up(profile, patience=60 + 10 * clean.real_seconds)
         except Unforkable as reason:
+            self.close()
             return str(reason)
         return None
 
@@ -74,8 +93,13 @@ class Starter:
         self._reaper.release(process.pid)
 
     def close(self) -> None:
-        if self._forks:
-            self._forks.close()
+        forks, self._forks = self._forks, None
+        if forks:
+            forks.close()
+
+    def _new_forks(self, cell: Cell, after_collection: bool) -> Forks:
+        program = partial(self._program, True)
+        return Forks(cell, program, self._reaper, self._redactor, after_collection)
 
     def _spawn(
         self, mode: Mode, cell: Cell, added: dict[str, str], stdio: Stdio, own_group: bool

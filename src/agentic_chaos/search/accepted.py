@@ -17,12 +17,17 @@ class _Finding(schema.Symptom):
     also: tuple[str, ...] = ()
 
 
+class _Trial(schema.Stored):
+    schedule: schema.ScheduleText
+
+
 class _Result(schema.Stored):
     """Only kinds and schedules are required, since people trim these files by hand."""
 
     findings: list[_Finding]
     inconclusive: tuple[schema.Doubt, ...] = ()
     calls: tuple[schema.StoredRow, ...] = ()
+    results: tuple[_Trial, ...] = ()
     exhaustive: bool = True
 
 
@@ -31,14 +36,15 @@ class Accepted(NamedTuple):
     """Each kind and schedule, with "inconclusive" as a kind."""
     calls: Sequence[schema.Row] = ()
     """Those of the recording that the schedules are of."""
-    exhaustive: bool = True
+    sampled: Collection[Schedule] = ()
+    """The schedules that were tried, if each stood for its site."""
 
     def at(self, points: Sequence[InjectionPoint], test: str) -> set[tuple[str, str]]:
         """What is known of one test or command, whose calls may now be in another order."""
         calls = [call for call in self.calls if call.site.rpartition("/")[0] == test]
         moves = _moves(calls, points)
-        if not self.exhaustive:  # Each call that was tried stood for its site.
-            moves = _widened(moves, points)
+        if tried := {str(_start(each)) for each in self.sampled if each.test == test}:
+            moves = _widened(moves, points, tried)
         ours = ((kind, schedule) for kind, schedule in self.known if schedule.test == test)
         return {(kind, new) for kind, old in ours for new in _moved(old, moves)}
 
@@ -52,13 +58,17 @@ def load_accepted(path: StrPath) -> Accepted:
     known = {("inconclusive", doubt.schedule) for doubt in found.inconclusive if doubt.is_trial}
     known |= {(each.kind, at) for each in found.findings for at in (each.schedule, *each.also)}
     parsed = {(kind.strip().lower(), Schedule.parse(at)) for kind, at in known}
-    return Accepted(parsed, found.calls, found.exhaustive)
+    sampled = [] if found.exhaustive else [Schedule.parse(t.schedule) for t in found.results]
+    return Accepted(parsed, found.calls, sampled)
+
+
+def _start(schedule: Schedule) -> Position:
+    return Position(schedule.strikes[0].anchor, schedule.strikes[0].first)
 
 
 def _moved(schedule: Schedule, moves: dict[str, list[Position]]) -> list[str]:
     first, *later = schedule.strikes
-    old = Position(first.anchor, first.first)
-    found = []
+    old, found = _start(schedule), []
     for new in moves.get(str(old), [old]):  # A trimmed file does not say what its calls were.
         # A second fault is counted in the run that the first has changed.
         shift = 0 if new.anchor or old.anchor else new.number - old.number
@@ -89,13 +99,15 @@ def _moves(
 
 
 def _widened(
-    moves: dict[str, list[Position]], points: Sequence[InjectionPoint]
+    moves: dict[str, list[Position]], points: Sequence[InjectionPoint], tried: Collection[str]
 ) -> dict[str, list[Position]]:
-    site_at, tried = {point.position: point.site for point in points}, defaultdict(list)
-    for point in (each for each in points if each.faults):
-        tried[point.site].append(point.position)
-    sites = ((old, {site_at[each] for each in now}) for old, now in moves.items())
-    return {old: [each for site in now for each in tried[site]] for old, now in sites}
+    """Each old call also stands for those of its site that are tried now, and were not then."""
+    site_at, newly = {point.position: point.site for point in points}, defaultdict(list)
+    again = {position for old in tried for position in moves.get(old, ())}
+    for point in (each for each in points if each.faults and each.position not in again):
+        newly[point.site].append(point.position)
+    sites = ((old, now, {site_at[each] for each in now}) for old, now in moves.items())
+    return {old: now + [each for n in alike for each in newly[n]] for old, now, alike in sites}
 
 
 def _form(label: str) -> str:

@@ -35,7 +35,7 @@ class Unexplorable(Exception):
 
 
 def record(launcher: Launcher, settings: Settings) -> tuple[Recording, Finished]:
-    watch, mode = Watch(), Mode(sandbox="real", profile=True, test="")
+    watch, mode = Watch(), Mode(sandbox="real", profile=True, warms=not settings.no_fork, test="")
     clean = TrialRunner(launcher, settings).run(FaultPlan(), watch, mode)
     require_success("The clean run", clean)
     if not clean.attempts:

@@ -73,6 +73,7 @@ class ReplayRunner(TrialRunner):
             stdin=self.recording.stdin.encode(errors="surrogateescape"),
             fork=self.forks and not fresh,
             profile=profile,
+            warms=profile and not settings.no_fork,
             hasty=bool(plan.faults),
             test=self.test or None,
             local_tools=not self.learnt.is_empty,

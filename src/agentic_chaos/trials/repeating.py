@@ -92,7 +92,7 @@ class Repeater:
         experiment = self.experiment
         plan = FaultPlan(seed=experiment.plan.seed, breaker=experiment.plan.breaker)
         mode = Mode(sandbox="real" if may_write else "trial", profile=self._fork)
-        mode = mode._replace(stdin=experiment.stdin)
+        mode = mode._replace(warms=self._fork, stdin=experiment.stdin)
         result = run_once(self._runner, plan, mode, experiment.fail_on, sealed=not may_write)
         self._clean = result.finished
         self.experiment = experiment = experiment._replace(stdin=self._clean.ending.stdin)

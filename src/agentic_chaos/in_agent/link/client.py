@@ -14,6 +14,7 @@ _NOTICE_FIELDS = {
     "started": ("main",),
     "real_clock": ("interpreter",),
     "variable": ("name", "value"),
+    "imports": ("imports",),
     "mark": ("success", "reason"),
     "effect": ("kind", "target", "where", "blocked"),
     "dialling": ("inode",),
