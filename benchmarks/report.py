@@ -13,7 +13,7 @@ import time
 from pathlib import Path
 
 from benchmarks.harness import show
-from tests.support.browser import chromium
+from tests.support.browser import launched
 from tests.support.explorations import large_exploration
 
 _PEAK = (
@@ -72,7 +72,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     sizes = (1_000,) if parser.parse_args().quick else (1_000, 10_000)
-    with tempfile.TemporaryDirectory() as folder, chromium() as browser:
+    with tempfile.TemporaryDirectory() as folder, launched() as browser:
         rows = [(f"{n:,}", *row) for n in sizes for row in measure(n, Path(folder), browser)]
     show("The HTML report", ("Trials", "What", "Ours", "Peer", "Ours / peer"), rows)
 

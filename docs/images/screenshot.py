@@ -10,7 +10,7 @@ from tempfile import TemporaryDirectory
 
 import agentic_chaos
 from agentic_chaos.demo.setting import setting
-from tests.support.browser import chromium
+from tests.support.browser import launched
 
 IMAGE = Path(__file__).with_name("report.png").resolve()
 FAULTS = (
@@ -26,7 +26,7 @@ def main():
     with TemporaryDirectory() as folder, setting("fragile", Path(folder)) as demo:
         os.chdir(folder)
         agentic_chaos.explore(["python", demo.source.name, *demo.command[2:]], faults=FAULTS)
-        with chromium() as browser:
+        with launched() as browser:
             page = browser.new_page(viewport={"width": 1100, "height": 800})
             page.goto(Path(folder, ".agentic-chaos", "report.html").as_uri())
             page.evaluate("document.querySelector('.finding').open = false")

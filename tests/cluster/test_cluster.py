@@ -106,6 +106,11 @@ def test_a_search_finds_what_it_finds_locally(world, cluster, monkeypatch):
     assert "Running on 2 workers." in done.stderr
     remote = world.saved(".agentic-chaos/explore.json")
     assert verdicts(remote) == verdicts(local)
+    rows = [row for trial in remote["results"] for row in trial["timeline"]]
+    assert {"user", "tool"} <= {
+        remote["messages"][each]["role"] for row in rows for each in row.get("asked", ())
+    }
+    assert "canary" not in str(remote)
     assert calls_with(WORKER_KEY, world) == remote["live_calls"] > 0
     assert len(world.bank.ledger) == 2, "one for each clean run"
     assert b"Check account A1" in heard and b"canary" not in heard

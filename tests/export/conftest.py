@@ -6,7 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from agentic_chaos.cli.main import app
-from tests.support.browser import chromium, find_chromium
+from agentic_chaos.export.html import render_html
+from tests.support.browser import find_browser, launched
 
 
 @pytest.fixture
@@ -24,11 +25,13 @@ def report(tmp_path, monkeypatch):
 
 # Playwright keeps an event loop running, which other modules' async tests must not meet.
 @pytest.fixture(scope="module")
-def browser():
+def browser(request):
+    """Chromium, unless the module is parametrized with others."""
+    name = getattr(request, "param", "chromium")
     pytest.importorskip("playwright")
-    if find_chromium() is None:
-        pytest.skip("needs Chromium on PATH")
-    with chromium() as browser:
+    if find_browser(name) is None:
+        pytest.skip(f"needs {name} on PATH")
+    with launched(name) as browser:
         yield browser
 
 
@@ -41,7 +44,7 @@ def visit(browser):
         contexts.append(browser.new_context(**settings))
         page = contexts[-1].new_page()
         page.on("console", lambda message: trouble.append(message.text))
-        page.on("pageerror", trouble.append)
+        page.on("pageerror", lambda error: trouble.append(error))
         page.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
         page.on("request", lambda sent: sent.is_navigation_request() or trouble.append(sent.url))
         page.goto(path.resolve().as_uri() + fragment)
@@ -52,6 +55,18 @@ def visit(browser):
     for context in contexts:
         context.close()
     assert trouble == []
+
+
+@pytest.fixture
+def show(visit, tmp_path):
+    """Opens the page of an `explore.json` or a saved report."""
+
+    def show(document, fragment="", **settings):
+        path = tmp_path / "report.html"
+        path.write_text(render_html(document), encoding="utf-8")
+        return visit(path, fragment, **settings)
+
+    return show
 
 
 class _Collector(BaseHTTPRequestHandler):

@@ -57,14 +57,27 @@ def test_text_stays_text_in_the_search_page(folder, visit):
     assert MARKUP in page.inner_text(".subject")
     assert SPELLED in page.inner_text("#findings")
     assert f"GET /{MARKUP}" in page.text_content("#grid")
-    diffs = ""
+    shown = set()
     for cell in page.locator("#grid button").all():
         cell.click()
-        diffs += "".join(page.locator(".diff").all_text_contents())
+        shown.update(page.locator("#trial .message").all_text_contents())
         assert page.locator("img, script").count() == 2
-    assert f"- call {MARKUP}" in diffs
-    assert f"- {MARKUP}" in diffs
-    assert SPELLED in diffs
+    for speaker in ("User", "Model", "Model calls ", "Model is told by "):
+        assert any(each.startswith(speaker + MARKUP) and SPELLED in each for each in shown)
+
+
+def test_each_message_is_stored_once_and_every_call_names_its_own(folder):
+    found = json.loads((folder / "explore.json").read_text())
+    messages = found["messages"]
+    roles = [
+        [messages[each]["role"] for each in (*call.get("asked", ()), *call["answered"])]
+        for call in found["calls"]
+    ]
+    assert roles == [["user", "call"], ["result"], ["tool", "assistant"]]
+    assert len({json.dumps(each) for each in messages.values()}) == len(messages)
+    rows = [*found["calls"], *(row for trial in found["results"] for row in trial["timeline"])]
+    lists = (row.get(name, ()) for row in rows for name in ("asked", "answered", "intended"))
+    assert {each for ids in lists for each in ids} == set(messages)
 
 
 def test_the_replay_command_on_the_page_shows_its_finding(folder, visit):
@@ -126,7 +139,12 @@ def test_trials_show_their_rate_and_how_to_repeat_each_failure(tmp_path, visit):
     page = visit(tmp_path / "t.html")
     cells = page.locator("#rates tbody tr").last.locator("td").all_inner_texts()
     assert cells[:4] == ["server_error", "0 of 2", "0%", "0% to 65.8%"]
-    assert page.locator("#troubled-trials code").all_inner_texts() == ["--at 0:server_error"] * 2
+    assert page.locator("#troubled-trials td code").all_inner_texts() == ["--at 0:server_error"] * 2
+    assert page.locator("#events td").all_inner_texts()[:3] == ["server_error", "2", "2"]
+    page.locator("#findings").get_by_role("link", name="Trial 2").click()
+    assert page.inner_text("#trial h3 code") == "Trial 2"
+    assert page.inner_text("#trial .call.hit .got") == "500"
+    assert "HTTPError" in page.inner_text("#trial .output")
     summary = cli(tmp_path, "report", "t.json").stdout.decode()
     assert "- `server_error`: 0 of 2 passed (0% to 65.8%)" in summary
     assert "- Trial 2 failed with `--at 0:server_error`: " in summary

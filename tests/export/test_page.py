@@ -1,6 +1,6 @@
+import json
 import re
-
-import pytest
+from pathlib import Path
 
 from agentic_chaos.export.html import render_html
 from tests.support import reports
@@ -19,7 +19,7 @@ SEARCH = exploration(
             "2:output_truncated",
             "failed",
             "wrong_side_effect",
-            timeline=[row(2, fault="output_truncated", **CUT)],
+            timeline=[row(2, fault="output_truncated", got="200, damaged", **CUT)],
             stdout="Paid 1.\n",
         ),
         trial("0-2:overloaded", "stopped"),
@@ -45,16 +45,6 @@ COLOURS = """() => [...document.querySelectorAll("main *")]
         while (getComputedStyle(under).backgroundColor.endsWith(", 0)")) under = under.parentNode;
         return [getComputedStyle(each).color, getComputedStyle(under).backgroundColor];
     })"""
-
-
-@pytest.fixture
-def show(visit, tmp_path):
-    def show(document, fragment="", **settings):
-        path = tmp_path / "report.html"
-        path.write_text(render_html(document), encoding="utf-8")
-        return visit(path, fragment, **settings)
-
-    return show
 
 
 def chosen(page):
@@ -85,10 +75,10 @@ def test_concurrent_calls_are_placed_by_their_site(show):
 def test_the_worst_finding_is_open_with_its_diff_output_and_command(show):
     page = show(SEARCH, permissions=["clipboard-read", "clipboard-write"])
     assert chosen(page) == "2:output_truncated"
-    assert page.inner_text("#trial del") == '- call pay({"amount": 100})'
-    assert page.inner_text("#trial del mark") == "00"
-    assert page.inner_text("#trial ins") == '+ call pay({"amount": 1})'
-    assert page.locator(".sides > div > pre").all_inner_texts() == ["Paid 100.", "Paid 1."]
+    assert page.inner_text(".version.true pre") == CUT["before"]
+    assert page.inner_text(".version.spoilt pre") == CUT["after"]
+    assert page.locator(".version mark").all_inner_texts() == ["1", "100"]
+    assert page.locator(".output").all_inner_texts() == ["Paid 1.", "Paid 100."]
     page.click("#trial .copy")
     page.wait_for_selector("#trial .copy:text('Copied')")
     copied = page.evaluate("navigator.clipboard.readText()")
@@ -98,7 +88,7 @@ def test_the_worst_finding_is_open_with_its_diff_output_and_command(show):
 def test_a_cell_shows_its_waits_and_retries_beside_the_clean_run(show):
     page = show(SEARCH)
     page.get_by_label("0:rate_limit: Right answer").click()
-    clean, tried = page.locator(".sides ol").all()
+    tried, clean = page.locator(".sides ol").all()
     assert clean.locator(".got").all_inner_texts() == ["200"] * 3
     assert tried.locator(".got").all_inner_texts() == ["429", "200"]
     assert tried.locator(".tag").all_inner_texts() == ["retry of 0"]
@@ -119,7 +109,7 @@ def test_the_keyboard_reaches_every_trial(show):
             page.keyboard.press(key)
         return page.evaluate("document.activeElement.title").split(": ")[0]
 
-    page.locator("#findings summary").last.focus()
+    page.focus("#troubled")
     assert press("Tab") == "2:output_truncated"
     assert press("ArrowDown") == press("ArrowDown") == "0:rate_limit,1:stall"
     assert press("ArrowUp", "ArrowUp", "Home") == "1:stall"
@@ -153,13 +143,73 @@ def test_both_themes_have_the_contrast_that_wcag_asks(show):
 def test_the_verdict_and_findings_come_first_and_need_no_script(show):
     page = show(SEARCH, java_script_enabled=False)
     headings = page.locator("h1, h2").all_inner_texts()
-    assert headings == ["Failed", "Findings", "Every trial", "Could not be judged"]
+    assert headings == ["Failed", "Findings", "Every trial", "The clean run", "Could not be judged"]
     assert "agentic-chaos replay 2:output_truncated" in page.inner_text("#findings")
 
 
-def test_a_phone_needs_no_sideways_scrolling(show):
-    page = show(SEARCH, viewport={"width": 375, "height": 700})
-    assert page.evaluate("document.documentElement.scrollWidth") == 375
+def test_results_of_earlier_versions_open_whole(show):
+    formats = Path(__file__).parents[1] / "formats"
+    search = json.loads((formats / "explore-1.json").read_text())
+    page = show(search)
+    for each in search["results"]:
+        page.get_by_label(f"{each['schedule']}: ").click()
+        assert page.locator(".tried .call").count() == len(each["timeline"])
+        assert page.inner_text(".version.true pre") == each["timeline"][0]["before"]
+    report = json.loads((formats / "report-0.7.json").read_text())
+    assert show(report).locator(".call").count() == len(report["calls"]) > 0
+
+
+def cells(page):
+    """Each row as its heading and a character for each cell."""
+    return page.evaluate("""() => [...document.querySelectorAll("#grid tbody tr")].map((row) =>
+        [...row.cells].map((cell) => cell.textContent || "_").join(" "))""")
+
+
+def test_a_sampled_search_tells_what_was_not_tried_from_what_does_not_apply(show):
+    tried = [f"{call}:{'stall' if call % 2 else 'refusal'}" for call in (0, 1, 4, 5, 199, 200)]
+    document = exploration("passed", list(map(trial, tried)), 201, exhaustive=False, exhausted=True)
+    for call in document["calls"]:
+        call["alike"] = call["index"] % 2
+    page = show(document)
+    assert cells(page)[1:7] == [
+        "1GET /balance ✓ _",
+        "2chat gpt-4o _ ○",
+        "3GET /balance ○ _",
+        "4chat gpt-4o _ ✓",
+        "5GET /balance ✓ _",
+        "Not tried: 6 to 198 (193 calls)",
+    ]
+    assert "Not tried" in page.inner_text(".legend")
+    assert "sampled" in page.inner_text(".figures")
+    assert "--exhaustive" in page.inner_text("#outcomes")
+
+
+def test_a_search_that_was_cut_short_shows_what_it_left_out(show):
+    coverage = {"planned": 3, "writes_not_hit": ["GET /balance"]}
+    document = exploration("passed", [trial("0:stall")], 2, coverage=coverage)
+    document["calls"][0]["faults"], document["calls"][1]["faults"] = ["stall", "refusal"], ["stall"]
+    page = show(document)
+    assert cells(page) == ["0chat gpt-4o ✓ ○", "1GET /balance ○ _"]
+    assert "1 of 3" in page.inner_text(".figures")
+    assert "the write GET /balance" in page.inner_text("#coverage")
+
+
+def test_pairs_are_in_the_order_of_their_calls(show):
+    pairs = ["10:stall,11:stall", "2:stall,10:stall", "2:stall,3:stall"]
+    page = show(exploration("passed", list(map(trial, pairs)), 12))
+    assert [cell.get_attribute("value") for cell in page.locator("#grid button").all()] == pairs[
+        ::-1
+    ]
+
+
+def test_a_longer_burst_is_explained_by_the_finding_of_the_shorter(show):
+    trials = [trial(each, "failed", "crash") for each in ("1:overloaded", "1-3:overloaded")]
+    document = exploration("failed", trials, findings=[finding("crash", "medium", "1:overloaded")])
+    assert "Mend it." in show(document, "#trial=1-3:overloaded").inner_text("#trial")
+
+
+def test_a_201_call_search_makes_a_small_page():
+    assert len(render_html(large_exploration(201 * 20)).encode()) < 4_000_000
 
 
 def test_the_policy_lets_no_other_script_run(visit, tmp_path):

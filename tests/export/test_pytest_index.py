@@ -31,6 +31,22 @@ def test_leaks(leaky): survive()
 @pytest.mark.chaos("no_such_fault")
 def test_never_starts(): pass
 
+@chaos
+@pytest.mark.xfail(reason="no retry yet")
+def test_known(): chaos_call(lambda: 1)
+
+@chaos
+@pytest.mark.xfail
+def test_mended(): survive()
+
+@chaos
+@pytest.mark.xfail(strict=True)
+def test_strictly_mended(): survive()
+
+@chaos
+@pytest.mark.skip
+def test_skipped(): pass
+
 def test_unmarked(): assert False
 """
 
@@ -48,10 +64,18 @@ def test_the_index_links_every_chaos_test_worst_first(pytester, visit, monkeypat
         ("failed", "test_dies"),
         ("failed", "test_leaks"),
         ("failed", "test_never_starts"),
+        ("failed", "test_strictly_mended"),
         ("inconclusive", "test_calls_nothing"),
+        ("xpassed", "test_mended"),
+        ("xfailed", "test_known"),
         ("passed", "test_survives[<img src=x>#?%41]"),
+        ("skipped", "test_skipped"),
     ]
     assert page.inner_text("h1") == "Failed"
     page.get_by_role("link", name="test_survives").click()
     page.wait_for_selector(".call.hit:has-text('lookup')")
     assert page.inner_text("h1") == "Passed"
+    page.get_by_role("link", name="All chaos tests").click()
+    page.get_by_role("link", name="test_known").click()
+    page.wait_for_selector("h1:text('Failed as expected')")
+    assert "no retry yet" in page.inner_text(".reason")

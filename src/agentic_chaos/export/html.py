@@ -1,9 +1,11 @@
 """Reports as single HTML files that load nothing, and run no script but their own."""
 
 import json
+import re
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Sequence
+from datetime import datetime, timezone
 from functools import cache
 from hashlib import sha256
 from importlib.resources import files
@@ -12,17 +14,21 @@ from typing import NamedTuple
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from agentic_chaos.export.grid import fault_summary, page_data
-from agentic_chaos.export.overview import Document, Overview, overview_of, percent
+from agentic_chaos.export.grid import fault_summary
+from agentic_chaos.export.overview import Document, Overview, date_of, overview_of, percent
+from agentic_chaos.export.page_data import page_data
 from agentic_chaos.support.text import counted, printable
 from agentic_chaos.support.version import __version__
 
-_WORST_FIRST = ("failed", "inconclusive", "passed")
+_WORST_FIRST = ("failed", "inconclusive", "xpassed", "xfailed", "passed", "skipped")
+# They share one scope, in this order.
+_SCRIPTS = ("dom", "data", "diff", "conversation", "trial", "grid", "navigation", "start")
 
 
 class IndexEntry(NamedTuple):
     name: str
     verdict: str
+    """One of ours, or pytest's "xfailed", "xpassed" or "skipped"."""
     reason: str
     link: str = ""
     calls: int = 0
@@ -34,22 +40,32 @@ def render_html(document: Document) -> str:
     return render_page(overview_of(document))
 
 
-def render_page(overview: Overview) -> str:
+def render_page(overview: Overview, entry: IndexEntry | None = None) -> str:
+    """With its `entry`, the page agrees with the index beside it, and links back to that."""
     data = page_data(overview)
     # With no "<" in it, nothing can end the script element or open a comment there.
     embedded = json.dumps(data, separators=(",", ":")).replace("<", "\\u003c")
     marks = Counter(trial[1] for trial in data["trials"])
     page = _environment().get_template("report.html")
-    return page.render(report=overview, data=Markup(embedded), marks=marks)
+    return page.render(report=overview, data=Markup(embedded), marks=marks, entry=entry)
 
 
 def render_index(entries: Sequence[IndexEntry]) -> str:
     """A page that links to many reports, worst first."""
-    ranked = sorted(entries, key=lambda entry: (_WORST_FIRST.index(entry.verdict), entry.name))
-    verdict = ranked[0].verdict if ranked else "inconclusive"
-    tally = Counter(entry.verdict for entry in entries)
+    ranked = sorted(entries, key=lambda entry: (_WORST_FIRST.index(entry.verdict), _natural(entry)))
+    tally = Counter(entry.verdict for entry in ranked)
+    undecided = tally["inconclusive"] or tally["skipped"] == len(entries)
+    verdict = "failed" if tally["failed"] else "inconclusive" if undecided else "passed"
     page = _environment().get_template("index.html")
-    return page.render(entries=ranked, verdict=verdict, tally=tally)
+    figures = [(word.capitalize(), count) for word, count in tally.items()]
+    figures.append(("Faults fired", sum(entry.faults for entry in entries)))
+    date = date_of(datetime.now(timezone.utc))
+    return page.render(entries=ranked, verdict=verdict, figures=figures, date=date)
+
+
+def _natural(entry: IndexEntry) -> str:
+    """Sorts test_2 before test_10."""
+    return re.sub(r"\d+", lambda number: number[0].zfill(20), entry.name)
 
 
 @cache
@@ -63,7 +79,8 @@ def _environment() -> Environment:
         keep_trailing_newline=True,
         auto_reload=False,
     )
-    style, script = _asset("report.css"), _asset("report.js")
+    style = _asset("report.css")
+    script = Markup("\n").join(_asset(f"script/{name}.js") for name in _SCRIPTS)
     policy = (
         f"default-src 'none'; style-src {_allowing(style)}; script-src {_allowing(script)}; "
         "img-src data:; base-uri 'none'; form-action 'none'"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from agentic_chaos.export.overview import Overview
-from agentic_chaos.export.schema import Finding
+from agentic_chaos.export.schema import Finding, SourceLine
 
 _RESULTS = {"passed": "", "failed": "failure", "inconclusive": "error"}
 # The only characters that are printable, yet not allowed in XML.
@@ -39,6 +39,12 @@ def render_junit(overview: Overview) -> str:
         timed = {"time": root.attrib["time"]} if len(tests) == 1 else {}
         name = test or overview.subject
         suite = SubElement(root, "testsuite", _totals(own) | timed, name=name, skipped=skipped)
+        if overview.started:
+            suite.set("timestamp", f"{overview.started:%Y-%m-%dT%H:%M:%S}")
+        if overview.covered:
+            properties = SubElement(suite, "properties")
+            for heading, text in overview.covered:
+                SubElement(properties, "property", name=heading, value=text)
         for case in own:
             classname = f"{test or 'agentic-chaos'}.{case.group}"
             element = SubElement(suite, "testcase", classname=classname, name=case.name)
@@ -87,8 +93,14 @@ def _explanation(finding: Finding) -> str:
     fields = {
         "Severity": finding.severity,
         "Result": finding.detail,
+        "Called from": "".join(map(_source, finding.frames)),
+        "See also": "".join(map(_source, finding.lines)),
         "Also by": "  ".join(finding.also),
         "Fix": finding.advice,
         "Replay": finding.replay,
     }
     return "\n".join(f"{name}: {value}" for name, value in fields.items() if value)
+
+
+def _source(line: SourceLine) -> str:
+    return f"\n  {line.where}  {line.code}" + (f"  ({line.note})" if line.note else "")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from agentic_chaos.export.overview import Overview, percent
-from agentic_chaos.export.schema import Finding, Repeats
+from agentic_chaos.export.schema import Finding, Repeats, SourceLine
 from agentic_chaos.support.text import excerpt
 
 # GitHub drops a summary of more than 1 MiB.
@@ -35,10 +35,11 @@ def render_markdown(overview: Overview) -> str:
 def _blocks(overview: Overview) -> Iterator[str]:
     yield f"## {overview.verdict.capitalize()}: {_code(overview.subject)}"
     yield f"**Why:** {_text(overview.reason)}"
-    if overview.figures:
-        yield " · ".join(f"{name}: {value}" for name, value in overview.figures)
+    figures = [*overview.figures, *([("Date", overview.date)] if overview.date else [])]
+    if figures:
+        yield " · ".join(f"{name}: {value}" for name, value in figures)
     for finding in overview.findings[:_MAX_LISTED]:
-        yield from _finding(finding, overview.excuse(finding))
+        yield from _finding(finding, overview.notes_on(finding))
     if len(overview.findings) > _MAX_LISTED:
         yield f"The HTML report has {len(overview.findings) - _MAX_LISTED:,} more findings."
     verdicts = [f"{c.status}: {_code(c.contract)}, {_text(c.message)}" for c in overview.contracts]
@@ -49,12 +50,12 @@ def _blocks(overview: Overview) -> Iterator[str]:
         yield f"Repeat it with {_code(overview.replay, _MAX_COMMAND_CHARACTERS)}."
     doubts = overview.doubts_by_reason().items()
     yield from _list("Could not be judged", [f"{_some(at)}: {_text(why)}" for why, at in doubts])
+    yield from _list("What this covers", [f"{name}: {_text(t)}" for name, t in overview.covered])
     yield from _list("What this does not show", [f"Note: {_text(c)}" for c in overview.caveats])
 
 
-def _finding(finding: Finding, excuse: str) -> Iterator[str]:
+def _finding(finding: Finding, notes: Sequence[str]) -> Iterator[str]:
     where = f" at {_code(finding.where)}" if finding.where else ""
-    notes = filter(None, (excuse, "" if finding.confirmed else "unconfirmed"))
     heading = f"### {finding.severity.capitalize()}: {_code(finding.kind)}{where}"
     yield heading + "".join(f" ({note})" for note in notes)
     fields = {
@@ -63,15 +64,24 @@ def _finding(finding: Finding, excuse: str) -> Iterator[str]:
         "Also by": _some(finding.also),
         "Fix": _text(finding.advice),
     }
-    yield "\n".join(f"- {name}: {value}" for name, value in fields.items() if value)
+    items = [f"- {name}: {value}" for name, value in fields.items() if value]
+    for name, lines in (("Called from", finding.frames), ("See also", finding.lines)):
+        items += [f"- {name}:", *map(_source, lines[:_MAX_LISTED])] if lines else []
+    yield "\n".join(items)
     if 0 < len(finding.replay) <= _MAX_COMMAND_CHARACTERS:
         fence = _fence(finding.replay, 3)
         yield f"{fence}sh\n{finding.replay}\n{fence}"
 
 
+def _source(line: SourceLine) -> str:
+    parts = _code(line.where), line.code and _code(line.code), line.note and f"({_text(line.note)})"
+    return "  - " + " ".join(filter(None, parts))
+
+
 def _repeats(repeats: Repeats) -> Iterator[str]:
     if repeats.pass_k:
         yield " · ".join(f"pass^{_text(k)}: {percent(p)}" for k, p in repeats.pass_k.items())
+        yield "pass^k is the chance that k trials in a row all pass."
     by_fault = [
         f"{_code(each.fault)}: {each.passed:,} of {each.trials:,} passed"
         + (f" ({' to '.join(map(percent, each.interval))})" if each.interval else "")

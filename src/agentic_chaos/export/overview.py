@@ -1,14 +1,16 @@
 """One view of a search, a run or a session, so that every export tells the same story."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timezone
 from typing import Any, NamedTuple
 
+from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.export import schema
 from agentic_chaos.export.schema import Contract, Doubt, Finding, Row, Trial, Verdict
 from agentic_chaos.support.text import counted
-from agentic_chaos.verdict.judge import reaches
+from agentic_chaos.verdict.judge import SEVERITIES, reaches
 from agentic_chaos.verdict.rule import Severity
 
 Document = Mapping[str, Any]
@@ -39,6 +41,21 @@ class Overview(NamedTuple):
     repeats: schema.Repeats | None = None
     started: datetime | None = None
     messages: Mapping[str, schema.Message] = {}
+    covered: Sequence[tuple[str, str]] = ()
+    """What a search's verdict rests on, as headings and their text."""
+    exhaustive: bool = True
+    exhausted: bool = True
+
+    @property
+    def date(self) -> str:
+        return date_of(self.started) if self.started else ""
+
+    def notes_on(self, finding: Finding) -> list[str]:
+        """How it stands: new beside accepted ones, excused, or unconfirmed."""
+        accepted = any(f.accepted for f in self.findings) or any(d.accepted for d in self.doubts)
+        is_new = accepted and not finding.accepted
+        notes = "new" * is_new, self.excuse(finding), "unconfirmed" * (not finding.confirmed)
+        return list(filter(None, notes))
 
     def excuse(self, finding: Finding) -> str:
         """Why a finding does not fail the verdict, if it does not."""
@@ -50,10 +67,27 @@ class Overview(NamedTuple):
 
     def doubts_by_reason(self) -> dict[str, list[str]]:
         schedules: dict[str, list[str]] = {}
-        for doubt in self.doubts:
+        for doubt in sorted(self.doubts, key=lambda each: each.accepted):
             reason = doubt.reason + (" (Accepted earlier.)" if doubt.accepted else "")
             schedules.setdefault(reason, []).append(doubt.schedule)
         return schedules
+
+    def trials_with(self, finding: Finding) -> list[str]:
+        """The trials that show it, by schedule, or under --trials by number."""
+        if self.repeats is None:
+            return [finding.schedule, *finding.also] if finding.schedule else []
+        titles = ((t.number, {each.title for each in t.findings}) for t in self.repeats.each)
+        return [str(number) for number, shown in titles if finding.title in shown]
+
+    def faults_fired(self) -> list[tuple[str, int, int]]:
+        """Under --trials, each fault with how often it fired and in how many trials."""
+        times: Counter[str] = Counter()
+        trials: Counter[str] = Counter()
+        for each in self.repeats.each if self.repeats else ():
+            strikes = Schedule.parse(each.schedule).strikes if each.schedule else ()
+            times.update(strike.fault for strike in strikes)
+            trials.update({strike.fault for strike in strikes})
+        return [(fault, count, trials[fault]) for fault, count in times.most_common()]
 
 
 def overview_of(document: Document, source: str = "The report") -> Overview:
@@ -61,6 +95,10 @@ def overview_of(document: Document, source: str = "The report") -> Overview:
     if schema.is_exploration(document):
         return _of_search(schema.read(schema.Exploration, document, source))
     return _of_session(schema.read(schema.Session, document, source))
+
+
+def date_of(time: datetime) -> str:
+    return time.astimezone(timezone.utc).strftime("%Y-%m-%d %H:%M UTC")
 
 
 def percent(share: float | None) -> str:
@@ -78,14 +116,17 @@ def _of_search(found: schema.Exploration) -> Overview:
         if trial.schedule in doubted and trial.schedule not in shown:
             trial.outcome, trial.reason = "inconclusive", doubted[trial.schedule]
             trial.findings = []
-    reach = "exhausted" if found.exhausted else "partial"
+    reach = "exhaustive" if found.exhaustive else "sampled"
+    if found.interrupted or not found.exhausted:
+        reach = "interrupted" if found.interrupted else "partial"
+    planned = found.coverage.planned if found.coverage else 0
     figures = [
-        ("Findings", f"{len(found.findings):,}"),
-        ("Trials", f"{found.trials:,}"),
+        *_finding_counts(found),
+        ("Trials", f"{found.trials:,}" + f" of {planned:,}" * (found.trials < planned)),
         ("Calls", f"{len(found.calls):,}"),
         ("Live model calls", f"{found.live_calls:,}"),
         ("Time", f"{found.seconds:,.1f} s"),
-        ("Search", "interrupted" if found.interrupted else reach),
+        ("Search", reach),
     ]
     return Overview(
         "explore",
@@ -95,7 +136,7 @@ def _of_search(found: schema.Exploration) -> Overview:
         figures if found.calls else [],
         found.seconds,
         found.calls,
-        found.findings,
+        sorted(found.findings, key=lambda f: (f.accepted, not reaches(f.severity, found.fail_on))),
         found.fail_on,
         found.inconclusive,
         found.unseen,
@@ -104,7 +145,22 @@ def _of_search(found: schema.Exploration) -> Overview:
         found.replay,
         started=found.started,
         messages=found.messages,
+        covered=found.covered,
+        exhaustive=found.exhaustive,
+        exhausted=found.exhausted,
     )
+
+
+def _finding_counts(found: schema.Exploration) -> list[tuple[str, str]]:
+    """The first is the count that the verdict's reason gives."""
+    new = [finding for finding in found.findings if not finding.accepted]
+    failing = sum(reaches(finding.severity, found.fail_on) for finding in new)
+    others = {
+        f"Below {found.fail_on}": len(new) - failing,
+        "Accepted earlier": len(found.findings) - len(new),
+    }
+    name = f"Findings, {found.fail_on} or worse" if any(others.values()) else "Findings"
+    return [(name, f"{failing:,}"), *((each, f"{n:,}") for each, n in others.items() if n)]
 
 
 def _of_session(session: schema.Session) -> Overview:
@@ -127,7 +183,7 @@ def _of_session(session: schema.Session) -> Overview:
         _figures(session, seconds),
         seconds,
         _with_logged_details(run.timeline, session) if run else _logged_rows(session),
-        run.findings if run else (),
+        _findings(run) if run else (),
         run.fail_on if run else "low",
         caveats=caveats,
         replay=f"--at {run.schedule}" if run and run.schedule else "",
@@ -135,7 +191,18 @@ def _of_session(session: schema.Session) -> Overview:
         events=session.chaos_events,
         repeats=run.trials if run else None,
         started=session.start_time,
+        messages=run.messages | (run.trials.messages if run.trials else {}) if run else {},
     )
+
+
+def _findings(run: schema.Run) -> list[Finding]:
+    """Under --trials, those of every trial, worst first."""
+    if run.trials is None:
+        return run.findings
+    found: dict[str, Finding] = {}
+    for finding in (*run.findings, *(f for each in run.trials.each for f in each.findings)):
+        found.setdefault(finding.title, finding)
+    return sorted(found.values(), key=lambda finding: SEVERITIES.index(finding.severity))
 
 
 def _verdict(session: schema.Session, contracts: Sequence[Contract]) -> tuple[Verdict, str]:

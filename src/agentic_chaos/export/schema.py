@@ -348,6 +348,8 @@ class Repeat(Effort):
     kinds: list[Text] = []
     story: Story | None = None
     """Only if it failed or could not be judged."""
+    findings: list[Finding] = []
+    """Those of `story`, with their places and advice."""
 
 
 class Repeats(Rate):

@@ -11,7 +11,7 @@ from agentic_chaos.contracts import ContractViolationError
 from agentic_chaos.pytest_plugin.fixture import CHAOS, Chaos
 from agentic_chaos.pytest_plugin.marker import Experiment, read_marker
 from agentic_chaos.pytest_plugin.report_files import save_reports, stem_of
-from agentic_chaos.pytest_plugin.result import CARRIER, FAILED_IN, ChaosResult
+from agentic_chaos.pytest_plugin.result import CARRIER, IS_CHAOS, ChaosResult
 from agentic_chaos.pytest_plugin.runs import Runs
 from agentic_chaos.pytest_plugin.summary import Summary
 from agentic_chaos.support.errors import UsageError
@@ -67,8 +67,8 @@ class MarkedTests:
     ) -> Generator[None, pytest.TestReport, pytest.TestReport]:
         report = yield
         chaos = item.stash.get(CHAOS, None)
-        if chaos is not None and report.failed:
-            setattr(report, FAILED_IN, call.when)
+        if item.get_closest_marker("chaos"):
+            setattr(report, IS_CHAOS, True)
         if chaos is not None and call.when == "call":
             _annotate(report, call, chaos)
         elif chaos is not None and call.when == "teardown":

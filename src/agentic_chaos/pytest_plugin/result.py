@@ -4,8 +4,8 @@ from typing import TypedDict
 
 # The attribute of pytest's test report that carries a result from a worker to the controller.
 CARRIER = "chaos_result"
-# Marks a failed chaos test, which may not have come as far as a result.
-FAILED_IN = "chaos_failed_in"
+# Marks each report of a chaos test, which may not have come as far as a result.
+IS_CHAOS = "is_chaos_test"
 NO_CALL = "no call was seen: wrap calls with chaos_call, or use intercept=True"
 
 

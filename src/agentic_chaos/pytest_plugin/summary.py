@@ -4,7 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from agentic_chaos.pytest_plugin.result import CARRIER, FAILED_IN, NO_CALL, ChaosResult
+from agentic_chaos.pytest_plugin.outcome import Outcome, outcome_after
+from agentic_chaos.pytest_plugin.result import CARRIER, IS_CHAOS, NO_CALL, ChaosResult
 from agentic_chaos.support.text import printable
 
 
@@ -12,7 +13,7 @@ class Summary:
     def __init__(self, report_dir: Path | None) -> None:
         self.report_dir = report_dir
         self.results: dict[str, ChaosResult] = {}  # by node id
-        self.failed_in: dict[str, str] = {}  # the phase, by node id
+        self.outcomes: dict[str, Outcome] = {}  # by node id
 
     def pytest_report_header(self) -> str:
         return "agentic-chaos: chaos markers enabled"
@@ -20,14 +21,16 @@ class Summary:
     def pytest_runtest_logreport(self, report: pytest.TestReport) -> None:
         if result := getattr(report, CARRIER, None):
             self.results[report.nodeid] = result
-        if phase := getattr(report, FAILED_IN, None):
-            self.failed_in.setdefault(report.nodeid, phase)
+        if getattr(report, IS_CHAOS, False):
+            # Another setup is a rerun, whose outcome is the one that counts.
+            earlier = None if report.when == "setup" else self.outcomes.get(report.nodeid)
+            self.outcomes[report.nodeid] = outcome_after(report, earlier)
 
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
         if self.report_dir and not session.config.option.collectonly:
             from agentic_chaos.pytest_plugin.pages import write_pages
 
-            write_pages(self.report_dir, self.results, self.failed_in)
+            write_pages(self.report_dir, self.results, self.outcomes)
 
     def pytest_terminal_summary(self, terminalreporter: pytest.TerminalReporter) -> None:
         terminalreporter.section("agentic-chaos")

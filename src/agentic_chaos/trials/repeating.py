@@ -10,7 +10,7 @@ from agentic_chaos.chaos.attempt import read_reply
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.contracts.base import Contract
 from agentic_chaos.contracts.results import ContractResult
-from agentic_chaos.export.schema import Repeat, Story
+from agentic_chaos.export.schema import Finding, Repeat, Story
 from agentic_chaos.models.report import ChaosReport
 from agentic_chaos.process.agent import Agent, Mode
 from agentic_chaos.process.launcher import Launcher
@@ -139,10 +139,11 @@ class Repeater:
             kinds=[symptom.kind for symptom in result.symptoms],
         )
         messages: Messages = {}
-        if report and summary.outcome in ("failed", "inconclusive"):
+        if report and report.run and summary.outcome in ("failed", "inconclusive"):
             transcriber = Transcriber(session.redactor)
             story, messages = story_of(result.finished, result.symptoms, transcriber)
             summary.story = Story(**story)
+            summary.findings = list(map(Finding.model_validate, report.run["findings"]))
         last_line = "".join(trace.stderr.strip().splitlines()[-1:])
         return RepeatResult(
             summary,

@@ -40,7 +40,7 @@ class Tally:
         if result.summary.number:
             self._stories += result.summary.story is not None
             if self._stories > _MAX_STORIES:
-                result.summary.story = None
+                result.summary.story, result.summary.findings = None, []
             else:
                 self._messages |= result.messages
             self._results.append(result._replace(report=None, messages={}))

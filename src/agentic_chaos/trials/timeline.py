@@ -14,6 +14,7 @@ from agentic_chaos.verdict.retries import predecessors
 # A report keeps this much of each trial: calls from its first fault on, and the end of its output.
 MAX_TIMELINE_ROWS = 24
 MAX_OUTPUT_CHARACTERS = 600
+_ROWS_BEFORE_A_REAL_FAULT = 12
 _BREAKS = {
     "timeout": "timed out",
     "dropped": "dropped",
@@ -57,8 +58,10 @@ def story_of(
 ) -> tuple[dict[str, Any], Messages]:
     """The fields of a trial's `Story`, and the messages that its timeline names."""
     trace, redactor = finished.trace, finished.session.redactor
-    first = 0 if whole else next((call.index for call in trace.calls if call.fault), 0)
-    shown = slice(first, None if whole else first + MAX_TIMELINE_ROWS)
+    hit = next((call.index for call in trace.calls if call.fault), 0)
+    # A replay's earlier calls are the clean run's.
+    first = 0 if whole else hit if replayed else max(0, hit - _ROWS_BEFORE_A_REAL_FAULT)
+    shown = slice(first, None if whole else hit + MAX_TIMELINE_ROWS)
     timeline = rows(finished, shown, replayed=replayed)
     show = redactor.text if whole else lambda text: end_of(text, redactor)
     story = {

@@ -85,7 +85,8 @@ class Transcriber:
         if heard == true or not (heard and true):
             return _kept(heard, redact), _kept([] if heard else true, redact)
         edits = [_parting(*pair) for pair in zip_longest(heard, true)]
-        return _kept(heard, redact, edits), _kept(true, redact, edits)
+        # The fault may have cut a secret in two, and no reply gave the half that is left.
+        return _kept(heard, self._redactor.sent, edits), _kept(true, redact, edits)
 
     def _remembered(
         self, key: Hashable, read: Callable[[], list[Message]], redact: Callable[[str], str]
