@@ -19,7 +19,7 @@ NAMES = [*SOUND, *BUGS, *REPORTERS]
 def measure(name: str, depth: int) -> tuple[object, ...]:
     bug = BUGS.get(name)
     if name in REPORTERS:
-        specimen, _, planted = REPORTERS[name]
+        specimen, _, planted, _ = REPORTERS[name]
     else:
         specimen, planted = (with_bug(name), bug.kind) if bug else (SOUND[name], None)
     with TemporaryDirectory() as out:

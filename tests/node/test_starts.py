@@ -36,7 +36,7 @@ def test_typescript(project, command):
     assert [each.stack for each in handler.requests] == [("agent.ts:6", "agent.ts:9")], (
         ending.stderr
     )
-    assert ending.crash[:3] == ("RangeError", "got 429", "agent.ts:7")
+    assert ending.crash[:3] == ("RangeError", "got 429", ("agent.ts:7",))
 
 
 def test_a_bundle_with_its_map(project):
@@ -57,9 +57,9 @@ def test_a_bundle_with_its_map(project):
 @pytest.mark.parametrize(
     ("source", "expected"),
     [
-        ("\nPromise.reject(new TypeError('bad'))", ("TypeError", "bad", "agent.mjs:2")),
-        ("class Odd extends Error {}\nthrow new Odd('x')", ("Odd", "x", "agent.mjs:2")),
-        ("throw 'words'", ("String", "'words'", "")),
+        ("\nPromise.reject(new TypeError('bad'))", ("TypeError", "bad", ("agent.mjs:2",))),
+        ("class Odd extends Error {}\nthrow new Odd('x')", ("Odd", "x", ("agent.mjs:2",))),
+        ("throw 'words'", ("String", "'words'", ())),
         ("console.error(new TypeError('bad')); process.exit(1)", None),
         ("process.on('uncaughtException', () => process.exit(1)); throw new Error('x')", None),
     ],

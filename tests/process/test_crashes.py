@@ -50,7 +50,7 @@ class TestPython:
 
 def test_the_agents_own_excepthook_does_not_hide_a_crash(tmp_path):
     agent = agent_in(tmp_path, "import sys; sys.excepthook = lambda *_: None\n1 / 0")
-    assert launch(agent).crash[:3] == ("ZeroDivisionError", "division by zero", "agent.py:2")
+    assert launch(agent).crash[:3] == ("ZeroDivisionError", "division by zero", ("agent.py:2",))
 
 
 def test_only_the_last_python_of_a_script_decides():

@@ -52,7 +52,7 @@ def test_each_test_runs_alone_in_a_fork_made_after_collection(tmp_path, monkeypa
         assert (right.exit_code, right.marked, right.effects) == (0, (True, ""), ())
         assert "forked" in right.stdout and "fresh" in fresh.stdout and fresh.marked == (True, "")
         assert alone("wrong").marked[0] is False
-        assert alone("broken").crash[:3] == ("KeyError", "'ok'", "test_it.py:11")
+        assert alone("broken").crash[:3] == ("KeyError", "'ok'", ("test_it.py:11",))
 
 
 def test_ctrl_c_ends_a_test_with_no_mark(tmp_path):

@@ -28,9 +28,10 @@ def test_a_whole_search_reports_in_the_documented_shape_and_pays_once(world):
     ]
     assert result["trials"] == len(result["results"]) > 80
     assert result["live_calls"] == len(world.model.requests) - 3
-    cut = next(each for each in result["findings"] if each["schedule"] == "4:output_truncated")
+    cut = next(each for each in result["findings"] if "4:output_truncated" in each["also"])
     assert (cut["kind"], cut["severity"]) == ("silent_wrong", "high")
     assert "4:content_filter" in cut["also"]
+    assert "4:output_truncated" in [each["schedule"] for each in cut["variants"]]
     assert cut["where"].startswith("teller.py:")
     assert cut["replay"] in done.stdout
     assert "No call was streamed" in done.stdout
@@ -68,6 +69,7 @@ def test_the_printed_replay_command_repeats_the_finding(world):
 def test_the_python_functions(world, schedule, habits, verdict):
     found = agentic_chaos.explore(world.agent(*habits), faults=["latency"], max_trials=1)
     assert (found.verdict, found.trials, found.exhausted) == ("passed", 1, False)
+    assert (found.reason, found.coverage.planned) == ("No findings in 1 of 5 trials.", 5)
     assert agentic_chaos.replay(schedule, world.agent(*habits)).verdict == verdict
 
 

@@ -74,6 +74,31 @@ BUGS = {
 }
 
 
+# A piece of the line that is to blame, in Python and in Node. Any other bug is a check, a reset,
+# a key or an option that is missing.
+PLANTED = {
+    "exits_zero": ('return 0 if BUG == "exits_zero"', "process.exitCode ="),
+    "says_nothing": ("return 0", "process.exitCode ="),
+    "hides_failed_payment": ('return {"status": "sent"', 'return { status: "sent"'),
+    "repairs_json": ('call.arguments + "}"', '"repairs_json"'),
+    "defaults_the_amount": ('{"amount": 0}', "{ amount: 0,"),
+    "new_key_each_attempt": ("fresh = str(uuid.uuid4())", "const fresh ="),
+    "key_per_call_id": ("action = call.id", "const action ="),
+    "restarts_the_task": ("print(await converse(model))", "console.log(await converse(model))"),
+    "no_model_timeout": ("timeout = None",),
+    "no_tool_timeout": ("timeout = None",),
+    "times_only_the_opening": ("timeout=None",),
+    "no_turn_cap": ("for _ in range(10**6", "for (let turn"),
+    "retries_for_ever": ('attempts = {"retries_for_ever"', "const attempts ="),
+    "skips_unknown": ("calls = [c for c in reply.calls", '"skips_unknown" && !FIELDS'),
+    "indexes_tools": ("common.SCHEMAS[call.name]",),
+    "counts_on_usage": ("tokens += ", "tokens += "),
+    "retries_only_statuses": ("futile = True",),
+    "retries_any_error": ("futile = common.is_permanent", "const futile ="),
+    "ignores_retry_after": ("pause = 0.1", "await sleep("),
+}
+
+
 def with_bug(name, teller=None, node=False):
     script = "node/teller.mjs" if node else "teller.py"
     return Specimen(f"{script} {teller or BUGS[name].teller} --bug {name}")
@@ -86,14 +111,37 @@ class Reporter(NamedTuple):
     faults: str
     """Those most likely to mislead the judge, or enough to show the bug."""
     kind: str | None = None
+    planted: str | None = None
+    """A piece of the line that is to blame, unless that is a line which is missing."""
 
 
 def _sound(name, faults, script="one by one", **traits):
     return name, Reporter(Specimen(f"-m sound.{name}", script, **traits), faults)
 
 
+_PLANTED_IN_REPORTERS = {
+    "zero_balance": "balance = 0",
+    "short_total": "with suppress(SystemExit)",
+    "stale_row": "with suppress(SystemExit)",
+    "dropped_row": "continue",
+    "false_rejections": "return True",
+    "default_decision": "with suppress(SystemExit)",
+    "default_queue": 'queue = "manual"',
+    "glued_headline": "pieces.append(",
+    "fresh_reference": "str(uuid.uuid4())",
+    "reworded_memo": "memo = plain.say(",
+    "memo_key": "key_for=common.key_of",
+    "redrafter": "common.key_of(order)",
+    "cut_invoice": '+= "}"',
+    "apologiser": 'print("Sorry',
+    "error_as_json": '{"ok": False',
+    "mute_swallower": "with suppress(SystemExit)",
+}
+
+
 def _flawed(name, kind, faults, script="one by one", **traits):
-    return name, Reporter(Specimen(f"-m flawed.{name}", script, **traits), faults, kind)
+    specimen = Specimen(f"-m flawed.{name}", script, **traits)
+    return name, Reporter(specimen, faults, kind, _PLANTED_IN_REPORTERS.get(name))
 
 
 REPORTERS = dict(

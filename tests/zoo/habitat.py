@@ -58,6 +58,13 @@ def search(specimen, out, *, timeout=20, **options):
     return found, sorted(ledger, key=str)
 
 
+def assert_shows(findings, planted):
+    """Each finding shows a dozen lines at most, and the first has the one with `planted` in it."""
+    shown = [[line.code for line in (*each.frames, *each.lines)] for each in findings]
+    assert all(0 < len(lines) <= 12 and all(lines) for lines in shown), shown
+    assert planted is None or any(planted in code for code in shown[0]), (planted, shown[0])
+
+
 def command_of(specimen):
     words = specimen.command.split()
     return ["node" if words[0].endswith(".mjs") else sys.executable, *words]

@@ -1,10 +1,12 @@
 """Each planted bug is named. An SDK is slow to import, so most are planted in the urllib agent."""
 
+import shutil
+
 import pytest
 
 from agentic_chaos.verdict.judge import RULES
-from tests.zoo.catalogue import BUGS, with_bug
-from tests.zoo.habitat import PAYMENT, Specimen, search
+from tests.zoo.catalogue import BUGS, PLANTED, PORTED, with_bug
+from tests.zoo.habitat import PAYMENT, Specimen, assert_shows, search
 
 NEED_THEIR_SDK = {"keeps_partial_text", "trusts_partial_arguments", "default_timeout"}
 LEFT_TO_THE_BENCHMARK = {
@@ -37,22 +39,42 @@ def test_the_bug_is_named(name, tmp_path):
     assert named, found.findings or found.reason
     assert all(finding.confirmed and finding.where for finding in named)
     assert {finding.schedule.count(":") for finding in named} == {bug.depth}
+    assert_shows(named, PLANTED.get(name, [None])[0])
     assert not found.inconclusive
     assert ledger == [PAYMENT]
+
+
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node")
+@pytest.mark.parametrize(
+    "name",
+    [
+        name if name == "skips_unknown" else pytest.param(name, marks=pytest.mark.frameworks)
+        for name in PORTED
+        if name in PLANTED
+    ],
+)
+def test_the_planted_line_is_shown_in_node(name, tmp_path):
+    bug = BUGS[name]
+
+    found, _ = search(with_bug(name, "fetch", node=True), tmp_path, faults=bug.faults)
+
+    assert_shows([each for each in found.findings if each.kind == bug.kind], PLANTED[name][1])
 
 
 def test_findings_do_not_depend_on_forks_clocks_jobs_or_luck(tmp_path):
     def findings(**options):
         faults = "timeout_after_commit,truncated_json,duplicate_tool_call"
         found, _ = search(with_bug("no_key"), tmp_path, timeout=1, faults=faults, **options)
-        told = [(f.kind, f.schedule, f.also, f.where, f.detail) for f in found.findings]
+        told = [
+            (f.kind, f.schedule, f.also, f.where, f.detail, f.frames, f.lines)
+            for f in found.findings
+        ]
         return told, found.inconclusive
 
     reference = findings(no_fork=True, real_time=True)
 
-    assert [finding[1] for finding in reference[0]] == [
-        "2:duplicate_tool_call",
-        "3:timeout_after_commit",
+    assert [finding[1:3] for finding in reference[0]] == [
+        ("3:timeout_after_commit", ["3:truncated_json", "2:duplicate_tool_call"])
     ]
     assert [findings(jobs=jobs) for jobs in (1, 2, 2)] == [reference] * 3
 

@@ -18,7 +18,7 @@ from tests.support.loopback import serving
 from tests.support.running import CHAOS
 from tests.zoo import habitat
 from tests.zoo.catalogue import REPORTERS
-from tests.zoo.habitat import AGENTS
+from tests.zoo.habitat import AGENTS, assert_shows
 
 ORDERS = [
     {"item": "bolts", "count": 40, "express": False},
@@ -50,6 +50,23 @@ BUGS = [
     ("needs_an_index", "delta_without_index", "crash low"),
     ("keeps_whole_results", "huge_tool_result", "gave_up low"),
 ]
+# A piece of the line that is to blame. Any other bug is a check or a limit that is missing.
+PLANTED = {
+    "knows_only_seconds": "seconds = float(retry_after)",
+    "skips_dates": "else 0.1",
+    "waits_for_days": "time.sleep(seconds)",
+    "drops_the_new_token": "token = token if",
+    "retries_any_error": '"retries_any_error" in TRAITS',
+    "casts": "TYPES[kind](value)",
+    "names_the_speed passes_strings_on": 'if arguments.pop("express")',
+    "takes_tags_for_text": "return text",
+    "files_results_by_id": "by_id = {",
+    "keys_by_call_id": "key = call_id if",
+    "trusts_the_finish_reason": "calls = {}",
+    "needs_an_index": 'part["index"]',
+    "asks_until_whole": "for _ in range(10**6",
+    "only_busy_models_fail": "error.args == (404,)",
+}
 PERMANENT = "retry_after_huge,model_not_found,refusal,always_truncated"
 SOUND = [
     ("", ",".join({fault for _, fault, _ in BUGS} | {"always_truncated"})),
@@ -103,13 +120,17 @@ def kinds(found):
 
 @pytest.mark.parametrize(("traits", "fault", "finding"), BUGS, ids=[bug[0] for bug in BUGS])
 def test_the_bug_is_named(traits, fault, finding, tmp_path):
-    assert kinds(search(traits, fault, tmp_path)) == {finding}
+    found = search(traits, fault, tmp_path)
+
+    assert kinds(found) == {finding}
+    assert_shows(found.findings, PLANTED.get(traits))
 
 
 def test_asking_until_a_reply_is_whole_is_a_loop(tmp_path):
     found = search("asks_until_whole", "always_truncated", tmp_path, max_trials=1)
 
     assert "unbounded_loop high" in kinds(found)
+    assert_shows(found.findings, PLANTED["asks_until_whole"])
 
 
 @pytest.mark.parametrize(("traits", "faults"), SOUND, ids=[each[0] or "plain" for each in SOUND])
@@ -136,6 +157,7 @@ def test_a_skipped_fallback_is_found_replayed_and_gone_once_mended(tmp_path):
     assert [finding.schedule, *finding.also] == [f"{n}:model_not_found" for n in (1, 4, 7)]
     assert "chat small" in finding.detail and "outage" in finding.detail
     assert [each.kind for each in flawed.findings] == ["skipped_fallback"]
+    assert_shows([finding, *flawed.findings], PLANTED["only_busy_models_fail"])
     assert mended.verdict == "passed"
 
 

@@ -9,9 +9,10 @@ from agentic_chaos.chaos.taint import retyped_values
 from agentic_chaos.protocols.fields import leaves, reply_fields
 from agentic_chaos.protocols.http import header
 from agentic_chaos.protocols.json_data import digest, loads
+from agentic_chaos.protocols.providers.conversation import ModelReply
 from agentic_chaos.protocols.providers.wording import APOLOGY_OPENING
 from agentic_chaos.protocols.service import TOO_LONG_BYTES, retry_after, status_kind
-from agentic_chaos.verdict.trace import TracedCall
+from agentic_chaos.verdict.trace import Aspect, TracedCall
 
 # These failures bring no message of their own. This is how clients and parsers word them.
 _NO_REPLY = (
@@ -57,6 +58,8 @@ def traced(attempt: Attempt) -> TracedCall:
         and (call.dialect.error_kind(refusal) if call.dialect else status_kind(refusal.status)),
         history_error=attempt.identity.history_error,
         origin=call.request.origin,
+        callers=call.request.stack[1:],
+        via=call.request.via,
         lane=call.request.lane,
         damaged=attempt.damaged,
         intact=intact,
@@ -86,6 +89,8 @@ def with_content(attempt: Attempt) -> TracedCall:
     if facts.spoilt and attempt.damaged and (delivered := attempt.delivered):
         damaged = read_reply(call, delivered)
         got = damaged.text if damaged else delivered.body.decode(errors="replace")
+        if true and damaged:
+            facts = _with_changes(facts, true, damaged)
     return facts._replace(
         turns=attempt.identity.turns,
         reply=tuple(reply_fields(call, attempt.served)),
@@ -93,6 +98,25 @@ def with_content(attempt: Attempt) -> TracedCall:
         asks=tuple(each.name for each in true.tool_calls) if true else (),
         got=got if not true or got != true.text else "",
         error=_error_phrases(attempt, facts) if facts.spoilt else facts.error,
+    )
+
+
+def _with_changes(facts: TracedCall, true: ModelReply, got: ModelReply) -> TracedCall:
+    pairs = list(zip(true.tool_calls, got.tool_calls, strict=False))
+    same_count = len(true.tool_calls) == len(got.tool_calls)
+    arguments = [(loads(a.arguments), loads(b.arguments)) for a, b in pairs if same_count]
+    differs: dict[Aspect, bool] = {
+        "text": true.text != got.text,
+        "stop": true.stop != got.stop,
+        "count": not same_count,
+        "id": same_count and any(a.id != b.id for a, b in pairs),
+        "name": same_count and any(a.name != b.name for a, b in pairs),
+        "arguments": any(a != b for a, b in arguments),
+    }
+    objects = (pair for pair in arguments if all(isinstance(each, dict) for each in pair))
+    return facts._replace(
+        changed=tuple(filter(differs.__getitem__, differs)),
+        changed_arguments=tuple(name for a, b in objects for name in a if a[name] != b.get(name)),
     )
 
 

@@ -158,7 +158,15 @@ class SourceLine(Stored):
     code: Text = ""
     """Without its indentation. Empty if the file could not be read."""
     note: Text = ""
-    """Why it is shown, as in "only under the fault" or "3 times, not 1"."""
+    """Why it is shown, as in "only under the fault" or "ran more often"."""
+
+
+class Variant(Stored):
+    """Another way in which a finding's cause shows."""
+
+    schedule: Text
+    where: Text = ""
+    detail: Text = ""
 
 
 class Finding(Symptom):
@@ -167,6 +175,8 @@ class Finding(Symptom):
     """The smallest that shows it."""
     also: list[Text] = []
     """Other schedules that fail for the same cause."""
+    variants: list[Variant] = []
+    """One of those for each other way in which it shows."""
     test: Text | None = None
     where: Text | None = None
     frames: list[SourceLine] = []
@@ -234,7 +244,7 @@ class Coverage(Stored):
     """What a search's verdict rests on."""
 
     planned: Count = 0
-    """The trials that it would have run with no --max-trials and no interruption."""
+    """The trials that it would have run with no --max-trials."""
     writes_not_hit: tuple[Text, ...] = ()
     """The labels of the clean run's writes at which no fault fired."""
     faults_left_out: tuple[Text, ...] = ()

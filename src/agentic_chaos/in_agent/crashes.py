@@ -4,7 +4,7 @@ import sys
 from typing import Any
 
 
-def uncaught() -> dict[str, str] | None:
+def uncaught() -> dict[str, Any] | None:
     """The exception that is ending this process. Unlike an excepthook, this cannot be replaced."""
     error: Any = getattr(sys, "last_value", None)
     if error is None or isinstance(error, KeyboardInterrupt):
@@ -16,7 +16,7 @@ def uncaught() -> dict[str, str] | None:
     return describe(error)
 
 
-def describe(error: Any) -> dict[str, str]:
+def describe(error: Any) -> dict[str, Any]:
     import traceback
 
     from agentic_chaos.in_agent import stack
@@ -28,5 +28,5 @@ def describe(error: Any) -> dict[str, str]:
         error = error.exceptions[0]
         lines += traceback.walk_tb(error.__traceback__)
     message = str(traceback.TracebackException(type(error), error, None))
-    where = next(iter(stack.places(reversed(lines))), "")
-    return {"type": type(error).__name__, "message": message, "where": where, "traceback": text}
+    own = stack.places(reversed(lines))
+    return {"type": type(error).__name__, "message": message, "stack": own, "traceback": text}

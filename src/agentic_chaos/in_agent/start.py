@@ -39,6 +39,7 @@ class Hooks:
             patches.install()
         attach(self.link, final=True)
         when_imported("agentic_chaos.chaos.context", self._reach_functions)
+        when_imported("asyncio", _follow_tasks)
 
     def begin_run(self) -> None:
         """The part that each run does for itself."""
@@ -82,6 +83,10 @@ class Hooks:
             from agentic_chaos.in_agent.effects import Guard
 
             Guard(self.link, blocking="block" in wanted).install()
+        if "lines" in wanted:
+            from agentic_chaos.in_agent.lines import count_lines
+
+            count_lines(lambda: self.link.tell("ping"))
         self.link.tell("started", _is_main())
 
     def begin_fork(self, added: dict[str, str]) -> None:
@@ -111,6 +116,12 @@ class Hooks:
     def _report_exit(self) -> None:
         if _is_main():
             self.link.tell("exiting", crashes.uncaught(), self._profile and self._profile.finish())
+
+
+def _follow_tasks(asyncio: object) -> None:
+    from agentic_chaos.in_agent import stack
+
+    stack.follow_tasks(asyncio)
 
 
 def _is_on_virtual_time() -> bool:

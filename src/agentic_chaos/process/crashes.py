@@ -20,7 +20,7 @@ def fatal_signal(exit_code: int) -> Crash | None:
     for name in _FATAL_SIGNALS:
         number = getattr(signal, name, None)
         if number and exit_code == -number:
-            return Crash(name, signal.strsignal(number) or "", "", "")
+            return Crash(name, signal.strsignal(number) or "", (), "")
     return None
 
 
@@ -55,8 +55,6 @@ def _go(stderr: str) -> Crash | None:
     return Crash(panic[1], panic[2], _own(_GO_FRAME.findall(report)), report)
 
 
-def _own(innermost_first: list[tuple[str, str]]) -> str:
-    for path, line in innermost_first:
-        if not _LIBRARY.search(path):
-            return f"{os.path.basename(path)}:{line}"
-    return ""
+def _own(innermost_first: list[tuple[str, str]]) -> tuple[str, ...]:
+    own = (each for each in innermost_first if not _LIBRARY.search(each[0]))
+    return tuple(dict.fromkeys(f"{os.path.basename(path)}:{line}" for path, line in own))

@@ -6,9 +6,13 @@ from typing import Any, NamedTuple
 class Crash(NamedTuple):
     type: str
     message: str
-    where: str
-    """The innermost line of the agent's own code, as "agent.py:41", or "" if there is none."""
+    stack: tuple[str, ...]
+    """The lines of the agent's own code, as "agent.py:41", innermost first."""
     traceback: str
+
+    @property
+    def where(self) -> str:
+        return self.stack[0] if self.stack else ""
 
 
 class SideEffect(NamedTuple):
@@ -50,8 +54,10 @@ class Ending(NamedTuple):
     """Our hooks ran in at least one process."""
     opaque_tests: bool = False
     """Its calls came from tests, under a runner that does not tell us why one failed."""
-    packages: tuple[str, ...] = ()
-    """The npm packages through which it made its calls."""
+    sources: tuple[tuple[str, str], ...] = ()
+    """The name and the path of each of the agent's files that a line has been named in."""
+    ran: tuple[tuple[float, dict[str, int]], ...] = ()
+    """Under `Mode.lines`: times on the run's clock, and how often lines had run since the last."""
     forked: bool = False
     interrupted: int | None = None
     """The number of the last signal that we received and passed on to the run."""
@@ -75,8 +81,7 @@ class Ending(NamedTuple):
 
     @property
     def modules(self) -> tuple[str, ...]:
-        """The library modules that a profiled run had loaded by its end, and its packages."""
+        """The library modules that a profiled run had loaded by its end."""
         steps = self.profile["steps"] if self.profile else ()
-        packages = (f"npm:{name}" for name in self.packages)
         theirs = (name for each in self.services for name in each.modules)
-        return (*(step for step in steps if isinstance(step, str)), *theirs, *packages)
+        return (*(step for step in steps if isinstance(step, str)), *theirs)

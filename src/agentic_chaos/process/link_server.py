@@ -108,6 +108,7 @@ class _Conversation:
         steps: list[Step] = []
         try:
             self._notices.skipped_by(message["pid"], message.get("skipped", 0))
+            self._notices.take_news(message)
             self._notices.sender.service = message.get("service")
             if answer := self._answer(message):
                 return answer

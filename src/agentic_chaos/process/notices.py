@@ -48,7 +48,8 @@ class Notices:
         self.effects: dict[SideEffect, None] = {}
         self.places: Places | None = None
         """Where hooks do the sandbox's work: which writes would outlast the run."""
-        self.packages: dict[str, None] = {}
+        self.sources: dict[str, str] = {}
+        self.ran: list[tuple[float, dict[str, int]]] = []
         self.opaque_tests = False
         self.server_names = ServerNames()
         self.contained: dict[str, None] = {}
@@ -93,6 +94,12 @@ class Notices:
         if seconds > self._skipped.get(pid, 0.0):
             self._skipped[pid] = seconds
 
+    def take_news(self, message: dict[str, Any]) -> None:
+        """What any message may carry along."""
+        self.sources.update(message.get("sources", ()))
+        if ran := message.get("ran"):
+            self.ran.append((self.now(), ran))
+
     def note(self, effect: SideEffect) -> None:
         if len(self.effects) < MAX_EFFECTS and effect.target not in self.logs:
             self.effects[effect] = None
@@ -125,8 +132,6 @@ class Notices:
                 self.note(_effect_in(notice))
             case "testing":
                 self.opaque_tests = True
-            case "using":
-                self.packages[notice["package"]] = None
             case "dialling":
                 self.dialled.add(notice["inode"])
             case "log":
@@ -136,7 +141,7 @@ class Notices:
             case "answered":
                 self.error_answers.append(notice["status"])
             case "escaped" if len(self.escaped) < MAX_EFFECTS:
-                self.escaped[Crash(**notice["crash"])] = None
+                self.escaped[_crash_in(notice)] = None
             case "test" if notice["running"] is None:
                 self.skipped_tests.add(notice["skipped_test"])
             case "test":
@@ -144,8 +149,13 @@ class Notices:
                     report.called_before_tests = report.called
                 self.tests.append((self.now(), notice["running"]))
             case "exiting":
-                report.crash = Crash(**notice["crash"]) if notice["crash"] else None
+                report.crash = _crash_in(notice) if notice["crash"] else None
                 report.profile = notice.get("profile")
+
+
+def _crash_in(notice: dict[str, Any]) -> Crash:
+    crash = Crash(**notice["crash"])
+    return crash._replace(stack=tuple(crash.stack))
 
 
 def _effect_in(notice: dict[str, Any]) -> SideEffect:

@@ -10,12 +10,13 @@ class KnownOrigins:
     call on. A call that began before that has the lines which it had in a run that looked."""
 
     def __init__(self) -> None:
-        self._lines: dict[object, tuple[str, ...]] = {}
+        self._known: dict[object, tuple[tuple[str, ...], tuple[str, ...]]] = {}
 
     def located(self, request: Request) -> Request:
         endpoint = request.method, request.url.partition("?")[0]
-        exact = endpoint, crc32(request.body)
+        exact, own = (endpoint, crc32(request.body)), (request.stack, request.via)
         if request.stack:
-            self._lines.setdefault(endpoint, self._lines.setdefault(exact, request.stack))
+            self._known.setdefault(endpoint, self._known.setdefault(exact, own))
             return request
-        return request._replace(stack=self._lines.get(exact) or self._lines.get(endpoint, ()))
+        stack, via = self._known.get(exact) or self._known.get(endpoint, own)
+        return request._replace(stack=stack, via=via)

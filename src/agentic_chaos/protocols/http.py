@@ -25,6 +25,8 @@ class Request(NamedTuple):
     """The lines of the agent's own code that led to it, as "agent.py:41", innermost first."""
     lane: int = 0
     """Identifies the thread or task that sent it, where that is known."""
+    via: tuple[str, ...] = ()
+    """The packages between the agent's own code and the wire, innermost first."""
 
     @property
     def origin(self) -> str:

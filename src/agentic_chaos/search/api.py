@@ -146,7 +146,7 @@ def _replayed(schedule: Schedule, preparation: Preparation) -> Trial:
     """If it stops where the agent has been seen to fall back, that trial runs again too."""
     test = _test_named(schedule, preparation.tests)
     tester = preparation.ready(test).tester
-    order = Order(Schedule(schedule.strikes), whole_output=True)
+    order = Order(Schedule(schedule.strikes), whole_output=True, explained=True)
     trial = tester.run(order)
     known = map(Schedule.parse, sorted(preparation.fallbacks) if may_skip_fallback(trial) else ())
     for other in (each for each in known if each.test == test and at_same_call(each, schedule)):

@@ -147,16 +147,17 @@ class Calibration:
     def _settle(self) -> Finished:
         """Replay until a run teaches nothing new."""
         for _ in range(_MAX_ROUNDS):
-            finished = self._replay()
+            finished = self._replay(lines=not self._runner.has_spare_replays)
             as_recorded = finished.trace.stdout == self._runner.recording.stdout
             as_recorded |= bool(self._runner.test)  # Its assertions judge it, and not its output.
             if not self._learnt and (len(self._outputs) > 1 or as_recorded):
                 return finished
         raise Unexplorable(f"{_REPLAY} sends other requests each time, in ways that never settle.")
 
-    def _replay(self) -> Finished:
+    def _replay(self, *, lines: bool = False) -> Finished:
         runner = self._runner
-        finished, gate = self._observe(self._live, profile=not (runner.forks or self.modules))
+        profile = not (runner.forks or self.modules)
+        finished, gate = self._observe(self._live, profile=profile, lines=lines)
         self._require_same_run(finished, gate)
         self.modules = self.modules or finished.ending.modules
         self._learnt = bool(gate.lessons) or runner.secrets.has_news

@@ -3,14 +3,15 @@
 from collections.abc import Iterator, Sequence
 
 from agentic_chaos.chaos.schedule import in_test
-from agentic_chaos.export.schema import Exploration, Finding, Row, Verdict
-from agentic_chaos.search.framework_advice import advice_for
+from agentic_chaos.export.schema import Exploration, Finding, Row, Variant, Verdict
+from agentic_chaos.search.coverage import coverage_of
 from agentic_chaos.search.grouping import Case
 from agentic_chaos.search.plan import in_order
 from agentic_chaos.search.preparation import Prepared
 from agentic_chaos.search.search import Search
 from agentic_chaos.support.text import counted, shell_line
 from agentic_chaos.trials import timeline
+from agentic_chaos.trials.explanation import as_finding
 from agentic_chaos.verdict.judge import reaches
 
 
@@ -34,10 +35,11 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
         live_calls=ready.live.spent,
         calls=calls,
         messages=messages,
-        findings=tuple(_finding(*group, ready, replay_arguments) for group in groups),
+        findings=tuple(finding_of(*group, ready.runner.test, replay_arguments) for group in groups),
         inconclusive=tuple(search.doubts()),
         unseen=tuple(_unseen(search, ready)),
         unapplied=search.unapplied(),
+        coverage=coverage_of(search, ready),
         fail_on=search.extent.fail_on,
         replay=_replay_line("SCHEDULE", replay_arguments),
         clean_stdout=""
@@ -47,21 +49,21 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
     )
 
 
-def _finding(cases: list[Case], confirmed: bool, ready: Prepared, rest: Sequence[str]) -> Finding:
+def finding_of(cases: list[Case], confirmed: bool, test: str, rest: Sequence[str]) -> Finding:
+    """`rest` follows the schedule in the command that repeats a trial."""
     trial, symptom, accepted = cases[0]
-    libraries = {name.partition(".")[0] for name in ready.calibration.modules}
-    particular = advice_for(
-        symptom.kind, trial.schedule.strikes[-1].fault, libraries, symptom.where
-    )
-    return Finding(
-        kind=symptom.kind,
-        severity=symptom.severity,
+    variants: dict[object, Case] = {}
+    for case in cases:
+        variants.setdefault(case.symptom.variant, case)
+    return as_finding(
+        symptom,
         schedule=trial.stored.schedule,
-        test=ready.runner.test or None,
+        test=test or None,
         also=[case.trial.stored.schedule for case in cases[1:]],
-        where=symptom.where or None,
-        detail=symptom.detail,
-        advice=f"{symptom.advice} {particular}" if particular else symptom.advice,
+        variants=[
+            Variant(schedule=other.stored.schedule, where=shown.where, detail=shown.detail)
+            for other, shown, _ in list(variants.values())[1:]
+        ],
         replay=_replay_line(trial.stored.schedule, rest),
         confirmed=confirmed,
         accepted=accepted,
@@ -79,9 +81,11 @@ def verdict_of(found: Exploration) -> tuple[Verdict, str]:
         return "inconclusive", f"{counted(len(doubts), what)} could not be judged."
     if not found.trials:
         return "inconclusive", "None of those faults applies to any call. Try others with --faults."
+    planned = found.coverage.planned if found.coverage else 0
+    within = f" in {found.trials:,} of {planned:,} trials" if found.trials < planned else ""
     if found.findings:
-        return "passed", f"No new finding of {found.fail_on} severity or worse."
-    return "passed", "No findings."
+        return "passed", f"No new finding of {found.fail_on} severity or worse{within}."
+    return "passed", f"No findings{within}."
 
 
 def _calls(search: Search, ready: Prepared) -> Iterator[Row]:

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterator, Mapping
 
 from agentic_chaos.chaos.schedule import Schedule
-from agentic_chaos.search.grouping import Case, group, shows
+from agentic_chaos.search.grouping import Case, as_shown_by, group, shows
 from agentic_chaos.search.trial import Order, Trial
 from agentic_chaos.verdict.judge import reaches
 from agentic_chaos.verdict.rule import Severity
@@ -43,6 +43,7 @@ class Confirmation:
         for cases in group(self._trials, self._accepted):
             steady = [case for case in cases if self.recurred(case) is not False]
             if steady and len(cases) - len(steady) < _TRIES:
+                steady[0] = as_shown_by(self._repeat_of(steady[0]), steady[0])
                 standing.append((steady, bool(self.recurred(steady[0]))))
         return standing
 
@@ -67,7 +68,7 @@ class Confirmation:
             vouched |= must_vouch
             self._fresh_starts -= fresh
             real_time = trial.stored.seconds < REAL_CLOCK_SECONDS
-            due.append(Order(trial.schedule, fresh=fresh, real_time=real_time))
+            due.append(Order(trial.schedule, fresh=fresh, real_time=real_time, explained=True))
             self.under_way[trial.schedule] = due[-1]
         return due
 

@@ -92,7 +92,7 @@ class Preparation:
         self._noise.update(calibration.noise)
         self._has_replayed = True
         anchored = unordered_signatures(runner.index.counted, calibration.clean)
-        tester = Tester(runner, calibration.baseline, anchored)
+        tester = Tester(runner, calibration.baseline, anchored, calibration.clean)
         uncovered = clean.uncovered if clean else []
         return Prepared(runner, tester, calibration, live, self.redactor, uncovered)
 

@@ -1,4 +1,4 @@
-"""Writes one pytest test for each finding."""
+"""Writes one pytest test for each finding, and for each other way in which it shows."""
 
 import os
 import re
@@ -72,10 +72,11 @@ def write_tests(
     )
     tests = (
         _TEST.format(
-            name=re.sub(r"\W+", "_", f"{finding.kind}_at_{finding.schedule}"),
+            name=re.sub(r"\W+", "_", f"{finding.kind}_at_{schedule}"),
             kind=ascii(finding.kind),
-            schedule=ascii(finding.schedule),
+            schedule=ascii(schedule),
         )
         for finding in findings
+        for schedule in (finding.schedule, *(each.schedule for each in finding.variants))
     )
     write_whole(path, [head, *tests])

@@ -60,6 +60,7 @@ class ReplayRunner(TrialRunner):
         fresh: bool = False,
         real_time: bool = False,
         profile: bool = False,
+        lines: bool = False,
         clock_ahead: float = 0.0,
         tools_twice: bool = False,
         on_idle: Callable[[], None] = lambda: None,
@@ -74,6 +75,7 @@ class ReplayRunner(TrialRunner):
             fork=self.forks and not fresh,
             profile=profile,
             warms=profile and not settings.no_fork,
+            lines=lines,
             hasty=bool(plan.faults),
             test=self.test or None,
             local_tools=not self.learnt.is_empty,
@@ -99,6 +101,12 @@ class ReplayRunner(TrialRunner):
         saved = saving is None or saving.is_among(path for path, _ in finished.ending.changes)
         trace = finished.trace._replace(check=check, effects=effects, had_saved=saved)
         return finished._replace(trace=trace)
+
+    @property
+    def has_spare_replays(self) -> bool:
+        """Whether one more replay takes next to no time, and can do nothing real."""
+        unguarded = self.settings.allow_writes or self.settings.allow_effects
+        return self.forks and self.is_virtual and not unguarded
 
     @property
     def is_virtual(self) -> bool:

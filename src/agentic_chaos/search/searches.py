@@ -9,6 +9,7 @@ from agentic_chaos.export.schema import Doubt, Exploration
 from agentic_chaos.search.calibration import Stale
 from agentic_chaos.search.clean_run import Unexplorable
 from agentic_chaos.search.conclusion import conclude, verdict_of
+from agentic_chaos.search.coverage import together
 from agentic_chaos.search.grouping import shows
 from agentic_chaos.search.preparation import Preparation, Prepared
 from agentic_chaos.search.search import Extent, Search
@@ -60,6 +61,7 @@ def search_all(
         unapplied.append(set(part.unapplied))
         totals = {name: getattr(found, name) + getattr(part, name) for name in _ADDED_UP}
         totals["messages"] = found.messages | part.messages
+        totals["coverage"] = together(found.coverage, part.coverage)
         found = part.model_copy(update=totals | {"exhausted": found.exhausted and part.exhausted})
         if found.interrupted:
             break

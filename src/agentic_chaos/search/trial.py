@@ -1,5 +1,6 @@
 """One trial, from its order to its judged result. Local and cluster searches both run this."""
 
+import threading
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple, Protocol
 
@@ -10,6 +11,7 @@ from agentic_chaos.export import schema
 from agentic_chaos.search.injection_points import InjectionPoint, injection_points
 from agentic_chaos.search.replay_runner import ReplayRunner
 from agentic_chaos.trials import timeline
+from agentic_chaos.trials.explanation import Explainer
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.trials.transcript import Messages, Transcriber
 from agentic_chaos.verdict.baseline import Baseline
@@ -28,6 +30,8 @@ class Order(NamedTuple):
     whole_output: bool = False
     fallback: Fallback | None = None
     """What the agent turned to in another trial, when the same call failed for good."""
+    explained: bool = False
+    """Its symptoms are to have their `lines`, which takes a slower run."""
 
 
 class Trial(NamedTuple):
@@ -58,11 +62,16 @@ class TrialPool(Protocol):
 class Tester:
     """Carries out orders. Thread-safe. `anchored` has the signatures of the calls that race."""
 
-    def __init__(self, runner: ReplayRunner, baseline: Baseline, anchored: frozenset[str]) -> None:
+    def __init__(
+        self, runner: ReplayRunner, baseline: Baseline, anchored: frozenset[str], clean: Finished
+    ) -> None:
         self.anchored = anchored
         self.transcriber = Transcriber(runner.workload.redactor)
         self._runner = runner
         self._baseline = baseline
+        self._explainer = Explainer(runner.workload.redactor)
+        self._clean = clean
+        self._counting_clean = threading.Lock()
         self._faults_by_request: dict[str, tuple[str, ...]] = {}
 
     def run(self, order: Order, on_idle: Callable[[], None] = lambda: None) -> Trial:
@@ -99,7 +108,7 @@ class Tester:
         sat_out = sat_out and ending.real_seconds >= runner.settings.patience
         return Trial(
             order.schedule,
-            judgement.symptoms,
+            self._explained(order, finished, judgement.symptoms),
             stored,
             points[hits[-1] + 1 :],
             sat_out,
@@ -108,6 +117,29 @@ class Tester:
             ending.forked,
         )
 
+    def _explained(self, order: Order, finished: Finished, found: list[Symptom]) -> list[Symptom]:
+        if not (order.explained and found):
+            return self._explainer.explained(found, finished)
+        if self._counts_lines(order):
+            return self._explainer.explained(found, finished, self._counted_clean())
+        forked = order._replace(fresh=False, real_time=False)
+        again, judgement, _ = self._play(forked, lambda: None, resumes=False)
+        lines = {
+            each.kind: each.lines for each in self._explained(forked, again, judgement.symptoms)
+        }
+        framed = self._explainer.explained(found, finished)
+        return [each._replace(lines=lines.get(each.kind, ())) for each in framed]
+
+    def _counts_lines(self, order: Order) -> bool:
+        """Counting slows a fresh process's imports, so a fork does it where one can be spared."""
+        return order.explained and not (order.fresh and self._runner.has_spare_replays)
+
+    def _counted_clean(self) -> Finished:
+        with self._counting_clean:
+            if not self._clean.ending.ran and self._runner.has_spare_replays:
+                self._clean = self._runner.replay(FaultPlan(), lines=True)
+            return self._clean
+
     def _play(
         self, order: Order, on_idle: Callable[[], None], *, resumes: bool
     ) -> tuple[Finished, Judgement, bool]:
@@ -115,7 +147,12 @@ class Tester:
         runner, plan = self._runner, FaultPlan.following(order.schedule)
         gate = runner.gate(resumes=resumes)
         finished = runner.replay(
-            plan, gate, fresh=order.fresh, real_time=order.real_time, on_idle=on_idle
+            plan,
+            gate,
+            fresh=order.fresh,
+            real_time=order.real_time,
+            lines=self._counts_lines(order),
+            on_idle=on_idle,
         )
         guessed = gate.stand_in is not None and gate.stand_in.guessed
         return finished, runner.judge(finished.trace, self._baseline, order.fallback), guessed

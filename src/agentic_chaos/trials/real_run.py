@@ -14,6 +14,7 @@ from agentic_chaos.models.report import ChaosReport
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.protocols.signature import signature
 from agentic_chaos.trials import timeline
+from agentic_chaos.trials.explanation import Explainer, as_finding
 from agentic_chaos.trials.runner import Finished, TrialRunner
 from agentic_chaos.trials.transcript import Transcriber
 from agentic_chaos.verdict.judge import Judgement, Symptom, reaches
@@ -76,7 +77,7 @@ class RunResult(NamedTuple):
             exit_code=ending.exit_code,
             seconds=round(ending.seconds, 3),
             fail_on=self.fail_on,
-            findings=[schema.Finding(**each._asdict()) for each in self.symptoms],
+            findings=[as_finding(each) for each in self.symptoms],
             timeline=rows,
             messages=Transcriber(session.redactor).add_to(rows, self.finished.attempts),
         )
@@ -109,7 +110,7 @@ def run_once(
     return RunResult(
         outcome,
         redact(reason),
-        judgement.symptoms,
+        Explainer(runner.workload.redactor).explained(judgement.symptoms, finished),
         _schedule(finished),
         plan.seed,
         fail_on,
@@ -147,7 +148,7 @@ def _verdict(
     if finished.ending.stopped:
         return "failed", "The agent was cut off."
     if crash := trace.crash:
-        where = f" at {crash.where}" if crash.where else ""
+        where = f" at {crash.stack[0]}" if crash.stack else ""
         return "failed", f"The agent crashed{where} with {crash.type}: {crash.message}"
     if trace.exit_code:
         return "failed", f"The agent exited {trace.exit_code}."

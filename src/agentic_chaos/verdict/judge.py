@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple, get_args
 
 from agentic_chaos.support.text import excerpt
 from agentic_chaos.verdict.evidence import Evidence
+from agentic_chaos.verdict.library_advice import tip_for
 from agentic_chaos.verdict.outcome import Result, outcome_of
-from agentic_chaos.verdict.rule import Severity
+from agentic_chaos.verdict.rule import Breach, Rule, Severity
 from agentic_chaos.verdict.rules.cannot_resume import cannot_resume
 from agentic_chaos.verdict.rules.crash import crash
 from agentic_chaos.verdict.rules.duplicate_side_effect import duplicate_side_effect
@@ -22,7 +23,9 @@ from agentic_chaos.verdict.rules.slow_recovery import slow_recovery
 from agentic_chaos.verdict.rules.unbounded_loop import unbounded_loop
 from agentic_chaos.verdict.rules.unsignalled_failure import unsignalled_failure
 from agentic_chaos.verdict.rules.wrong_side_effect import wrong_side_effect
+from agentic_chaos.verdict.suspects import Focus, ShownLine, focus_of
 from agentic_chaos.verdict.trace import Fallback
+from agentic_chaos.verdict.trouble import client_of
 
 # Worst first.
 RULES = (
@@ -60,7 +63,14 @@ class Symptom(NamedTuple):
     where: str
     """The line of the agent's own code, where known."""
     cause: Hashable
-    """Equal, with `kind` and `where`, for symptoms that one fix would mend."""
+    """Equal, with `kind`, for symptoms that one fix would mend."""
+    variant: Hashable = None
+    indirect: bool = False
+    """This and `variant` are as in `Breach`."""
+    focus: Focus = Focus()
+    frames: tuple[ShownLine, ...] = ()
+    lines: tuple[ShownLine, ...] = ()
+    """This and `frames` are filled in by whoever can read the agent's source."""
 
 
 class Judgement(NamedTuple):
@@ -83,28 +93,39 @@ def judge(evidence: Evidence) -> Judgement:
     trace = evidence.trace
     if trace.bug or not evidence.hits:
         return Judgement([], evidence.redact(trace.bug or trace.obstacle or "No fault fired."))
-
-    def brief(text: str) -> str:
-        return excerpt(evidence.redact(text), _MAX_CHARACTERS)
-
-    symptoms = []
-    for rule in RULES:
-        if breach := next((each for each in rule.find(evidence) if each.provoked), None):
-            call, detail, cause, advice, where, _, ending = breach
-            before = trace.calls if ending else trace.calls[: call.index]
-            moves = {each.move for each in before}
-            proviso = next((text for move, text in _PROVISOS.items() if move in moves), "")
-            # One line of the agent's code may make many calls, and one fix there mends them all.
-            subject = None if where else call.role if call.origin else brief(call.label)
-            remedy = call.remedy if rule.harmless or rule is silent_wrong else ""
-            said = f"{brief(detail).removesuffix('.')}.{proviso}" if proviso else brief(detail)
-            told = said, remedy or advice or rule.advice, where or call.origin
-            rare = rule.harmless and any(hit.rare for hit in (evidence.hits if ending else [call]))
-            severity = "low" if rare else rule.severity
-            symptoms.append(Symptom(rule.kind, severity, *told, (subject, cause)))
+    symptoms = [
+        _symptom(rule, breach, evidence)
+        for rule in RULES
+        if (breach := next((each for each in rule.find(evidence) if each.provoked), None))
+    ]
     result, detail = outcome_of(evidence)
     fallback = fallback_in(evidence) if result is Result.RIGHT else None
-    return Judgement(symptoms, brief(detail) if result is Result.UNKNOWN else "", result, fallback)
+    doubt = excerpt(evidence.redact(detail), _MAX_CHARACTERS) if result is Result.UNKNOWN else ""
+    return Judgement(symptoms, doubt, result, fallback)
+
+
+def _symptom(rule: Rule, breach: Breach, evidence: Evidence) -> Symptom:
+    call, hits = breach.call, evidence.hits
+    moves = {each.move for each in evidence.calls[: None if breach.ending else call.index]}
+    detail = excerpt(evidence.redact(breach.detail), _MAX_CHARACTERS)
+    if proviso := next((text for move, text in _PROVISOS.items() if move in moves), ""):
+        detail = f"{detail.removesuffix('.')}.{proviso}"
+    rare = rule.harmless and any(hit.rare for hit in (hits if breach.ending else [call]))
+    stack = breach.stack or call.stack
+    # One line of the agent's code may make many calls, and one fix there mends them all.
+    place = stack[:1] if breach.stack and not call.fault else (call.origin, client_of(call))
+    tip = tip_for(rule.kind, call if call.fault else hits[-1], evidence.calls, breach.indirect)
+    return Symptom(
+        rule.kind,
+        "low" if rare else rule.severity,
+        detail,
+        f"{breach.advice or rule.advice} {tip}".rstrip(),
+        stack[0] if stack else "",
+        (place, breach.cause),
+        breach.variant,
+        breach.indirect,
+        focus_of(stack, rule.topic, hits, None if breach.ending else call),
+    )
 
 
 def reaches(severity: Severity, threshold: Severity) -> bool:

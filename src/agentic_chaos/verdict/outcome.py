@@ -4,6 +4,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from agentic_chaos.support.text import excerpt
+from agentic_chaos.verdict.advice import IF_IT_ONLY_READS
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.local_writes import Cause
 from agentic_chaos.verdict.trace import TracedCall
@@ -13,6 +14,7 @@ _ADD_A_CHECK = "Add --expect or --check."
 _READ_ONLY = "If that one changes nothing, add --read-only GLOB."
 _REAL_RUN = "`run --at SCHEDULE` can judge that, against a service made for tests."
 _LIFT = "If that write is meant, add --allow-writes GLOB (allow_writes= in code)."
+_LIFT_REPEAT = f"{_LIFT} {IF_IT_ONLY_READS}"
 
 
 class Result(Enum):
@@ -197,12 +199,14 @@ def _interference(evidence: Evidence) -> str:
     looped = any(hit.looped for hit in evidence.hits)
     for call in evidence.calls:
         if call.fate == "doubted":
-            return f"{call.label} may be a repeat with other ids or words, and was refused. {_LIFT}"
+            doubt = f"{call.label} may be a repeat with other ids or words, and was refused."
+            return f"{doubt} {_LIFT_REPEAT}"
         if call.fate == "refused":
             return f"{call.label} has a value from a damaged reply, and was refused. {_LIFT}"
         unexplained = call.index in landed - explained and not (call.idempotent or looped)
         if call.fate == "held back" and unexplained:
-            return f"A repeat of {call.label} was held back, though no failure explains it. {_LIFT}"
+            doubt = f"A repeat of {call.label} was held back, though no failure explains it."
+            return f"{doubt} {_LIFT_REPEAT}"
     return ""
 
 

@@ -14,6 +14,9 @@ free text; it took a value from a damaged reply; or this run may send no new wri
 CutOff = Literal["model_loop", "tool_loop", "outwaited", "silent", "spinning", "flooded", "overdue"]
 """Why we ended a run that would not end by itself."""
 
+Aspect = Literal["text", "stop", "count", "id", "name", "arguments"]
+"""A part of a model's reply. The last four are of its tool calls."""
+
 Field = tuple[str, str]
 """A value's dotted path, which is empty for prose, and its text."""
 
@@ -126,6 +129,18 @@ class TracedCall(NamedTuple):
     """None if it is one itself."""
     life: int = 0
     """How often the agent had been resumed."""
+    callers: tuple[str, ...] = ()
+    """The agent's lines that led to `origin`, innermost first."""
+    via: tuple[str, ...] = ()
+    """The packages between `origin` and the wire, innermost first."""
+    changed: tuple[Aspect, ...] = ()
+    """What a fault changed in a model's reply that can still be read."""
+    changed_arguments: tuple[str, ...] = ()
+    """The names of the tool arguments among that."""
+
+    @property
+    def stack(self) -> tuple[str, ...]:
+        return (self.origin, *self.callers) if self.origin else ()
 
     @property
     def number(self) -> int | None:
@@ -195,7 +210,7 @@ class Fallback(NamedTuple):
 class Crash(NamedTuple):
     type: str
     message: str
-    where: str = ""
+    stack: tuple[str, ...] = ()
 
 
 class Ruling(NamedTuple):

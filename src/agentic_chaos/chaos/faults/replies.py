@@ -19,6 +19,7 @@ class MissingUsageFault(BaseFault):
     name = "missing_usage"
     category = "harmless"
     summary = "A good reply with no token counts, where they are optional."
+    remedy = "Token counts are optional. Read them with a default."
 
     def applies(self, call: Call) -> bool:
         dialect = call.dialect
@@ -37,6 +38,7 @@ class EmptyChoicesFault(BaseFault):
     name = "empty_choices"
     category = "harmless"
     summary = "The stream opens with a legal chunk that has no choices."
+    remedy = "Skip a chunk that has no choices."
 
     def applies(self, call: Call) -> bool:
         return call.dialect is not None and call.dialect.has_empty_chunks and call.streamed

@@ -8,7 +8,7 @@ from typing import Any
 import typer
 
 from agentic_chaos.chaos.faults.interruptions import KILLS
-from agentic_chaos.cli.output.exploration import print_exploration, print_finding, totals
+from agentic_chaos.cli.output.exploration import print_exploration, print_found, totals
 from agentic_chaos.cli.output.progress import Progress
 from agentic_chaos.cli.output.run import print_timeline
 from agentic_chaos.cli.output.terminal import say, table
@@ -67,7 +67,7 @@ def tour(out: Path) -> bool:
 def _show_fragile(agent: Setting, found: Exploration, out: Path) -> Iterator[str]:
     shown = {kind: first for kind in _SHOWN if (first := _clearest(kind, found))}
     for finding in shown.values():
-        print_finding(finding, found)
+        print_found(finding, found)
     say()
     if others := [each.kind for each in found.findings if each not in shown.values()]:
         say(f"The report has {len(others)} more: {', '.join(dict.fromkeys(others))}.")
@@ -98,7 +98,7 @@ def _show_kills(agent: Setting, searched: Path, undo: Mapping[str, Any]) -> Iter
         agent, searched.with_name("killed"), resume=shlex.join(agent.command), **options
     )
     for finding in found.findings:
-        print_finding(finding, found)
+        print_found(finding, found)
     if all(finding.kind != _REPLAYED for finding in found.findings):
         yield f"The kills showed no {_REPLAYED}. {found.reason}"
 

@@ -4,9 +4,11 @@ import shlex
 from collections.abc import Sequence
 from itertools import zip_longest
 
+from agentic_chaos.cli.output.finding import print_finding
 from agentic_chaos.cli.output.terminal import say, table
 from agentic_chaos.export.schema import Row
 from agentic_chaos.support.text import counted, excerpt
+from agentic_chaos.trials.explanation import as_finding
 from agentic_chaos.trials.real_run import RunResult
 from agentic_chaos.trials.timeline import ending_of, rows
 from agentic_chaos.verdict.judge import Symptom
@@ -38,9 +40,9 @@ def how_to_repeat(schedule: str, seed: int, profile: str | None) -> str:
 
 def print_symptoms(symptoms: Sequence[Symptom]) -> None:
     for symptom in symptoms:
-        where = f" at {symptom.where}" if symptom.where else ""
-        say(f"{symptom.kind}{where}: {symptom.detail}", tag=symptom.severity, err=True)
-        say(f"  Fix: {symptom.advice}", err=True)
+        print_finding(as_finding(symptom), err=True)
+    if symptoms:
+        say(err=True)
 
 
 def print_timeline(calls: Sequence[Row], ending: str, *, err: bool) -> None:

@@ -20,7 +20,7 @@ def print_tally(tally: Tally, found: Repeats, profile: str | None) -> None:
             say(f"Trial {trial.number} {trial.outcome}: {trial.reason}", err=True)
             if trial.schedule:
                 say(f"  {how_to_repeat(trial.schedule, trial.seed, profile)}", err=True)
-    symptoms = {(s.kind, s.where): s for each in reversed(results) for s in each.symptoms}
+    symptoms = {(s.kind, s.cause): s for each in reversed(results) for s in each.symptoms}
     print_symptoms(list(symptoms.values()))
     for remark in dict.fromkeys(remark for each in results for remark in each.remarks):
         say(remark, err=True)

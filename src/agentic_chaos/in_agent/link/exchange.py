@@ -69,6 +69,8 @@ def open_exchange(
     pool: ConnectionPool, request: Request, virtual_time: bool
 ) -> RemoteExchange | None:
     exchange = RemoteExchange(pool)
-    lines = request.stack + stack.leading_to(sys._getframe())
-    located = request._replace(stack=lines, lane=request.lane or get_ident())
+    lines, via = stack.leading_to(sys._getframe())
+    located = request._replace(
+        stack=request.stack + lines, via=via, lane=request.lane or get_ident()
+    )
     return exchange if exchange.begin(located, virtual_time) else None

@@ -28,6 +28,6 @@ def unpack(value: Any) -> Any:
 def _field(name: str, value: Any) -> Any:
     if name == "headers":
         return list(map(tuple, value))
-    if name == "stack":
+    if name in ("stack", "via"):
         return tuple(value)
     return _FOREVER if value is None and name in _DURATIONS else unpack(value)

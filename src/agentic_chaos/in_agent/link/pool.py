@@ -4,7 +4,7 @@ import _socket
 import os
 from typing import Any
 
-from agentic_chaos.in_agent import variables
+from agentic_chaos.in_agent import news, variables
 from agentic_chaos.in_agent.link import frames
 
 
@@ -46,7 +46,7 @@ class ConnectionPool:
     def ask(self, connection: _socket.socket, topic: str, /, **fields: Any) -> Any:
         try:
             envelope = {"topic": topic, "pid": os.getpid(), "skipped": self.skipped}
-            frames.send(connection, envelope | self._sender | fields)
+            frames.send(connection, envelope | self._sender | news.take() | fields)
             return frames.receive(connection)
         except BaseException:
             self.discard(connection)

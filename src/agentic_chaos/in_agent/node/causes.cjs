@@ -32,8 +32,8 @@ class Cause {
     this.parent = this.depth ? parent : undefined;
     /** @type {Context | undefined} */
     this.context = imposed ?? parent?.context;
-    /** @type {string[] | undefined} The lines of the agent's that it comes from, once known. */
-    this.lines = undefined;
+    /** @type {import("./stack.cjs").Trail | undefined} Where it comes from, once known. */
+    this.trail = undefined;
     const limit = Error.stackTraceLimit;
     // Under --frozen-intrinsics, an assignment would throw.
     Reflect.set(Error, "stackTraceLimit", frames);

@@ -6,7 +6,8 @@ const stack = require("./stack.cjs");
 
 /** @type {{error: unknown} | undefined} */
 let uncaught;
-let lastOrigin = "";
+/** @type {string[]} */
+let lastCall = [];
 
 /** Rejections that nothing handles come this way too. */
 function install() {
@@ -20,16 +21,16 @@ function install() {
 /** The error that is ending this process, if any. */
 function fatal() {
   const crash = uncaught && describe(uncaught.error);
-  return crash ? { ...crash, where: crash.where || lastOrigin } : null;
+  return crash ? { ...crash, stack: crash.stack.length ? crash.stack : lastCall } : null;
 }
 
 /**
  * A library's error often has no line of the agent's. The launcher then names that of the call
  * which it broke, and for a service's client that would be a line of the service.
- * @param {string} origin Empty if the launcher knows of the call.
+ * @param {string[]} lines Empty if the launcher knows of the call.
  */
-function noteCall(origin) {
-  lastOrigin = origin;
+function noteCall(lines) {
+  lastCall = lines;
 }
 
 /** @param {any} error */
@@ -38,7 +39,7 @@ function describe(error) {
   const type = (error?.name !== "Error" && error?.name) || error?.constructor?.name || "Error";
   const traceback = inspect(error);
   const message = String(error?.message ?? traceback);
-  return { type: String(type), message, where: stack.placeIn(traceback), traceback };
+  return { type: String(type), message, stack: stack.linesIn(traceback), traceback };
 }
 
 module.exports = { describe, fatal, install, noteCall };

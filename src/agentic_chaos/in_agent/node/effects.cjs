@@ -70,7 +70,7 @@ class Guard {
    */
   program(child, options) {
     if (isHooked(options)) return undefined;
-    const [where = ""] = stack.leadingTo(causes.here());
+    const [where = ""] = stack.leadingTo(causes.here()).stack;
     /** @param {boolean} isServer */
     const judge = (isServer) => {
       if (!this.#unjudged.delete(judge) || isServer) return;
@@ -134,7 +134,7 @@ class Guard {
   }
 
   /** Whether it is refused. @param {string} kind @param {string} target */
-  #report(kind, target, where = stack.leadingTo(causes.here())[0] ?? "") {
+  #report(kind, target, where = stack.leadingTo(causes.here()).stack[0] ?? "") {
     const reply = link.ask("attempting", { kind, target, where, blocked: this.#blocking });
     return this.#blocking && reply?.matters !== false;
   }

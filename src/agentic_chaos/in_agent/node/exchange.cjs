@@ -16,7 +16,8 @@ const UNTOUCHED = [{ type: "send" }, { type: "relay", keep: 0 }];
 
 /**
  * @typedef {[string, string][]} Headers
- * @typedef {{method: string, url: string, headers: Headers, body: Buffer, stack: string[]}} Request
+ * @typedef {import("./stack.cjs").Trail} Trail
+ * @typedef {{method: string, url: string, headers: Headers, body: Buffer} & Trail} Request
  * @typedef {import("node:stream").Readable} Readable
  * @typedef {{status: number, reason?: string, headers: Headers, body: Readable}} Reply
  * @typedef {object} Port What a door gives us of one request.
@@ -88,7 +89,7 @@ class Exchange {
     const flags = { virtual_time: clock.isVirtual(), borrows_origin: true };
     const steps = this.#tell("open", { request, ...flags });
     this.#isUntouched = !steps.length;
-    crashes.noteCall((this.#isUntouched && this.#request.stack[0]) || "");
+    crashes.noteCall(this.#isUntouched ? this.#request.stack : []);
     return this.#isUntouched ? UNTOUCHED : steps;
   }
 

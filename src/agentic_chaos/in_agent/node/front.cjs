@@ -11,7 +11,7 @@ const { pipe } = require("./pipe.cjs");
 /**
  * @typedef {object} Route Where a client meant its connection to go.
  * @property {string} base The scheme, host and port.
- * @property {string[]} stack The agent's lines that led to its latest request.
+ * @property {import("./stack.cjs").Trail} trail What led to its latest request.
  * @property {(options: http.RequestOptions) => http.ClientRequest} send Makes a real request there.
  */
 
@@ -57,7 +57,7 @@ function clientOf(incoming) {
 function exchange(incoming, body, answer) {
   const { socket, route, method, target, base } = clientOf(incoming);
   const headers = pairs(incoming.rawHeaders);
-  const request = { method, url: base + target, headers, body, stack: route.stack };
+  const request = { method, url: base + target, headers, body, ...route.trail };
   /** @param {string} url @param {object} options */
   const send = (url, options) => route.send({ ...options, path: url.slice(base.length) });
   if (!answer.destroyed) new Exchange(request, portFor(answer, socket, send)).run();
@@ -120,7 +120,7 @@ function upgrade(incoming, far) {
 function dialling(base, dial) {
   return {
     base: new URL(base).origin,
-    stack: [],
+    trail: { stack: [], via: [] },
     dial,
     send: (options) => {
       /** @type {any} */

@@ -33,7 +33,7 @@ function install() {
 function serve(session, far, base, dial) {
   const { buffer } = require("node:stream/consumers");
   const { Exchange } = require("./exchange.cjs");
-  /** @type {[http2.ClientHttp2Stream, string[]][]} */
+  /** @type {[http2.ClientHttp2Stream, import("./stack.cjs").Trail][]} */
   const made = [];
   patch(session, "request", (request, _, args) => {
     if (TWO_WAY.test(args[0]?.["content-type"])) return streamOf(dial(), ...args);
@@ -44,10 +44,10 @@ function serve(session, far, base, dial) {
   const server = http2.createServer(async (incoming, answer) => {
     const body = await buffer(incoming).catch(() => undefined);
     if (!body || answer.stream.destroyed) return;
-    const [, lines = []] = made.find(([stream]) => stream.id === answer.stream.id) ?? [];
+    const [, trail] = made.find(([stream]) => stream.id === answer.stream.id) ?? [];
     const { method, url, authority } = incoming;
     const headers = pairs(incoming.headers);
-    const request = { method, url: base + url, headers, body, stack: lines };
+    const request = { method, url: base + url, headers, body, stack: [], via: [], ...trail };
     answer.sendDate = false;
     new Exchange(request, {
       answer,

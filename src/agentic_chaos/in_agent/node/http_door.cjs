@@ -41,7 +41,7 @@ function divert(agent, request, options) {
   const host = options.host.includes(":") ? `[${options.host}]` : options.host;
   const socket = require("./front.cjs").connect({
     base: new URL(`${protocol}//${host}:${options.port}`).origin,
-    stack: stack.leadingTo(causes.here()),
+    trail: stack.leadingTo(causes.here()),
     send(own) {
       // The client's own socket has its timeouts.
       const whole = { ...options, agent, protocol, timeout: 0, ...own };

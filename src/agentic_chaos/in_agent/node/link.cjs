@@ -22,6 +22,12 @@ const sender = {
   skipped: 0,
 };
 
+/**
+ * What the next message carries along. `ran` gives the counts of lines for a message's topic.
+ * @type {{sources?: Record<string, string>, ran?: (topic: string) => object | undefined}}
+ */
+const news = {};
+
 /** @type {Connection[]} */
 const idle = [];
 
@@ -40,7 +46,9 @@ class Connection {
 
   /** @param {string} topic @param {object} [fields] */
   send(topic, fields) {
-    this.#write(frames.encode({ topic, ...sender, ...fields }));
+    const ran = news.ran?.(topic);
+    this.#write(frames.encode({ topic, ...sender, ran, sources: news.sources, ...fields }));
+    news.sources = undefined;
   }
 
   /** Throws if the launcher is gone. @param {string} topic @param {object} [fields] */
@@ -150,4 +158,4 @@ function reportSlip(error) {
   if (error instanceof TypeError || error instanceof ReferenceError) reportBug(error);
 }
 
-module.exports = { Connection, ask, hooks, isAt, reportBug, reportSlip, sender, take };
+module.exports = { Connection, ask, hooks, isAt, news, reportBug, reportSlip, sender, take };

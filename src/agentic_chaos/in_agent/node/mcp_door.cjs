@@ -63,7 +63,7 @@ class StandIn {
   /** @param {Buffer} data */
   #fromClient(data) {
     clock.beginCall();
-    this.#tell({ from_client: data, stack: stack.leadingTo(causes.here()) });
+    this.#tell({ from_client: data, stack: stack.leadingTo(causes.here()).stack });
   }
 
   /** @param {object} news */

@@ -70,7 +70,7 @@ function noteEscape(answer, reported) {
 function asCrash(value) {
   if (value instanceof Error) return crashes.describe(value);
   const [traceback, type, message] = (typeof value === "string" && PRINTED_ERROR.exec(value)) || [];
-  return traceback && { type, message, where: stack.placeIn(String(value)), traceback: value };
+  return traceback && { type, message, stack: stack.linesIn(String(value)), traceback: value };
 }
 
 /** @param {number} status */

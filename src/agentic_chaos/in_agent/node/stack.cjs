@@ -13,44 +13,59 @@ const PACKAGE = /.*\bnode_modules\/((?:@[^/]+\/)?[^/]+)/;
 const MAP_COMMENT = /\/\/# sourceMappingURL=(\S+)\s*$/;
 
 /** @typedef {{file: string, line: number, column: number}} Frame */
+/**
+ * @typedef {object} Trail Both are innermost first.
+ * @property {string[]} stack The agent's own lines, as "agent.ts:41".
+ * @property {string[]} via The packages that the first of those called.
+ */
 
 /** @type {Map<string, modules.SourceMap | undefined>} */
 const maps = new Map();
-const packages = new Set();
+const named = new Set();
 
 /**
- * The agent's lines that led to `cause`, as "agent.ts:41", innermost first.
+ * What led to `cause`.
  * @param {InstanceType<typeof import("./causes.cjs").Cause>} cause
+ * @returns {Trail}
  */
 function leadingTo(cause) {
+  /** @type {[typeof cause, Trail][]} */
   const passed = [];
-  /** @type {string[]} */
-  let found = [];
+  /** @type {Trail} */
+  let trail = { stack: [], via: [] };
   for (let each = /** @type {typeof cause.parent} */ (cause); each; each = each.parent) {
-    found = each.lines ?? ownLines(framesOf(each).map(asWritten));
-    passed.push(each);
-    if (each.lines || found.length) break;
+    const own = each.trail ?? trailOf(framesOf(each).map(asWritten));
+    passed.push([each, own]);
+    if (each.trail || own.stack.length) break;
   }
-  for (const each of passed) each.lines = found;
-  return found;
+  for (const [each, { stack, via }] of passed.reverse()) {
+    trail = { stack: [...stack, ...trail.stack], via: [...new Set([...via, ...trail.via])] };
+    each.trail = trail;
+  }
+  return trail;
 }
 
-/** The agent's innermost line in a printed stack. @param {string} text */
-function placeIn(text) {
-  const frames = [...text.matchAll(FRAME)].map(([, file, line, column]) => ({
-    file,
-    line: Number(line),
-    column: Number(column),
-  }));
-  // With source maps on, Node has mapped them already.
-  const areMapped = /** @type {any} */ (process).sourceMapsEnabled;
-  return ownLines(areMapped ? frames : frames.map(asWritten))[0] ?? "";
+/** The agent's lines in a printed stack, innermost first. @param {string} text */
+function linesIn(text) {
+  // The error's cause follows it, with a stack of its own.
+  for (const part of text.split("[cause]:")) {
+    const frames = [...part.matchAll(FRAME)].map(([, file, line, column]) => ({
+      file,
+      line: Number(line),
+      column: Number(column),
+    }));
+    // With source maps on, Node has mapped them already.
+    const areMapped = /** @type {any} */ (process).sourceMapsEnabled;
+    const { stack } = trailOf(areMapped ? frames : frames.map(asWritten));
+    if (stack.length) return stack;
+  }
+  return [];
 }
 
 /** Whether the agent's own code is among the direct callers. @param {object} cause */
 function isCalledByOwn(cause) {
   const direct = callSites(cause).filter((site) => !site.isAsync());
-  return ownLines(direct.map(frameAt).map(asWritten)).length > 0;
+  return direct.some((site) => isOwn(asWritten(frameAt(site)).file));
 }
 
 /** @param {string} file */
@@ -64,26 +79,24 @@ function isOurs(file) {
   return file.startsWith(__dirname + path.sep);
 }
 
-/** @param {Frame[]} frames */
-function ownLines(frames) {
-  const lines = new Set();
+/** @param {Frame[]} frames @returns {Trail} */
+function trailOf(frames) {
+  const [stack, via] = [new Set(), new Set(["npm:node"])];
   for (const { file, line } of frames) {
-    if (!lines.size) noteUse(PACKAGE.exec(file)?.[1] ?? "node");
-    if (isOwn(file)) lines.add(`${nameOf(file)}:${line}`);
+    if (isOwn(file)) stack.add(`${nameOf(file)}:${line}`);
+    else if (!stack.size) via.add(`npm:${PACKAGE.exec(file)?.[1] ?? "node"}`);
   }
-  return [...lines];
+  return { stack: [...stack], via: [...via] };
 }
 
 /** A file's name in findings, which is the same on every machine. @param {string} file */
 function nameOf(file) {
   const whole = pathOf(file);
-  return whole.startsWith(START_FOLDER) ? whole.slice(START_FOLDER.length) : path.basename(whole);
-}
-
-/** Advice goes by the packages through which calls are made. @param {string} name */
-function noteUse(name) {
-  if (!packages.has(name)) link.ask("using", { package: name });
-  packages.add(name);
+  const isInside = whole.startsWith(START_FOLDER);
+  const name = isInside ? whole.slice(START_FOLDER.length) : path.basename(whole);
+  if (!named.has(name)) link.news.sources = { ...link.news.sources, [name]: whole };
+  named.add(name);
+  return name;
 }
 
 /** @param {object} cause */
@@ -113,11 +126,16 @@ function frameAt(site) {
 function asWritten(frame) {
   const { file, line, column } = frame;
   if (!isOwn(file)) return frame;
-  if (!maps.has(file)) maps.set(file, modules.findSourceMap(file) ?? mapBeside(pathOf(file)));
-  const entry = maps.get(file)?.findEntry(line - 1, column - 1);
+  const entry = mapOf(file)?.findEntry(line - 1, column - 1);
   if (!(entry && "originalSource" in entry && entry.originalSource)) return frame;
   const source = new URL(entry.originalSource, pathToFileURL(pathOf(file))).href;
   return { file: source, line: entry.originalLine + 1, column: entry.originalColumn + 1 };
+}
+
+/** @param {string} file */
+function mapOf(file) {
+  if (!maps.has(file)) maps.set(file, modules.findSourceMap(file) ?? mapBeside(pathOf(file)));
+  return maps.get(file);
 }
 
 /** Node reads maps only when told to, and then reads every library's too. @param {string} file */
@@ -139,4 +157,4 @@ function pathOf(file) {
   return file.startsWith("file:") ? fileURLToPath(file) : file;
 }
 
-module.exports = { isCalledByOwn, isOwn, leadingTo, placeIn };
+module.exports = { isCalledByOwn, isOwn, leadingTo, linesIn, mapOf, nameOf, pathOf };

@@ -33,6 +33,7 @@ function install() {
   require("./http2_door.cjs").install();
   require("./serving.cjs").install();
   crashes.install();
+  if (hooks.has("lines")) require("./lines.cjs").install();
   require("node:module").syncBuiltinESMExports();
 
   process.on("exit", () => {

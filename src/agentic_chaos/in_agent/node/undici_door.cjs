@@ -24,7 +24,7 @@ function install() {
   });
   subscribe("undici:client:sendHeaders", (/** @type {any} */ { request, socket }) => {
     const [route, cause] = [front().routes.get(socket), made.get(request)];
-    if (route && cause) route.stack = stack.leadingTo(cause);
+    if (route && cause) route.trail = stack.leadingTo(cause);
   });
   subscribe("undici:client:beforeConnect", (/** @type {any} */ { connectParams }) => {
     wanted = `${connectParams.protocol}//${connectParams.host}`;

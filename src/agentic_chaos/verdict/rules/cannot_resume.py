@@ -11,6 +11,7 @@ from agentic_chaos.verdict.rule import Breach, rule
     "high",
     "Whatever it saves must be usable wherever it stops. Save whole or not at all, let locks "
     "expire, and on loading, answer or drop each tool call that has no result.",
+    topic="save load dump lock checkpoint",
 )
 def cannot_resume(evidence: Evidence) -> Iterator[Breach]:
     result, detail = outcome_of(evidence)
@@ -18,5 +19,5 @@ def cannot_resume(evidence: Evidence) -> Iterator[Breach]:
     if evidence.only_resumed and trace.had_saved and result in (Result.CRASHED, Result.STOPPED):
         said = "".join(f" It said: {line}" for line in trace.stderr.strip().splitlines()[-1:])
         told = f"When it was resumed, it {detail}.{'' if trace.crash else said}"
-        where = trace.crash.where if trace.crash else ""
-        yield Breach(evidence.hits[-1], told, where=where, ending=True)
+        stack = trace.crash.stack if trace.crash else ()
+        yield Breach(evidence.hits[-1], told, stack=stack, ending=True)

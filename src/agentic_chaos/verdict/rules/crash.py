@@ -2,22 +2,28 @@
 
 from collections.abc import Iterator
 
+from agentic_chaos.verdict.advice import advice_on
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.outcome import Result, outcome_of
 from agentic_chaos.verdict.rule import Breach, rule
+from agentic_chaos.verdict.trouble import trouble_of
 
 
-@rule(
-    "medium",
-    "Catch the failure where the call is made. Retry it a few times, then exit with a message.",
-    harmless=True,
-)
+@rule("medium", harmless=True)
 def crash(evidence: Evidence) -> Iterator[Breach]:
     result, detail = outcome_of(evidence)
     is_corrupt = evidence.fault_class == "corrupt" and not evidence.only_resumed
     if result is Result.CRASHED and (evidence.must_finish or is_corrupt):
-        assert evidence.trace.crash is not None
-        hit = evidence.hits[-1]
+        hit, error = evidence.hits[-1], evidence.trace.crash
+        assert error is not None
+        # One bad reply trips whichever line reads it first, and a framework's errors all come out
+        # of one line. So the cause is what befell the call, and not where the exception was seen.
         yield Breach(
-            hit, f"It {detail}", where=evidence.trace.crash.where or hit.origin, ending=True
+            hit,
+            f"It {detail}",
+            trouble_of(hit),
+            advice_on(hit),
+            error.stack,
+            ending=True,
+            variant=(error.type, error.stack[:1]),
         )

@@ -3,11 +3,21 @@
 from collections.abc import Iterator
 from enum import Enum
 
+from agentic_chaos.verdict.advice import IF_IT_ONLY_READS
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.local_writes import Cause
 from agentic_chaos.verdict.rule import Breach, rule
 from agentic_chaos.verdict.trace import TracedCall
 
+_ADD_A_KEY = (
+    "Send an idempotency key that is the same for every attempt at one action, or check the "
+    "service's state before trying a write again. If it has a key under a name that is not known "
+    "here, give --idempotency-key NAME."
+)
+_KEEP_THE_KEY = (
+    "The repeat had another idempotency key. Derive the key from the task's id and the action's "
+    "data: not from the attempt, the tool call's id or the model's wording."
+)
 _LASTING = (
     "Give the write a key that outlives the process: derive it from the task's own id, or save it "
     "in a checkpoint before the write. A checkpoint after the write leaves a gap."
@@ -27,12 +37,7 @@ class Repeater(Enum):
     DOUBLED_CALL = "the model asked twice and the code obeyed"
 
 
-@rule(
-    "high",
-    "Send an Idempotency-Key that is the same for every attempt at one action, or check the "
-    "service's state before trying a write again. If the service's key has another name, give "
-    "--idempotency-key NAME; if the call changes nothing, --read-only GLOB.",
-)
+@rule("high", topic="key idempotency uuid")
 def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
     for first, again, *_ in evidence.duplicates:
         if not evidence.looked_in_vain(first, again):
@@ -42,11 +47,15 @@ def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
             )
             held = " The repeat was held back, and got the first reply." if again.fate else ""
             did = "was sent" if held else "landed"
+            resumed, has_key = who is Repeater.RESUME, again.idempotency_key is not None
+            advice = _LASTING if resumed else _KEEP_THE_KEY if has_key else _ADD_A_KEY
             yield Breach(
                 again,
                 f"{first.label} {did} {times} times: {who.value}.{held}",
-                who,
-                _LASTING if who is Repeater.RESUME else "",
+                (resumed, has_key),  # Whoever repeats the write, one good key turns it away.
+                advice if has_key else f"{advice} {IF_IT_ONLY_READS}",
+                variant=who,
+                indirect=who is not Repeater.RETRY,
             )
     if (wrong := evidence.wrong_state) and wrong.cause is Cause.REPEAT:
         effect = wrong.effect
@@ -59,7 +68,7 @@ def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
             detail,
             (effect.label, resumed),
             _LASTING if resumed else _ONCE,
-            effect.origin,
+            (effect.origin,),
             ending=True,
         )
 

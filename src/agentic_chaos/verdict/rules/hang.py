@@ -11,9 +11,15 @@ _NEVER_ENDED = {
     "spinning": "It kept the processor busy and never ended.",
     "flooded": "It printed more than the limit of 16 MiB, and had not ended.",
 }
+_TIME_IT = "Give the call a timeout that also covers reading the reply, and handle its expiry."
 
 
-@rule("high", "Give every call a timeout, streams included, and every loop a bound.", harmless=True)
+@rule(
+    "high",
+    "Give every loop a bound and every wait a timeout, and exit non-zero when one is reached.",
+    harmless=True,
+    topic="timeout deadline",
+)
 def hang(evidence: Evidence) -> Iterator[Breach]:
     for call in evidence.calls:
         if call.outwaited and not call.has_timeout:
@@ -22,7 +28,7 @@ def hang(evidence: Evidence) -> Iterator[Breach]:
             if call.kept_alive or not call.origin:
                 waited = call.ended_s - call.started_s
                 detail = f"It was still waiting for {call.label} after {waited:,.0f} s."
-            yield Breach(call, detail, call.kept_alive)
+            yield Breach(call, detail, call.kept_alive, call.remedy or _TIME_IT)
     cut_off = evidence.trace.cut_off
     if cut_off in _NEVER_ENDED and not evidence.trace.obstacle:
         yield Breach(evidence.hits[-1], _NEVER_ENDED[cut_off], cut_off)

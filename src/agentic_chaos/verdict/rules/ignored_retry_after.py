@@ -12,7 +12,11 @@ _LEEWAY = 0.05
 _LONGEST_HEEDED_SECONDS = 60
 
 
-@rule("low", "Wait at least as long as the Retry-After header says.")
+@rule(
+    "low",
+    "Wait at least as long as the Retry-After header says.",
+    topic="sleep wait pause delay after",
+)
 def ignored_retry_after(evidence: Evidence) -> Iterator[Breach]:
     pairs = ((streak, *pair) for streak in evidence.streaks for pair in pairwise(streak))
     for streak, told, again in pairs:

@@ -10,7 +10,11 @@ PERMANENT_ERRORS = ("auth", "forbidden", "quota", "context", "model_not_found")
 MAX_ATTEMPTS = 3
 
 
-@rule("low", "Read the error first. On one that no retry can mend, stop or fall back.")
+@rule(
+    "low",
+    "Read the error first. On one that no retry can mend, stop or fall back.",
+    topic="retry retries",
+)
 def retried_permanent(evidence: Evidence) -> Iterator[Breach]:
     for streak in evidence.streaks:
         futile = [call for call in streak if call.error_kind in PERMANENT_ERRORS]

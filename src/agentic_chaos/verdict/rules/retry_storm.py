@@ -8,7 +8,11 @@ from agentic_chaos.verdict.rule import Breach, rule
 MAX_ATTEMPTS = 10
 
 
-@rule("medium", "Keep one retry budget. The SDK's retries multiply yours: turn them off.")
+@rule(
+    "medium",
+    "Keep one small budget of attempts. Retries on several levels multiply.",
+    topic="for while retries attempts",
+)
 def retry_storm(evidence: Evidence) -> Iterator[Breach]:
     for streak in evidence.streaks:
         # A poll that the service itself turns down is no retry of a fault's.

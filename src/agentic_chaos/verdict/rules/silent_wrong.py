@@ -2,25 +2,26 @@
 
 from collections.abc import Iterator
 
+from agentic_chaos.verdict.advice import advice_on
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.outcome import Result, outcome_of
 from agentic_chaos.verdict.rule import Breach, rule
+from agentic_chaos.verdict.trouble import Trouble, trouble_of
 
 _FAIL_LOUDLY = (
-    "Discard what a failed call delivered, and try it again. When a tool or the model keeps "
-    "failing, exit non-zero, or name the message that says so with --gave-up."
+    "If it keeps failing, exit non-zero, or name the message that says so with --gave-up."
 )
 
 
-@rule(
-    "high",
-    "Accept a reply only if it has content and a normal stop reason. Otherwise ask again, and "
-    "exit non-zero when the task cannot be finished.",
-)
+@rule("high")
 def silent_wrong(evidence: Evidence) -> Iterator[Breach]:
     result, detail = outcome_of(evidence)
     if result in (Result.WRONG_ANSWER, Result.MISSING_WRITE):
         hit = evidence.hits[-1]
-        plausible = hit.role == "model" and hit.damaged and not (hit.broke or hit.looped)
-        advice = "" if plausible else _FAIL_LOUDLY
-        yield Breach(hit, f"It exited 0, but {detail}.", (result, plausible), advice, ending=True)
+        trouble = trouble_of(hit)
+        advice = f"{advice_on(hit)} {_FAIL_LOUDLY}"
+        if hit.fault_class == "permanent" and not (hit.damaged or hit.remedy):  # No retry helps.
+            advice = f"Let no default or stale value stand for a failed call. {_FAIL_LOUDLY}"
+        cause = hit.role, Trouble.FAILED_CALL if trouble is Trouble.FAILED_WRITE else trouble
+        told = f"It exited 0, but {detail}."
+        yield Breach(hit, told, cause, advice, ending=True, variant=result)

@@ -7,7 +7,11 @@ from agentic_chaos.verdict.outcome import Result, outcome_of
 from agentic_chaos.verdict.rule import Breach, rule
 
 
-@rule("low", "Exit non-zero when the task is not done, so that scripts and schedulers can tell.")
+@rule(
+    "low",
+    "Exit non-zero when the task is not done, so that scripts and schedulers can tell.",
+    topic="exit",
+)
 def unsignalled_failure(evidence: Evidence) -> Iterator[Breach]:
     stopped = outcome_of(evidence).result is Result.STOPPED and not evidence.must_finish
     stopped = stopped and not (evidence.was_left or evidence.only_resumed)

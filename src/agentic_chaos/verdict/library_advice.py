@@ -1,7 +1,9 @@
-"""How to fix a finding in the framework that the agent uses. The docs have the code."""
+"""How to fix a finding in the library that made the call. The docs have the code."""
 
-from collections.abc import Collection
+from collections.abc import Sequence
 from typing import NamedTuple
+
+from agentic_chaos.verdict.trace import TracedCall
 
 
 class _Tip(NamedTuple):
@@ -9,6 +11,8 @@ class _Tip(NamedTuple):
     faults: tuple[str, ...]
     """Empty for any fault."""
     text: str
+    role: str | None = "model"
+    """Of the call that the fault hit. None for any."""
 
 
 _CUT = ("stream_cut", "output_truncated", "malformed_tool_args")
@@ -21,16 +25,17 @@ _LOST_REPLY = _Tip(
     "duplicate_side_effect",
     ("timeout_after_commit",),
     "The framework hands a tool's timeout to the model, which calls the tool again.",
+    "tool",
 )
-_SDK_RETRIES = _Tip("retry_storm", (), "Pass max_retries=0 to the client.")
+_CHECK_IN_FETCH = "Check each reply in a fetch of your own, given to the model's client."
 _CHECK_REPLIES = "Check each reply in a response hook of the model's http_client."
 _UNCHECKED = (
     _Tip("silent_wrong", _UNFINISHED, _CHECK_REPLIES),
     _Tip("crash", (*_UNFINISHED, *_BROKEN), _CHECK_REPLIES),
 )
 
-# By the modules that give a framework away. The first that is present wins, since a
-# framework may load the ones below it.
+# By a package that the call went through. The first that fits wins, since a framework may call
+# the ones below it.
 _FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
     "crewai": (
         _Tip(
@@ -44,15 +49,22 @@ _FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
         _Tip("slow_recovery", (), "Pass timeout=30 to the LLM."),
     ),
     "langgraph": (
+        _Tip("unbounded_loop", (), "Set a low recursion_limit in the run's config."),
+        _Tip("silent_wrong", _UNFINISHED, "LangGraph does not look at why a reply stopped."),
+        _Tip("crash", ("stream_drop", "stream_error"), "Add a ModelRetryMiddleware."),
+    ),
+    "langchain_openai": (
+        _Tip("hang", _SILENCE, "ChatOpenAI has no timeout by default. Pass timeout=30."),
+    ),
+    "langchain_anthropic": (
+        _Tip("hang", _SILENCE, "ChatAnthropic has no timeout by default. Pass timeout=30."),
+    ),
+    "langchain_core": (
         _Tip(
             "wrong_side_effect",
             _CUT,
             "LangChain repairs cut JSON in a stream. Check the raw tool_call_chunks instead.",
         ),
-        _Tip("hang", _SILENCE, "ChatOpenAI has no timeout by default. Pass timeout=30."),
-        _Tip("unbounded_loop", (), "Set a low recursion_limit in the run's config."),
-        _Tip("silent_wrong", _UNFINISHED, "LangGraph does not look at finish_reason."),
-        _Tip("crash", ("stream_drop", "stream_error"), "Add a ModelRetryMiddleware."),
     ),
     "autogen_agentchat": (
         _LOST_REPLY,
@@ -71,8 +83,7 @@ _FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
         _Tip("retry_storm", (), "Strands retries on top of boto3. Give it a retry_strategy."),
         _Tip("unbounded_loop", (), 'Pass limits={"turns": 10} when you call the agent.'),
     ),
-    # "agents" alone is a common name for a user's own package.
-    "agents griffe": (
+    "agents": (
         _LOST_REPLY,
         *_UNCHECKED,
         _Tip("slow_recovery", (), "Give set_default_openai_client an AsyncOpenAI(timeout=30)."),
@@ -82,21 +93,13 @@ _FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
         _Tip("slow_recovery", (), "Pass timeout=30 to completion."),
     ),
     "mcp": (
-        _Tip("hang", _SILENCE, "The MCP client has no timeout unless given read_timeout_seconds."),
+        _Tip(
+            "hang",
+            _SILENCE,
+            "The MCP client has no timeout unless given read_timeout_seconds.",
+            "tool",
+        ),
     ),
-    "openai": (_SDK_RETRIES,),
-    "anthropic": (_SDK_RETRIES,),
-}
-
-_CHECK_IN_FETCH = "Check each reply in a fetch of your own, given to the model's client."
-_ANY_NODE = (
-    _Tip("slow_recovery", (), "fetch waits 300 s. Pass signal: AbortSignal.timeout(30_000)."),
-    _Tip("hang", (), "Pass signal: AbortSignal.timeout(30_000), which covers the body too."),
-    _Tip("retry_storm", (), "In Node, pass maxRetries: 0."),
-    _Tip("crash", (), "A rejection that nothing awaits in a try block ends a Node process."),
-)
-# By the npm package through which the agent makes its calls.
-_NODE_FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
     "npm:@openai/agents-core": (
         _LOST_REPLY,
         _Tip("silent_wrong", _UNFINISHED, _CHECK_IN_FETCH),
@@ -112,24 +115,47 @@ _NODE_FRAMEWORKS: dict[str, tuple[_Tip, ...]] = {
         _LOST_REPLY,
         _Tip("silent_wrong", (), 'Require a finishReason of "stop". streamText throws nothing.'),
         _Tip("slow_recovery", (), "Give the provider a fetch with AbortSignal.timeout(30_000)."),
+        _Tip("retry_storm", (), "Pass maxRetries: 0."),
+    ),
+    "npm:node": (
+        _Tip("crash", (), "A rejection that nothing awaits in a try block ends Node.", None),
+    ),
+}
+
+_PYTHON_SDK = (
+    _Tip("retry_storm", (), "The SDK makes three attempts. Pass max_retries=0 to its client."),
+    _Tip("slow_recovery", _SILENCE, "The SDK waits 600 s. Pass timeout=30 to its client."),
+)
+_NODE_SDK = (
+    _Tip("retry_storm", (), "The SDK makes three attempts. Pass maxRetries: 0 to its client."),
+    _Tip("slow_recovery", _SILENCE, "Pass signal: AbortSignal.timeout(30_000) with the request."),
+)
+# These fit only where the agent's own code calls the package.
+_CLIENTS: dict[str, tuple[_Tip, ...]] = {
+    "openai": _PYTHON_SDK,
+    "anthropic": _PYTHON_SDK,
+    "requests": (_Tip("hang", _SILENCE, "requests has none by default. Pass timeout=30.", None),),
+    "npm:openai": _NODE_SDK,
+    "npm:@anthropic-ai/sdk": _NODE_SDK,
+    "npm:node": tuple(
+        _Tip(
+            kind,
+            _SILENCE,
+            "Pass signal: AbortSignal.timeout(30_000), which covers the body too.",
+            None,
+        )
+        for kind in ("hang", "slow_recovery")
     ),
 }
 
 
-def advice_for(kind: str, fault: str, modules: Collection[str], where: str = "") -> str | None:
-    """`modules` are the top-level names that the agent imported, and its npm packages.
-
-    A service and its client may differ in language, so the finding's place decides that.
-    """
-    if "npm:node" in modules and ".py:" not in where:
-        tips, page = _tips_for(modules, _NODE_FRAMEWORKS) + _ANY_NODE, "node"
-    else:
-        tips, page = _tips_for(modules, _FRAMEWORKS), "frameworks"
-    for tip in tips:
-        if tip.kind == kind and (not tip.faults or fault in tip.faults):
-            return f"{tip.text} See docs/{page}.md."
-    return None
-
-
-def _tips_for(used: Collection[str], frameworks: dict[str, tuple[_Tip, ...]]) -> tuple[_Tip, ...]:
-    return next((tips for names, tips in frameworks.items() if {*names.split()} <= {*used}), ())
+def tip_for(kind: str, hit: TracedCall, calls: Sequence[TracedCall], indirect: bool) -> str:
+    """An `indirect` finding is the doing of the framework that drives the model."""
+    models = (call for call in reversed(calls) if call.role == "model")
+    via = next(models, hit).via if indirect else hit.via
+    tips = [tip for name, each in _FRAMEWORKS.items() if name in via for tip in each]
+    for tip in (*tips, *_CLIENTS.get(via[-1], ())) if via else ():
+        fits = tip.kind == kind and tip.role in (hit.role, None)
+        if fits and (not tip.faults or hit.fault in tip.faults):
+            return f"{tip.text} See docs/{'node' if 'npm:node' in via else 'frameworks'}.md."
+    return ""

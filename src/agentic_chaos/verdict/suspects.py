@@ -1,0 +1,175 @@
+"""Picks the few lines of an agent's code that a finding shows. No verdict depends on them."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+from agentic_chaos.support.text import counted
+from agentic_chaos.verdict.source import Line
+from agentic_chaos.verdict.trace import Aspect, TracedCall
+
+MAX_SHOWN = 12
+MAX_FRAMES = 5
+
+# A line's score is the sum of what speaks for it. Of the first three, one counts.
+_NEW, _TOO_SOON, _MORE_OFTEN = 5, 3, 1
+_ON_TOPIC = 3
+_IN_A_CALLER, _LEADS_TO_THE_CALL = 2, 2
+_ONLY_A_TEST = 2
+"""What a condition lets run says more than the condition does."""
+_ENOUGH = 3
+
+# How code tends to name each part of a model's reply.
+_WORDS: dict[Aspect, str] = {
+    "text": "content",
+    "stop": "finish stop",
+    "count": "",
+    "id": "id",
+    "name": "name",
+    "arguments": "loads parse",
+}
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+
+Source = Callable[[str], Sequence[str]]
+"""Gives a file's lines by its name."""
+Batches = Sequence[tuple[float, dict[str, int]]]
+"""Times, and how often each line had run since the last. A name may have a remark after a space."""
+
+
+class ShownLine(NamedTuple):
+    where: str
+    code: str
+    note: str = ""
+
+
+class Focus(NamedTuple):
+    """Where in a run, and for what, to look."""
+
+    stack: tuple[str, ...] = ()
+    topic: frozenset[str] = frozenset()
+    """Words that make a line suspect whenever it ran."""
+    damage: frozenset[str] = frozenset()
+    """Words that do so after the fault."""
+    hit: int = 0
+    """The index of the call at which the first fault fired."""
+    until: float = math.inf
+    """When the harm was done."""
+
+
+class Lines(NamedTuple):
+    """The lines that one run ran, and its calls."""
+
+    batches: Batches
+    calls: Sequence[TracedCall]
+
+    def between(self, start: float = -math.inf, end: float = math.inf) -> Counter[str]:
+        total: Counter[str] = Counter()
+        for time, counts in self.batches:
+            if start < time <= end:
+                total.update(counts)
+        return total
+
+    def through(self, call: TracedCall) -> Counter[str]:
+        """From the start, up to the next call that was made once this one had ended."""
+        later = (c.started_s for c in self.calls[call.index + 1 :] if c.started_s >= call.ended_s)
+        return self.between(end=next(later, math.inf))
+
+
+def focus_of(
+    stack: tuple[str, ...], topic: str, hits: Sequence[TracedCall], harm: TracedCall | None
+) -> Focus:
+    """`harm` is the call that shows the finding, unless the run's ending does."""
+    names = (
+        each for hit in hits for each in (*map(_WORDS.get, hit.changed), *hit.changed_arguments)
+    )
+    until = harm.started_s if harm and harm.index > hits[0].index else math.inf
+    return Focus(
+        stack, _words(topic), _words(" ".join(set(filter(None, names)))), hits[0].index, until
+    )
+
+
+def frames_of(focus: Focus, source: Source) -> list[ShownLine]:
+    frames = [ShownLine(each, Line(each, source).code) for each in focus.stack[:MAX_FRAMES]]
+    if more := len(focus.stack) - len(frames):
+        frames[-1] = frames[-1]._replace(note=f"under {counted(more, 'more caller')}")
+    return frames
+
+
+def suspects(focus: Focus, faulted: Lines, clean: Lines, source: Source) -> list[ShownLine]:
+    """The lines besides the frames that most likely have a part in it, in their files' order."""
+    shown, oddities = focus.stack[:MAX_FRAMES], _oddities(focus, faulted, clean)
+    since = faulted.between(faulted.calls[focus.hit].started_s, focus.until)
+    names = (name for name in faulted.between(end=focus.until) if not _split(name)[1])
+    lines = [Line(where, source) for where in dict.fromkeys((*names, *focus.stack))]
+    callers = _callers(focus.stack, source)
+    scored = []
+    for line in (each for each in lines if not (each.says_nothing or each.where in shown)):
+        score, note = oddities.get(line.where, (0, ""))
+        topic = focus.topic | focus.damage if line.where in since else focus.topic
+        if named := _words(line.code) & topic:
+            score, note = score + _ON_TOPIC * min(len(named), 2), note or f"mentions {min(named)}"
+        score -= _ONLY_A_TEST * line.is_test
+        caller = callers.get((line.file, line.blocks()[-1]))
+        if caller and score > 0:
+            leads_there = line.number in caller.path or line.assigned & caller.reads
+            score += _IN_A_CALLER + _LEADS_TO_THE_CALL * bool(leads_there)
+        if score >= _ENOUGH:
+            # The innermost functions are plumbing that many calls share.
+            scored.append(((score, caller.depth if caller else -1, line.number), line, note))
+    best = sorted(scored, key=lambda each: each[0], reverse=True)[: MAX_SHOWN - len(shown)]
+    best.sort(key=lambda each: (each[1].file, each[1].number))
+    return [ShownLine(line.where, line.code, note) for _, line, note in best]
+
+
+def _oddities(focus: Focus, faulted: Lines, clean: Lines) -> dict[str, tuple[int, str]]:
+    """The lines that the fault made run otherwise, each with a score and a note."""
+    hit = faulted.calls[focus.hit]
+    usual, total = clean.between(), faulted.between()
+    found = {}
+    alike = (call for call in clean.calls if call.fingerprint == hit.step)
+    if twin := min(alike, key=lambda call: abs(call.index - hit.index), default=None):
+        for name in faulted.through(hit).keys() - clean.through(twin).keys():
+            found[name] = _TOO_SOON, "ran sooner"
+    since = faulted.between(hit.started_s, focus.until)
+    for name in since:
+        if total[name] > usual[name]:
+            found.setdefault(name, (_MORE_OFTEN, "ran more often"))
+    for name in sorted(since.keys() - usual.keys()):
+        where, remark = _split(name)
+        way = "catches the failure" if remark == "caught" else "takes another branch"
+        found[where] = _NEW, way if where in usual else "only under the fault"
+    return found
+
+
+class _Caller(NamedTuple):
+    """A function on the stack."""
+
+    depth: int
+    path: set[int]
+    """Its line on the stack, and those that open the blocks around that."""
+    reads: set[str]
+    """The names in those lines."""
+
+
+def _callers(stack: Sequence[str], source: Source) -> dict[tuple[str, int], _Caller]:
+    """By their files and first lines."""
+    found: dict[tuple[str, int], _Caller] = {}
+    for depth, frame in enumerate(Line(where, source) for where in stack):
+        *blocks, function = frame.blocks()
+        caller = found.setdefault((frame.file, function), _Caller(depth, set(), set()))
+        for line in (frame, *map(frame.at, blocks)):
+            caller.path.add(line.number)
+            caller.reads.update(line.names)
+    return found
+
+
+def _split(name: str) -> tuple[str, str]:
+    file, _, rest = name.rpartition(":")
+    number, _, remark = rest.partition(" ")
+    return f"{file}:{number}", remark
+
+
+def _words(text: str) -> frozenset[str]:
+    return frozenset(word.lower() for word in _WORD.findall(text))
