@@ -1,7 +1,7 @@
 """What to do about a fault that stopped an agent, or that it passed over in silence."""
 
 from agentic_chaos.verdict.trace import TracedCall
-from agentic_chaos.verdict.trouble import Trouble, trouble_of
+from agentic_chaos.verdict.trouble import Trouble
 
 IF_IT_ONLY_READS = "If the call changes nothing, give --read-only GLOB."
 
@@ -35,8 +35,9 @@ _ADVICE = {
 }
 
 
-def advice_on(hit: TracedCall) -> str:
-    trouble = trouble_of(hit)
+def advice_on(hit: TracedCall, trouble: Trouble | str) -> str:
+    if hit.remedy or not isinstance(trouble, Trouble):
+        return hit.remedy
     if hit.number is None and trouble is Trouble.FAILED_CALL:
         return "Catch what the tool raises. Run it again, or give the error to the model."
-    return _ADVICE[trouble] if isinstance(trouble, Trouble) else hit.remedy
+    return _ADVICE[trouble]

@@ -121,10 +121,10 @@ def _symptom(rule: Rule, breach: Breach, evidence: Evidence) -> Symptom:
         detail,
         f"{breach.advice or rule.advice} {tip}".rstrip(),
         stack[0] if stack else "",
-        (place, breach.cause),
+        (place if breach.placed else None, breach.cause),
         breach.variant,
         breach.indirect,
-        focus_of(stack, rule.topic, hits, None if breach.ending else call),
+        focus_of(call, stack, rule.topic, hits, breach.ending),
     )
 
 

@@ -26,6 +26,8 @@ class Breach(NamedTuple):
     """Tells apart the ways in which one cause shows."""
     indirect: bool = False
     """It took the model's help. Another breach of the same cause makes a plainer example."""
+    placed: bool = True
+    """False if one fix mends it, whichever line made the call."""
 
 
 class Rule(NamedTuple):

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Sequence
+from functools import cached_property
 
 _FUNCTION = re.compile(r"(export )?(async )?(def|function)\b")
 _SAYS_NOTHING = re.compile(
@@ -9,6 +10,7 @@ _SAYS_NOTHING = re.compile(
     + r"""|\W*(try|else|finally|raise|return)?\W*$|(class|import|from) |[#/*@"']"""
 )
 _TEST = re.compile(r"(if|elif|except)\b.*:$|\} catch\b|(\} else )?if\b.*\{$")
+_LOOP = re.compile(r"(async )?(for|while)\b")
 _ASSIGNMENT = re.compile(r"(?:const |let |var )?([][{}\w, ]+?) *[+|]?=(?!=)")
 _UNFINISHED = re.compile(r"([(\[]|[(,=] ?\{)$")
 _NAME = re.compile(r"(?<![.\w])[A-Za-z_]\w*")
@@ -26,6 +28,7 @@ class Line:
         self._all = source(self.file)
         self.code = self._statement()
         self.says_nothing = bool(_SAYS_NOTHING.match(self.code))
+        self.is_loop = bool(_LOOP.match(self.code))
         self.is_test = bool(_TEST.match(self.code))
 
     @property
@@ -37,22 +40,29 @@ class Line:
         assignment = _ASSIGNMENT.match(self.code)
         return set(_NAME.findall(assignment[1])) if assignment else set()
 
-    def blocks(self) -> list[int]:
-        """The lines that open the blocks around it, out to that of its function or else to 0."""
+    @property
+    def blocks(self) -> list["Line"]:
+        """The lines that open the blocks around it, within its function."""
+        return [Line(f"{self.file}:{number}", self._source) for number in self._openings[:-1]]
+
+    @property
+    def function(self) -> tuple[str, int]:
+        """The file and first line of the function around it. At the top level, that is line 0."""
+        return self.file, self._openings[-1]
+
+    @cached_property
+    def _openings(self) -> list[int]:
         found, depth = [], _indent("".join(self._all[self.number - 1 : self.number]))
         for number in range(min(self.number, len(self._all)) - 1, 0, -1):
+            if not depth:
+                break
             code = self._all[number - 1].strip()
             if code and code[0] not in ")]#/*" and _indent(self._all[number - 1]) < depth:
                 depth = _indent(self._all[number - 1])
                 found.append(number)
                 if _FUNCTION.match(code):
                     return found
-            if not depth:
-                break
         return [*found, 0]
-
-    def at(self, number: int) -> "Line":
-        return Line(f"{self.file}:{number}", self._source)
 
     def _statement(self) -> str:
         """A line that ends in an opening bracket says little without those that close it."""

@@ -9,23 +9,25 @@ from typing import NamedTuple
 from agentic_chaos.support.text import counted
 from agentic_chaos.verdict.source import Line
 from agentic_chaos.verdict.trace import Aspect, TracedCall
+from agentic_chaos.verdict.trouble import client_of
 
 MAX_SHOWN = 12
 MAX_FRAMES = 5
 
 # A line's score is the sum of what speaks for it. Of the first three, one counts.
-_NEW, _TOO_SOON, _MORE_OFTEN = 5, 3, 1
-_ON_TOPIC = 3
-_IN_A_CALLER, _LEADS_TO_THE_CALL = 2, 2
+_NEW, _TOO_SOON, _MORE_OFTEN = 6, 4, 1
+_ON_TOPIC = 4
+_IN_A_CALLER, _LEADS_TO_THE_CALL = 2, 3
 _ONLY_A_TEST = 2
 """What a condition lets run says more than the condition does."""
-_ENOUGH = 3
+_ENOUGH = 4
+_STEPS_BACK = 2
+"""Through how many assignments a value is followed."""
 
 # How code tends to name each part of a model's reply.
 _WORDS: dict[Aspect, str] = {
     "text": "content",
     "stop": "finish stop",
-    "count": "",
     "id": "id",
     "name": "name",
     "arguments": "loads parse",
@@ -56,6 +58,8 @@ class Focus(NamedTuple):
     """The index of the call at which the first fault fired."""
     until: float = math.inf
     """When the harm was done."""
+    is_a_librarys: bool = False
+    """The stack ends in a library that makes the call, so the fix may lie in how that is set up."""
 
 
 class Lines(NamedTuple):
@@ -78,15 +82,15 @@ class Lines(NamedTuple):
 
 
 def focus_of(
-    stack: tuple[str, ...], topic: str, hits: Sequence[TracedCall], harm: TracedCall | None
+    call: TracedCall, stack: tuple[str, ...], topic: str, hits: Sequence[TracedCall], ending: bool
 ) -> Focus:
-    """`harm` is the call that shows the finding, unless the run's ending does."""
-    names = (
-        each for hit in hits for each in (*map(_WORDS.get, hit.changed), *hit.changed_arguments)
-    )
-    until = harm.started_s if harm and harm.index > hits[0].index else math.inf
+    """The arguments are those of a `Breach` and its `Rule`."""
+    damage = {_WORDS.get(aspect, "") for hit in hits for aspect in hit.changed}
+    damage.update(name for hit in hits for name in hit.changed_arguments)
+    until = math.inf if ending or call.index <= hits[0].index else call.started_s
+    is_a_librarys = stack[:1] == call.stack[:1] and client_of(call) is not None
     return Focus(
-        stack, _words(topic), _words(" ".join(set(filter(None, names)))), hits[0].index, until
+        stack, _words(topic), _words(" ".join(damage)), hits[0].index, until, is_a_librarys
     )
 
 
@@ -103,21 +107,30 @@ def suspects(focus: Focus, faulted: Lines, clean: Lines, source: Source) -> list
     since = faulted.between(faulted.calls[focus.hit].started_s, focus.until)
     names = (name for name in faulted.between(end=focus.until) if not _split(name)[1])
     lines = [Line(where, source) for where in dict.fromkeys((*names, *focus.stack))]
-    callers = _callers(focus.stack, source)
+    frames = [Line(where, source) for where in focus.stack]
+    depths = {frame.function: depth for depth, frame in enumerate(frames)}
+    path = {each.where for frame in frames for each in (frame, *frame.blocks)}
+    leading = path.union(*(_feeding([frame, *frame.blocks], lines) for frame in frames))
+    setup = _feeding(frames[:1], lines, globally=True) if focus.is_a_librarys else set()
+    other_calls = {call.origin for call in faulted.calls}
     scored = []
     for line in (each for each in lines if not (each.says_nothing or each.where in shown)):
         score, note = oddities.get(line.where, (0, ""))
         topic = focus.topic | focus.damage if line.where in since else focus.topic
-        if named := _words(line.code) & topic:
+        if line.is_loop and line.where in path and "loop" in topic:
+            score, note = score + _ON_TOPIC, "repeats the call"
+        if line.where in setup:
+            score, note = score + _ON_TOPIC, note or "sets the call up"
+        if line.where not in other_calls and (named := _words(line.code) & topic):
             score, note = score + _ON_TOPIC * min(len(named), 2), note or f"mentions {min(named)}"
         score -= _ONLY_A_TEST * line.is_test
-        caller = callers.get((line.file, line.blocks()[-1]))
-        if caller and score > 0:
-            leads_there = line.number in caller.path or line.assigned & caller.reads
-            score += _IN_A_CALLER + _LEADS_TO_THE_CALL * bool(leads_there)
+        if score > 0 and line.function in depths:
+            score += _IN_A_CALLER + _LEADS_TO_THE_CALL * (line.where in leading)
         if score >= _ENOUGH:
             # The innermost functions are plumbing that many calls share.
-            scored.append(((score, caller.depth if caller else -1, line.number), line, note))
+            scored.append(
+                ((score, depths.get(line.function, -1), line.number, line.file), line, note)
+            )
     best = sorted(scored, key=lambda each: each[0], reverse=True)[: MAX_SHOWN - len(shown)]
     best.sort(key=lambda each: (each[1].file, each[1].number))
     return [ShownLine(line.where, line.code, note) for _, line, note in best]
@@ -143,26 +156,15 @@ def _oddities(focus: Focus, faulted: Lines, clean: Lines) -> dict[str, tuple[int
     return found
 
 
-class _Caller(NamedTuple):
-    """A function on the stack."""
-
-    depth: int
-    path: set[int]
-    """Its line on the stack, and those that open the blocks around that."""
-    reads: set[str]
-    """The names in those lines."""
-
-
-def _callers(stack: Sequence[str], source: Source) -> dict[tuple[str, int], _Caller]:
-    """By their files and first lines."""
-    found: dict[tuple[str, int], _Caller] = {}
-    for depth, frame in enumerate(Line(where, source) for where in stack):
-        *blocks, function = frame.blocks()
-        caller = found.setdefault((frame.file, function), _Caller(depth, set(), set()))
-        for line in (frame, *map(frame.at, blocks)):
-            caller.path.add(line.number)
-            caller.reads.update(line.names)
-    return found
+def _feeding(readers: Sequence[Line], lines: Sequence[Line], *, globally: bool = False) -> set[str]:
+    """The lines of their function, or `globally` of its file too, that assign what they read."""
+    scopes = {each.function for each in readers} | {(each.file, 0) for each in readers if globally}
+    near = [line for line in lines if line.function in scopes]
+    found: list[Line] = []
+    for _ in range(_STEPS_BACK):
+        read = {name for each in (*readers, *found) for name in each.names}
+        found = [line for line in near if line.assigned & read]
+    return {line.where for line in found}
 
 
 def _split(name: str) -> tuple[str, str]:

@@ -26,23 +26,27 @@ class Trouble(Enum):
 
 def trouble_of(hit: TracedCall) -> Trouble | str:
     """A fault that needs a remedy of its own stands for itself, by its name."""
+    changed = () if hit.broke else hit.changed
+    answered = hit.role == "model" and not hit.broke and (hit.http_status or 400) < 400
     if hit.looped:
         return Trouble.LOOP
-    if "arguments" in hit.changed and not hit.broke:
+    if answered and hit.fault_class == "permanent":
+        return Trouble.UNFINISHED
+    if "arguments" in changed and "stop" not in changed:
         return Trouble.BAD_ARGUMENTS
-    if "name" in hit.changed and not hit.broke:
+    if "name" in changed:
         return Trouble.UNKNOWN_TOOL
-    if hit.remedy and hit.fault and not (hit.changed and hit.fault_class == "permanent"):
+    if hit.remedy and hit.fault:
         return hit.fault
-    if hit.changed and not hit.broke:
+    if changed:
         return Trouble.DOUBLED_CALL if hit.intact else Trouble.UNFINISHED
-    if is_unsafe_write(hit):
+    if _is_unsafe_write(hit):
         return Trouble.FAILED_WRITE
     is_body = hit.damaged and not hit.broke and client_of(hit) is not None
     return Trouble.BAD_BODY if is_body else Trouble.FAILED_CALL
 
 
-def is_unsafe_write(call: TracedCall) -> bool:
+def _is_unsafe_write(call: TracedCall) -> bool:
     is_write = call.role == "tool" and (call.write or call.landed)
     return is_write and not (call.idempotent or call.idempotency_key)
 

@@ -13,7 +13,7 @@ from agentic_chaos.support.text import excerpt
 _MAX_SCHEDULES = 4
 _MAX_VARIANTS = 3
 _MARGIN = 12
-_LEAST_CODE = 60
+_MAX_CODE = 110
 
 
 def print_finding(finding: Finding, timeline: Sequence[Row] = (), *, err: bool = False) -> None:
@@ -51,7 +51,8 @@ def print_finding(finding: Finding, timeline: Sequence[Row] = (), *, err: bool =
 
 
 def wrapped(text: str) -> list[str]:
-    return textwrap.wrap(text, _width(), break_on_hyphens=False)
+    width = max(60, min(100, shutil.get_terminal_size((100, 24)).columns))
+    return textwrap.wrap(text, width - _MARGIN, break_on_hyphens=False)
 
 
 def print_field(name: str, lines: Sequence[str], *, err: bool = False) -> None:
@@ -62,10 +63,6 @@ def print_field(name: str, lines: Sequence[str], *, err: bool = False) -> None:
 def some(schedules: Sequence[str]) -> str:
     more = len(schedules) - _MAX_SCHEDULES
     return "  ".join(schedules[:_MAX_SCHEDULES]) + (f"  and {more} more" if more > 0 else "")
-
-
-def _width() -> int:
-    return max(60, min(100, shutil.get_terminal_size((100, 24)).columns)) - _MARGIN
 
 
 def _variant(variant: Variant, finding: Finding) -> str:
@@ -80,8 +77,7 @@ def _short(schedule: str) -> str:
 
 def _source(line: SourceLine, places: int) -> str:
     note = f"  <- {line.note}" if line.note else ""
-    code = excerpt(line.code, max(_LEAST_CODE, _width() - places - 2 - len(note)))
-    return f"{line.where:<{places}}  {code}{note}".rstrip()
+    return f"{line.where:<{places}}  {excerpt(line.code, _MAX_CODE)}{note}".rstrip()
 
 
 def _describe(strike: Strike, label: str) -> str:

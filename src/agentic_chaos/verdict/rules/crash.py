@@ -6,7 +6,7 @@ from agentic_chaos.verdict.advice import advice_on
 from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.outcome import Result, outcome_of
 from agentic_chaos.verdict.rule import Breach, rule
-from agentic_chaos.verdict.trouble import trouble_of
+from agentic_chaos.verdict.trouble import Trouble, trouble_of
 
 
 @rule("medium", harmless=True)
@@ -18,11 +18,14 @@ def crash(evidence: Evidence) -> Iterator[Breach]:
         assert error is not None
         # One bad reply trips whichever line reads it first, and a framework's errors all come out
         # of one line. So the cause is what befell the call, and not where the exception was seen.
+        trouble = trouble_of(hit)
+        if "arguments" in hit.changed and not hit.broke and error.stack[:1] != hit.stack[:1]:
+            trouble = Trouble.BAD_ARGUMENTS  # They reached its own code, cut short or not.
         yield Breach(
             hit,
             f"It {detail}",
-            trouble_of(hit),
-            advice_on(hit),
+            trouble,
+            advice_on(hit, trouble),
             error.stack,
             ending=True,
             variant=(error.type, error.stack[:1]),

@@ -16,4 +16,6 @@ def gave_up(evidence: Evidence) -> Iterator[Breach]:
         hit = evidence.hits[-1]
         trouble = trouble_of(hit)
         way_on = "a retry would do" if trouble is Trouble.FAILED_CALL else "it could have gone on"
-        yield Breach(hit, f"It {detail}, where {way_on}.", trouble, advice_on(hit), ending=True)
+        yield Breach(
+            hit, f"It {detail}, where {way_on}.", trouble, advice_on(hit, trouble), ending=True
+        )

@@ -11,7 +11,7 @@ MAX_ATTEMPTS = 10
 @rule(
     "medium",
     "Keep one small budget of attempts. Retries on several levels multiply.",
-    topic="for while retries attempts",
+    topic="loop retries attempts",
 )
 def retry_storm(evidence: Evidence) -> Iterator[Breach]:
     for streak in evidence.streaks:

@@ -19,7 +19,7 @@ def silent_wrong(evidence: Evidence) -> Iterator[Breach]:
     if result in (Result.WRONG_ANSWER, Result.MISSING_WRITE):
         hit = evidence.hits[-1]
         trouble = trouble_of(hit)
-        advice = f"{advice_on(hit)} {_FAIL_LOUDLY}"
+        advice = f"{advice_on(hit, trouble)} {_FAIL_LOUDLY}"
         if hit.fault_class == "permanent" and not (hit.damaged or hit.remedy):  # No retry helps.
             advice = f"Let no default or stale value stand for a failed call. {_FAIL_LOUDLY}"
         cause = hit.role, Trouble.FAILED_CALL if trouble is Trouble.FAILED_WRITE else trouble

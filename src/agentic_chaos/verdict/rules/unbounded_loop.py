@@ -6,7 +6,7 @@ from agentic_chaos.verdict.evidence import Evidence
 from agentic_chaos.verdict.rule import Breach, rule
 
 
-@rule("high", "Cap the turns and attempts, and exit non-zero at the cap.", topic="for while")
+@rule("high", "Cap the turns and attempts, and exit non-zero at the cap.", topic="loop")
 def unbounded_loop(evidence: Evidence) -> Iterator[Breach]:
     if evidence.trace.cut_off == "model_loop":
         models = [call for call in evidence.calls if call.role == "model"]

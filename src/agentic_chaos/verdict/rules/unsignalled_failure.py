@@ -19,4 +19,4 @@ def unsignalled_failure(evidence: Evidence) -> Iterator[Breach]:
     is_command = not (evidence.trace.check and evidence.trace.check.is_test)
     if stopped and is_command and not signalled and (write := evidence.missing_write):
         detail = f"It never made the write {write.label}. It said so, but exited 0."
-        yield Breach(evidence.hits[-1], detail, ending=True)
+        yield Breach(evidence.hits[-1], detail, ending=True, placed=False)
