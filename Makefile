@@ -26,6 +26,8 @@ lint: .venv/tools node_modules/.installed
 
 # What leans on an interpreter's internals, which any release may change.
 INTERNALS := $(addprefix tests/process/test_,virtual_time.py forks.py crashes.py interpreters.py) \
+  tests/search/test_shown_lines.py::test_lines_of_a_thread \
+  'tests/search/test_shown_lines.py::test_the_chain_leads_through_tasks_and_is_redacted[False]' \
   tests/intercept/test_libraries.py tests/test_bare_python.py::test_every_module_imports
 # What uses the most of the standard library. If it works on the oldest and the newest, it works between.
 CORE := $(INTERNALS) tests/library tests/contracts tests/formats tests/verdict tests/protocols/test_encoding.py \

@@ -69,6 +69,7 @@ def test_a_lock_that_outlives_its_process_keeps_it_from_resuming(search):
 
     assert (finding.kind, finding.schedule) == ("cannot_resume", "0:kill")
     assert "FileExistsError" in finding.detail and finding.where.startswith("payer.py:")
+    assert [line.code for line in finding.frames] == ["LOCK.touch(exist_ok=False)"]
 
 
 def test_a_local_write_is_repeated_by_a_life_that_starts_at_the_tool(search):
@@ -82,6 +83,7 @@ def test_a_finding_shows_both_lives_and_becomes_a_test(search):
 
     (finding,), (trial,) = found.findings, found.results
     assert "again when it was resumed" in finding.detail and "outlives" in finding.advice
+    assert any("uuid.uuid4()" in line.code for line in finding.lines)
     assert [(row.index, row.life) for row in trial.timeline] == [(1, None), (2, 2), (3, 2)]
     tested = subprocess.run([sys.executable, "-m", "pytest", "-q"], capture_output=True, text=True)
     assert "duplicate_side_effect: POST /transfer landed 2 times" in tested.stdout

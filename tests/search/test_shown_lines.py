@@ -1,5 +1,6 @@
 """A finding shows the agent's own code, and a pass says what it covers."""
 
+import os
 import sys
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 import agentic_chaos
 from tests.shapes.helpers import free_port
 
+PYTHON = os.environ.get("AGENT_PYTHON", sys.executable)
 SECRET = "ghp_" + "a1B2c3D4e5F6g7H8i9J0k1L2m3N4o5P6q7R8"
 READS = f"""
 import asyncio, json, os, urllib.request
@@ -46,9 +48,7 @@ ThreadingHTTPServer(("127.0.0.1", %d), Handler).serve_forever()
 def explore(rest, *command, **options):
     Path("agent.py").write_text(READS + rest)
     options = {"faults": "outage"} | options
-    (finding,) = agentic_chaos.explore(
-        [sys.executable, *(command or ["agent.py"])], **options
-    ).findings
+    (finding,) = agentic_chaos.explore([PYTHON, *(command or ["agent.py"])], **options).findings
     return finding
 
 
@@ -79,7 +79,7 @@ def test_lines_of_a_service(world):
         f"import urllib.request as u; print(u.urlopen('http://127.0.0.1:{port}').read().decode())"
     )
 
-    finding = explore(SERVICE % port, "-c", client, serve=f"{sys.executable} agent.py")
+    finding = explore(SERVICE % port, "-c", client, serve=f"{PYTHON} agent.py")
 
     assert "return 0 # planted" in notes(finding)
 

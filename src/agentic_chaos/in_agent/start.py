@@ -84,9 +84,9 @@ class Hooks:
 
             Guard(self.link, blocking="block" in wanted).install()
         if "lines" in wanted:
-            from agentic_chaos.in_agent.lines import count_lines
+            from agentic_chaos.in_agent.lines import LineCounter
 
-            count_lines(lambda: self.link.tell("ping"))
+            LineCounter(self.link, int(os.environ[variables.COUNTED_CALLS])).install()
         self.link.tell("started", _is_main())
 
     def begin_fork(self, added: dict[str, str]) -> None:

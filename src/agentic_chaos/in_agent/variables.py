@@ -23,6 +23,8 @@ PATIENCE = "AGENTIC_CHAOS_PATIENCE"
 """How many real seconds virtual time waits for work that it cannot see into."""
 CLOCK_AHEAD = "AGENTIC_CHAOS_CLOCK_AHEAD"
 """The seconds by which virtual time puts the date and time of day forward."""
+COUNTED_CALLS = "AGENTIC_CHAOS_COUNTED_CALLS"
+"""Under the hook `lines`, for how many calls a process counts its lines."""
 FORK_SERVER = "AGENTIC_CHAOS_FORK_SERVER"
 """The file descriptor on which to serve forks, in place of running the agent."""
 

@@ -125,8 +125,8 @@ class Mode(NamedTuple):
     """With `profile`: begin that work while the run goes on."""
     hasty: bool = False
     """Save time at its start, and take the lines of its first calls from earlier runs."""
-    lines: bool = False
-    """Count the runs of each of the agent's own lines, for `Ending.ran`."""
+    lines: int = 0
+    """For this many calls, count the runs of each of the agent's own lines, for `Ending.ran`."""
     local_tools: bool = False
     """Treat the functions that the model calls by name as calls."""
     tools_twice: bool = False

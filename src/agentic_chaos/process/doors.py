@@ -52,7 +52,9 @@ class Doors:
         wanted = {"doors": True, "virtual": virtual, "profile": mode.profile, "served": served}
         wanted |= {"tools": mode.local_tools, "tests": mode.test is not None}
         wanted |= {"twice": mode.tools_twice, "disposable": mode.is_trial and cell.own_network}
-        wanted |= {"hasty": mode.hasty, "imports": mode.warms, "lines": mode.lines}
+        wanted |= {"hasty": mode.hasty, "imports": mode.warms, "lines": mode.lines > 0}
+        if mode.lines:
+            environment[variables.COUNTED_CALLS] = str(mode.lines)
         if mode.test:
             environment[variables.TEST] = mode.test
         environment[variables.HOOKS] = " ".join([*filter(wanted.get, wanted), *cell.hooks])

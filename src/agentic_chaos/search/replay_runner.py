@@ -1,5 +1,6 @@
 """Runs the agent against a recording."""
 
+import sys
 from collections import Counter
 from collections.abc import Callable
 from typing import Any
@@ -21,6 +22,8 @@ from agentic_chaos.trials.state.saving import Saving
 from agentic_chaos.trials.watchdog import Usual
 from agentic_chaos.trials.workload import Execution, Workload
 from agentic_chaos.verdict.trace import Ruling
+
+_CALLS_OF_A_LOOP = 20
 
 
 class ReplayRunner(TrialRunner):
@@ -75,7 +78,7 @@ class ReplayRunner(TrialRunner):
             fork=self.forks and not fresh,
             profile=profile,
             warms=profile and not settings.no_fork,
-            lines=lines,
+            lines=lines and self._counted_calls(plan),
             hasty=bool(plan.faults),
             test=self.test or None,
             local_tools=not self.learnt.is_empty,
@@ -101,6 +104,10 @@ class ReplayRunner(TrialRunner):
         saved = saving is None or saving.is_among(path for path, _ in finished.ending.changes)
         trace = finished.trace._replace(check=check, effects=effects, had_saved=saved)
         return finished._replace(trace=trace)
+
+    def _counted_calls(self, plan: FaultPlan) -> int:
+        """Under a fault, enough to see a runaway loop turn a few times."""
+        return 2 * len(self.recording.entries) + _CALLS_OF_A_LOOP if plan.faults else sys.maxsize
 
     @property
     def has_spare_replays(self) -> bool:

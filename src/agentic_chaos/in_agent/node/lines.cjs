@@ -21,8 +21,10 @@ function install() {
   causes.unobserved(() => session.connect());
   session.post("Profiler.enable");
   session.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
+  let callsLeft = Number(process.env.AGENTIC_CHAOS_COUNTED_CALLS);
   link.news.ran = (topic) => {
-    if (!TOPICS.has(topic)) return undefined;
+    if (topic === "open") callsLeft--;
+    if (callsLeft < 0 || !TOPICS.has(topic)) return undefined;
     /** @type {Record<string, number>} */
     const ran = {};
     // A session in the same thread answers at once, with the counts since it was last asked.
