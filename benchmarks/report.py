@@ -71,7 +71,8 @@ def measure(trials, folder, browser):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
-    sizes = (1_000,) if parser.parse_args().quick else (1_000, 10_000)
+    # 4,020 is an exhaustive search of 201 calls.
+    sizes = (1_000,) if parser.parse_args().quick else (1_000, 4_020, 10_000)
     with tempfile.TemporaryDirectory() as folder, launched() as browser:
         rows = [(f"{n:,}", *row) for n in sizes for row in measure(n, Path(folder), browser)]
     show("The HTML report", ("Trials", "What", "Ours", "Peer", "Ours / peer"), rows)

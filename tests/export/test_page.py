@@ -4,7 +4,7 @@ from pathlib import Path
 
 from agentic_chaos.export.html import render_html
 from tests.support import reports
-from tests.support.explorations import exploration, finding, large_exploration, row, trial
+from tests.support.explorations import FAULTS, exploration, finding, large_exploration, row, trial
 
 CUT = {"before": 'call pay({"amount": 100})\nusage', "after": 'call pay({"amount": 1})\nusage'}
 RETRIED = [row(0, 0.0, fault="rate_limit", got="429"), row(1, 2.05, retry_of=0)]
@@ -231,6 +231,29 @@ def test_a_large_search_is_drawn_a_page_at_a_time(show):
     page.check("#troubled")
     failures = sum(each["outcome"] == "failed" for each in document["results"])
     assert page.locator("#grid .medium").count() == page.locator("tbody tr").count() == failures
+
+
+def test_a_long_conversation_opens_only_where_it_differs(show):
+    page = show(large_exploration(800), f"#trial=10:{FAULTS[3]}")
+    assert page.locator("#trial [open] .index").all_inner_texts() == ["10", "10"]
+    page.get_by_text("Show 7 earlier calls").click()
+    page.keyboard.press("Tab")
+    page.keyboard.press("Enter")
+    assert page.locator(".common .call").count() == 10
+    assert page.inner_text(".common [open] pre").startswith("Question 0?")
+
+
+def test_the_lines_of_a_finding_and_the_coverage_are_in_every_export(report, show):
+    frames = [{"where": "agent.py:34", "code": "urlopen(request)"}]
+    lines = [{"where": "agent.py:45", "code": "repair(text)", "note": "only under the fault"}]
+    found = finding("crash", "medium", "0:stall", frames=frames, lines=lines)
+    trials = [trial("0:stall", "failed", "crash")]
+    document = exploration("failed", trials, findings=[found], coverage={"planned": 95})
+    report(document, "--junit", "r.xml", "--markdown", "r.md")
+    texts = [Path(name).read_text(encoding="utf-8") for name in ("r.xml", "r.md")]
+    for text in (*texts, show(document).inner_text("main")):
+        wanted = (*frames[0].values(), *lines[0].values(), "1 of 95 trials")
+        assert [each for each in wanted if each not in text] == []
 
 
 def test_a_session_shows_its_calls_and_faults(show):

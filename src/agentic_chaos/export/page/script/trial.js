@@ -61,27 +61,30 @@ function besideCleanRun(trial) {
   const clean = cleanCalls(trial.schedule);
   const later = clean.slice(first, first + CLEAN_CALLS_AFTER_FAULT);
   const isShort = Math.max(trial.count, clean.length) <= CALLS_ALL_OPEN;
-  const lackedBy = (others) => {
-    const known = new Set(others.map(contentOf));
-    return (call) => isShort || call.fault || !known.has(contentOf(call));
-  };
+  const [known, made] = [clean, calls].map((side) => new Set(side.map(contentOf)));
+  const opensOwn = (call) => isShort || call.fault || !known.has(contentOf(call));
+  // A trial that ends early lacks all that follows, of which only the writes matter.
+  const opensClean = (call) =>
+    isShort || call === later[0] || (call.write && !made.has(contentOf(call)));
   const usual = new Set(clean.flatMap((call) => [...call.asked, ...call.answered]));
   const isUnusual = (message) => usual.size > 0 && !usual.has(message);
   const isAnchored = /@[^/]*$/.test(trial.schedule);
+  // A local tool is always named by its signature, and has no index.
+  const raced = isAnchored && calls[0]?.index !== null;
   const sawAll = !isAnchored && first + calls.length === trial.count;
   const noteOn = (call) =>
     sawAll && call.write && !calls.some((each) => each.write) && "not sent in this trial";
   return [
-    first > 0 && commonView(clean.slice(0, first), isShort, isAnchored),
+    first > 0 && commonView(clean.slice(0, first), isShort, raced),
     make("p.parting", {}, "Here the trial parts from the clean run"),
     make(
       "div.sides",
       {},
-      ownSide(trial, callViews(calls, { isOpen: lackedBy(clean), isUnusual })),
+      ownSide(trial, callViews(calls, { isOpen: opensOwn, isUnusual })),
       sideView(
         "clean",
         "The clean run",
-        callViews(later, { isOpen: lackedBy(calls), noteOn }),
+        callViews(later, { isOpen: opensClean, noteOn }),
         clean.length - first - later.length,
         "The agent exited 0",
         outputView("Output", data.stdout),
