@@ -29,9 +29,8 @@ def main():
         with launched() as browser:
             page = browser.new_page(viewport={"width": 1100, "height": 800})
             page.goto(Path(folder, ".agentic-chaos", "report.html").as_uri())
-            for fold in page.locator(".finding[open] > summary, .common summary").all():
-                fold.click()
-            page.evaluate("scrollTo(0, 0)")
+            folds = page.locator(".finding, .common details")
+            folds.evaluate_all("(folds) => folds.forEach((each) => { each.open = false })")
             trial = page.locator("#trial").bounding_box()
             bottom = trial["y"] + trial["height"] + 20
             clip = {"x": 0, "y": 0, "width": 1100, "height": bottom}
