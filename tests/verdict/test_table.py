@@ -1,4 +1,4 @@
-"""Each row of the table in docs/verdicts.md, on a stored trace."""
+"""Each rule under "Was it right?" in docs/verdicts.md, on a stored trace."""
 
 import json
 from pathlib import Path
