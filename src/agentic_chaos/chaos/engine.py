@@ -40,7 +40,7 @@ class WireEngine:
 
     `stall_limit` is how long a client with no timeout is kept waiting, and `heartbeat_limit` one
     with no deadline. With `raise_aborts`, a tripped breaker raises in the client; without, it
-    answers 400.
+    answers 400. `clock` is the agent's, in seconds since `epoch`, which is now by default.
     """
 
     def __init__(
@@ -54,6 +54,7 @@ class WireEngine:
         stall_limit: float = math.inf,
         heartbeat_limit: float = HEARTBEAT_LIMIT_SECONDS,
         clock: Callable[[], float] | None = None,
+        epoch: float | None = None,
     ) -> None:
         self.session = session
         self.calls_seen = 0
@@ -70,8 +71,8 @@ class WireEngine:
         self._capped = session.safety.limits.max_cost_usd is not None
         self._limits = stall_limit, heartbeat_limit
         self._leases = Leases()
-        began, epoch = time.monotonic(), time.time()
-        self._agents_time: Callable[[], float] = (lambda: epoch + clock()) if clock else time.time
+        began, start = time.monotonic(), epoch or time.time()
+        self._agents_time: Callable[[], float] = (lambda: start + clock()) if clock else time.time
         self._clock = clock or (lambda: time.monotonic() - began)
         self._unread: deque[tuple[_Evidence, int]] = deque()
         self._unread_bytes = 0

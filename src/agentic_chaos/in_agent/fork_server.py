@@ -13,7 +13,7 @@ from agentic_chaos.in_agent.forking import fork_on_request
 from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.sandbox.entering import enter
 
-BeginRun = Callable[[dict[str, str]], None]
+BeginRun = Callable[[dict[str, str], int | None], None]
 
 
 def serve(descriptor: int, begin_run: BeginRun, after_collection: bool) -> NoReturn:
@@ -42,10 +42,10 @@ def _fork(control: socket.socket, begin_run: BeginRun) -> None:
         gc.collect()
         gc.freeze()
         order = fork_on_request(control)
-        enter(order)
+        outlet = next(iter(enter(order)), None)
         order.reply.close()
         _forget_the_parent()
-        begin_run(order.fields["variables"])
+        begin_run(order.fields["variables"], outlet)
     except BaseException:
         # Returning would let Python go on to run the agent, unguarded.
         sys.excepthook(*sys.exc_info())

@@ -89,12 +89,22 @@ class Hooks:
             LineCounter(self.link, int(os.environ[variables.COUNTED_CALLS])).install()
         self.link.tell("started", _is_main())
 
-    def begin_fork(self, added: dict[str, str]) -> None:
-        """Make a fork of the warm process a run of its own, given that run's variables."""
+    def begin_fork(self, added: dict[str, str], outlet: int | None = None) -> None:
+        """Make a fork of the warm process a run of its own, given that run's variables.
+
+        With an `outlet`, it leaves checkpoints.
+        """
+        self._join_run(added)
+        self.begin_run()
+        if outlet is not None:
+            from agentic_chaos.in_agent.checkpoints import Checkpoints
+
+            Checkpoints(self.link, outlet, self._join_run)
+
+    def _join_run(self, added: dict[str, str]) -> None:
         self.link.pool.address = added[variables.LINK]
         os.environ.update(added)
         _become_main()
-        self.begin_run()
 
     def _reach_functions(self, _: object) -> None:
         from agentic_chaos.in_agent.functions import stand_by

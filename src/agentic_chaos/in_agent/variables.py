@@ -6,7 +6,7 @@ LINK = "AGENTIC_CHAOS_LINK"
 """The run's address: "port/token", on the loopback interface."""
 HOOKS = "AGENTIC_CHAOS_HOOKS"
 """Any of: doors virtual served resumed tools twice tests disposable watch block dial logs mute
-profile hasty lines."""
+profile imports hasty lines."""
 SERVICE = "AGENTIC_CHAOS_SERVICE"
 """In a service's processes: its place among the run's services, from 0."""
 MAIN_PID = "AGENTIC_CHAOS_MAIN_PID"

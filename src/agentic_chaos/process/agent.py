@@ -6,6 +6,7 @@ import shlex
 import shutil
 from typing import Literal, NamedTuple
 
+from agentic_chaos.process.checkpoints import Checkpoint, Checkpointer
 from agentic_chaos.process.input import Source
 from agentic_chaos.process.processes import in_shell
 from agentic_chaos.process.routing import check_url
@@ -139,6 +140,9 @@ class Mode(NamedTuple):
     """Under virtual time, the seconds by which the date and time of day are put forward."""
     stdin: bytes | None = None
     """In place of the agent's own."""
+    checkpointer: Checkpointer | None = None
+    """Has a forked run leave copies of itself. Nothing leads out of its sandbox."""
+    start_at: Checkpoint | None = None
 
     @property
     def isolated(self) -> bool:

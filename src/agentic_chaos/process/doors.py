@@ -1,11 +1,12 @@
 """The ways by which one run's calls reach its handler."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 
 from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell
+from agentic_chaos.process.checkpoints import Said
 from agentic_chaos.process.link_server import LinkServer
 from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.proxies import Proxies
@@ -59,6 +60,10 @@ class Doors:
             environment[variables.TEST] = mode.test
         environment[variables.HOOKS] = " ".join([*filter(wanted.get, wanted), *cell.hooks])
         return environment
+
+    def hear_again(self, said: Iterable[Said]) -> None:
+        assert self._link is not None
+        self._link.hear_again(said)
 
     def mute(self) -> None:
         """Nothing more is answered, so no step can lead to a real call."""

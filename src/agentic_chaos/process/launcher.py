@@ -115,6 +115,8 @@ class Launcher:
             cell = self.sandbox.cell(mode, notices, listeners) if mode.sandbox else Cell()
         except OSError as error:
             raise UsageError(f"The sandbox failed: {error}.") from error
+        if checkpointer := mode.checkpointer:
+            notices.checkpointer, checkpointer.has_changed_files = checkpointer, cell.changes
         self._first_inside = self._first_inside or notices.inside
         if mode.sandbox and not cell.own_network and (self._served or self._first_inside.reached):
             cell.hold(_turn_at_the_ports(self.agent.services or self.agent.command))
@@ -139,6 +141,9 @@ class Launcher:
         if not self._warmed:
             self._warmed.append(self._warm(clean, after_collection))
         return self._warmed[0]
+
+    def hold(self, resource: AbstractContextManager[object]) -> None:
+        self._resources.enter_context(resource)
 
     def saved_by_forking(self) -> float:
         return sum(each.saved_by_forking for each in self._starters)

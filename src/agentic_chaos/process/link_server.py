@@ -3,7 +3,8 @@
 import os
 import socket
 import threading
-from collections.abc import Callable
+from collections import defaultdict
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from agentic_chaos.in_agent.link import frames
 from agentic_chaos.in_agent.link.packing import pack, unpack
 from agentic_chaos.intercept.uploads import report_uncovered
 from agentic_chaos.process import observing
+from agentic_chaos.process.checkpoints import Said
 from agentic_chaos.process.notices import Notices
 from agentic_chaos.process.relaying import Relaying
 from agentic_chaos.process.shared_clock import Follower
@@ -42,6 +44,14 @@ class LinkServer:
         self._threads: dict[socket.socket, threading.Thread] = {}
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
         self._acceptor.start()
+
+    def hear_again(self, said: Iterable[Said]) -> None:
+        """Take in what another run has said, whose fork is about to carry on from there."""
+        conversations = defaultdict[int, _Conversation](
+            lambda: _Conversation(self._handler_for, self._notices)
+        )
+        for connection, message in said:
+            conversations[connection].reply_to(message)
 
     def close(self) -> None:
         """Returns once every open exchange has been interrupted."""
@@ -106,6 +116,10 @@ class _Conversation:
 
     def reply_to(self, message: Message) -> Message:
         steps: list[Step] = []
+        if checkpointer := self._notices.checkpointer:
+            if message["topic"] == "checkpoint":
+                return checkpointer.answer(self._notices.now())
+            checkpointer.said.append((id(self), message))
         try:
             self._notices.skipped_by(message["pid"], message.get("skipped", 0))
             self._notices.take_news(message)

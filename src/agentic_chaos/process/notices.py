@@ -8,6 +8,7 @@ from typing import Any
 
 from agentic_chaos.in_agent.places import Places
 from agentic_chaos.intercept.mcp.command import ServerNames
+from agentic_chaos.process.checkpoints import Checkpointer
 from agentic_chaos.process.ending import Crash, SideEffect
 from agentic_chaos.process.inside import Inside
 from agentic_chaos.process.origins import KnownOrigins
@@ -33,6 +34,7 @@ class Notices:
         """The pids of the command and the services."""
         self.on_imports: Callable[[int | None, int, dict[str, Any]], None] = lambda *_: None
         """Gets the service, the pid and the latest part of its profile."""
+        self.checkpointer: Checkpointer | None = None
         self.tests: list[tuple[float, str]] = []
         self.skipped_tests: set[str] = set()
         self.sender = threading.local()

@@ -90,7 +90,10 @@ class Run:
             if self._services or self._programs.resume:
                 handler = self._notices.counting(handler)
             self._environment = self._doors.open(handler)
-            self._started = time.monotonic()
+            if checkpoint := self._mode.start_at:
+                self._doors.hear_again(checkpoint.said)
+                self._own = Ending(1, checkpoint.stdout, checkpoint.stderr)
+            self._started = time.monotonic() - (checkpoint.seconds if checkpoint else 0)
             # With services it starts later, and `wait` raises whatever keeps it from starting.
             life = None if self._services else self._begin_life(resumed=False)
         except BaseException:

@@ -8,6 +8,7 @@ from typing import Any
 from agentic_chaos.in_agent import variables
 from agentic_chaos.process.agent import Mode
 from agentic_chaos.process.cell import Cell, Program, Stdio
+from agentic_chaos.process.checkpoints import CheckpointLost
 from agentic_chaos.process.ending import Ending
 from agentic_chaos.process.forks import Forks, Unforkable, forkable_profile
 from agentic_chaos.process.interpreters import is_node
@@ -80,11 +81,14 @@ class Starter:
         self, mode: Mode, cell: Cell, added: dict[str, str], stdio: Stdio, own_group: bool
     ) -> tuple[Process, bool]:
         """The new process, and whether it is a fork. It ends when we do, until `release`."""
-        fork = None
-        if self._forks and mode.fork and mode.isolated:
+        fork, server = None, mode.start_at.forks if mode.start_at else self._forks
+        if server and mode.fork and mode.isolated:
             with suppress(OSError):
                 fields = {"variables": added, "cwd": self._cwd, "link": added[variables.LINK]}
-                fork = cell.fork(self._forks, fields, stdio)
+                outlet = [mode.checkpointer.outlet.fileno()] if mode.checkpointer else []
+                fork = cell.fork(server, fields, [*stdio, *outlet])
+        if mode.start_at and not fork:
+            raise CheckpointLost
         process = fork or self._spawn(mode, cell, added, stdio, own_group)
         self._reaper.watch(process.pid)
         return process, fork is not None

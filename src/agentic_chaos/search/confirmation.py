@@ -72,11 +72,14 @@ class Confirmation:
             self.under_way[trial.schedule] = due[-1]
         return due
 
-    def take(self, repeat: Trial) -> None:
+    def take(self, repeat: Trial) -> bool:
+        """Whether it showed all that the first trial did."""
         order, first = self.under_way.pop(repeat.schedule), self._trials[repeat.schedule]
         self._repeats[repeat.schedule] = repeat
+        agrees = all(shows(repeat, each.kind) for each in first.symptoms)
         if order.fresh and self._trusts_forks is not False:
-            self._trusts_forks = all(shows(repeat, each.kind) for each in first.symptoms)
+            self._trusts_forks = agrees
+        return agrees
 
     def forget(self, schedule: Schedule) -> None:
         """Its trial is about to be judged otherwise."""

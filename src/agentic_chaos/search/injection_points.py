@@ -1,7 +1,7 @@
 """Where faults can strike a run, and which faults would fire there."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Sequence
 from itertools import islice
 from typing import NamedTuple
 
@@ -56,6 +56,7 @@ def injection_points(
     known: dict[str, tuple[str, ...]],
     exhaustive: bool,
     spared: Collection[int] = (),
+    count_lines: Callable[[], Finished] | None = None,
 ) -> list[InjectionPoint]:
     """One for each call, with the `named` faults that fire there, or else the default ones.
 
@@ -70,7 +71,7 @@ def injection_points(
     anchors = [signature(a.call) if need else "" for a, need in zip(attempts, needed, strict=True)]
     positions, sites = list(_positions(attempts, anchors, anchored)), sites_of(attempts)
     open_ = [place for place in range(len(attempts)) if place not in spared]
-    tried = set(open_) if exhaustive else sample(open_, sites, positions)
+    tried = set(open_) if exhaustive else sample(open_, sites, positions, count_lines)
     subjects: Counter[str] = Counter()
     callers: dict[Hashable, int] = {}
     found = []

@@ -8,6 +8,7 @@ from typing import Any
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.watch import Watch
 from agentic_chaos.process.agent import Mode
+from agentic_chaos.process.checkpoints import Checkpoint, Checkpointer
 from agentic_chaos.recording.index import Index
 from agentic_chaos.recording.live import Live
 from agentic_chaos.recording.matching import Matcher
@@ -66,6 +67,8 @@ class ReplayRunner(TrialRunner):
         lines: bool = False,
         clock_ahead: float = 0.0,
         tools_twice: bool = False,
+        checkpointer: Checkpointer | None = None,
+        start_at: Checkpoint | None = None,
         on_idle: Callable[[], None] = lambda: None,
     ) -> Finished:
         settings = self.settings
@@ -84,6 +87,8 @@ class ReplayRunner(TrialRunner):
             local_tools=not self.learnt.is_empty,
             tools_twice=tools_twice,
             real_stall=settings.patience,
+            checkpointer=checkpointer,
+            start_at=start_at,
         )
         finished = self.run(plan, gate or self.gate(), mode, on_idle=on_idle)
         self.untested_interpreter = (

@@ -69,7 +69,14 @@ class Search:
         spared = own_calls(test, clean.trace.calls, clean.ending.tests) if test else ()
         kills, anchored = bool(ready.runner.settings.resume), ready.tester.anchored
         self.points = injection_points(
-            clean, extent.faults, kills, anchored, {}, extent.exhaustive, spared
+            clean,
+            extent.faults,
+            kills,
+            anchored,
+            {},
+            extent.exhaustive,
+            spared,
+            ready.tester.counted_clean,
         )
         self._accepted = extent.accepted.at(self.points, test)
         self.trials: dict[Schedule, Trial] = {}
@@ -83,6 +90,7 @@ class Search:
         saved = 0 if extent.exhaustive else ready.runner.workload.saved_by_forking()
         fresh_starts = FRESH_START_SECONDS / saved if saved else math.inf
         self._confirmation = Confirmation(self.trials, self._accepted, extent.fail_on, fresh_starts)
+        self._orders: dict[Schedule, Order] = {}
         self._shown: set[tuple[Schedule, str]] = set()
 
     def run(self) -> None:
@@ -135,9 +143,12 @@ class Search:
     def _try_all(self) -> None:
         loops = {} if self.extent.exhaustive else plan.later_loops(self.points)
         singles, deeper = plan.singles(self.points, loops), self.extent.depth > 1
-        self._announce(len(singles[: self.extent.max_trials]))
+        size = len(singles[: self.extent.max_trials])
+        self._announce(size)
         started = time.monotonic()
         try:
+            if self.extent.cluster is None:
+                self._ready.tester.shortcuts.open(self._ready.calibration.clean, self.points, size)
             self.untried = self._try("Trying faults", singles, scout=deeper)
             # An endless loop is the same wherever it begins. One that ends may end otherwise.
             cut = {s for s, trial in self.trials.items() if shows(trial, unbounded_loop.kind)}
@@ -214,11 +225,14 @@ class Search:
         if not orders:
             return
         self._observer.phase(phase, len(orders))
+        self._orders.update((order.schedule, order) for order in orders)
         backlog, confirmation = Backlog(orders), self._confirmation
         left, failures, grouped = len(orders), 0, 0
         for trial in self._pool.run(backlog):
             if is_repeat := trial.schedule in confirmation.under_way:
-                confirmation.take(trial)
+                if not confirmation.take(trial):
+                    backlog.put_first(again := self._without_shortcuts())
+                    left += len(again)
                 self._show_confirmed()
             else:
                 self.trials[trial.schedule] = trial
@@ -232,6 +246,15 @@ class Search:
                     order._replace(fallback=self._fallback_at(order.schedule))
                     for order in confirmation.orders()
                 )
+
+    def _without_shortcuts(self) -> list[Order]:
+        """Takes back the failures of forks at a call, since one such may be the fork's doing."""
+        self._ready.tester.shortcuts.abandon()
+        failed = [each for each, t in self.trials.items() if t.took_shortcut and t.symptoms]
+        doubted = [each for each in failed if each not in self._confirmation.under_way]
+        for schedule in doubted:
+            del self.trials[schedule]
+        return [self._orders[schedule] for schedule in doubted]
 
     def _show_confirmed(self) -> None:
         for cases, confirmed in self.groups():

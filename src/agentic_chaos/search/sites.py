@@ -1,12 +1,14 @@
 """Which calls of a run are alike, so that a fault need not be tried at every one."""
 
 import re
-from collections.abc import Hashable, Iterator, Sequence
+from bisect import bisect_left
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import Any
 
 from agentic_chaos.chaos.attempt import Attempt, read_reply
 from agentic_chaos.chaos.schedule import Position
 from agentic_chaos.protocols.fields import opened
+from agentic_chaos.trials.runner import Finished
 
 _DIGITS = re.compile(r"\d+")
 # The rest of a system prompt often holds a memory that grows.
@@ -43,17 +45,43 @@ def caller_of(attempt: Attempt) -> Hashable:
     return request.stack, identity.parts[:2], _DIGITS.sub("", prompt)[:_TELLING_CHARACTERS]
 
 
-def sample(places: Sequence[int], sites: Sequence[int], positions: Sequence[Position]) -> set[int]:
-    """Of `places`, those of each site's first, middle and last call."""
+def sample(
+    places: Sequence[int],
+    sites: Sequence[int],
+    positions: Sequence[Position],
+    count_lines: Callable[[], Finished] | None = None,
+) -> set[int]:
+    """Of `places`: each site's first, middle and last call, and any with code of its own beside it.
+
+    `count_lines` gives the same run, with its lines counted.
+    """
     members: dict[int, list[tuple[int, Position, int]]] = {}
     in_turn = 0
     for place in places:
         # Calls that race are ordered by name, so that every search takes the same ones.
         in_turn += not positions[place].anchor
         members.setdefault(sites[place], []).append((in_turn, positions[place], place))
-    return {
-        calls[n][2] for calls in map(sorted, members.values()) for n in (0, len(calls) // 2, -1)
-    }
+    ordered = map(sorted, members.values())
+    chosen = {calls[n][2] for calls in ordered for n in (0, len(calls) // 2, -1)}
+    if count_lines and len(chosen) < len(places):
+        around = _lines_around(count_lines(), len(sites))
+        seen = {(sites[place], line) for place in chosen for line in around[place]}
+        for place in places:
+            if new := {(sites[place], line) for line in around[place]} - seen:
+                seen |= new
+                chosen.add(place)
+    return chosen
+
+
+def _lines_around(counted: Finished, calls: int) -> list[set[tuple[str, str]]]:
+    """For each call, the agent's lines that ran since the call before, and until the next."""
+    starts = [attempt.started for attempt in counted.attempts[:calls]]
+    around: list[set[tuple[str, str]]] = [set() for _ in range(calls + 1)]
+    for time, lines in counted.ending.ran:
+        following = bisect_left(starts, time)
+        around[following].update(("before", line) for line in lines)
+        around[following - 1].update(("after", line) for line in lines)
+    return around
 
 
 def _kind_of_reply(attempt: Attempt) -> Hashable:

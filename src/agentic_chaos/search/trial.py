@@ -2,14 +2,17 @@
 
 import threading
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple, Protocol
 
 from agentic_chaos.chaos.fault_plan import FaultPlan
 from agentic_chaos.chaos.faults.registry import FAULT_REGISTRY
 from agentic_chaos.chaos.schedule import Schedule, in_test
 from agentic_chaos.export import schema
+from agentic_chaos.process.checkpoints import Checkpoint, CheckpointLost
 from agentic_chaos.search.injection_points import InjectionPoint, injection_points
 from agentic_chaos.search.replay_runner import ReplayRunner
+from agentic_chaos.search.shortcuts import Shortcuts
 from agentic_chaos.trials import timeline
 from agentic_chaos.trials.explanation import Explainer
 from agentic_chaos.trials.runner import Finished
@@ -48,6 +51,7 @@ class Trial(NamedTuple):
     messages: Messages | None = None
     """Those that its stored timeline names."""
     forked: bool = False
+    took_shortcut: bool = False
 
 
 class TrialPool(Protocol):
@@ -67,6 +71,7 @@ class Tester:
     ) -> None:
         self.anchored = anchored
         self.transcriber = Transcriber(runner.workload.redactor)
+        self.shortcuts = Shortcuts(runner, baseline)
         self._runner = runner
         self._baseline = baseline
         self._explainer = Explainer(runner.workload.redactor)
@@ -75,10 +80,20 @@ class Tester:
         self._faults_by_request: dict[str, tuple[str, ...]] = {}
 
     def run(self, order: Order, on_idle: Callable[[], None] = lambda: None) -> Trial:
+        """A fork at a call is not trusted with a doubt, nor with a repeat."""
+        is_plain = not (order.fresh or order.real_time or order.explained)
+        if is_plain and (checkpoint := self.shortcuts.to(order.schedule)):
+            with suppress(CheckpointLost):
+                trial = self._run(order, on_idle, checkpoint)
+                if trial.stored.outcome != "inconclusive":
+                    return trial
+        return self._run(order, on_idle, None)
+
+    def _run(self, order: Order, on_idle: Callable[[], None], start: Checkpoint | None) -> Trial:
         runner = self._runner
-        finished, judgement, guessed = self._play(order, on_idle, resumes=False)
+        finished, judgement, guessed = self._play(order, on_idle, start, resumes=False)
         if guessed and judgement.outcome != "right":
-            other = self._play(order, lambda: None, resumes=True)
+            other = self._play(order, lambda: None, start, resumes=True)
             if other[1].outcome == "right":
                 finished, judgement, _ = other
         trace, ending = finished.trace, finished.ending
@@ -115,15 +130,16 @@ class Tester:
             judgement.fallback,
             messages,
             ending.forked,
+            start is not None,
         )
 
     def _explained(self, order: Order, finished: Finished, found: list[Symptom]) -> list[Symptom]:
         if not (order.explained and found):
             return self._explainer.explained(found, finished)
         if self._counts_lines(order):
-            return self._explainer.explained(found, finished, self._counted_clean())
+            return self._explainer.explained(found, finished, self.counted_clean())
         forked = order._replace(fresh=False, real_time=False)
-        again, judgement, _ = self._play(forked, lambda: None, resumes=False)
+        again, judgement, _ = self._play(forked, lambda: None, None, resumes=False)
         lines = {
             each.kind: each.lines for each in self._explained(forked, again, judgement.symptoms)
         }
@@ -134,14 +150,14 @@ class Tester:
         """Counting slows a fresh process's imports, so a fork does it where one can be spared."""
         return order.explained and not (order.fresh and self._runner.has_spare_replays)
 
-    def _counted_clean(self) -> Finished:
+    def counted_clean(self) -> Finished:
         with self._counting_clean:
             if not self._clean.ending.ran and self._runner.has_spare_replays:
                 self._clean = self._runner.replay(FaultPlan(), lines=True)
             return self._clean
 
     def _play(
-        self, order: Order, on_idle: Callable[[], None], *, resumes: bool
+        self, order: Order, on_idle: Callable[[], None], start: Checkpoint | None, *, resumes: bool
     ) -> tuple[Finished, Judgement, bool]:
         """Also tells whether the stand-in had to guess what a nudge after a cut text asked for."""
         runner, plan = self._runner, FaultPlan.following(order.schedule)
@@ -152,6 +168,7 @@ class Tester:
             fresh=order.fresh,
             real_time=order.real_time,
             lines=self._counts_lines(order),
+            start_at=start,
             on_idle=on_idle,
         )
         guessed = gate.stand_in is not None and gate.stand_in.guessed

@@ -116,6 +116,7 @@ class TrialRunner:
             stall_limit=max(longest_stall, _VIRTUAL_STALL_SECONDS * mode.virtual_time),
             heartbeat_limit=longest_stall,
             clock=run.now,
+            epoch=mode.start_at.epoch if mode.start_at else None,
         )
         bypassed: list[str] = []
 

@@ -1,6 +1,7 @@
 """What a trial runs. `process.launcher.Launcher` is one: a command, and any services."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import TYPE_CHECKING, Literal, Protocol
 
 from agentic_chaos.process.agent import Mode
@@ -75,3 +76,6 @@ class Workload(Protocol):
 
     def saved_by_forking(self) -> float:
         """The processor seconds that a fresh start takes more. 0 if all runs start afresh."""
+
+    def hold(self, resource: AbstractContextManager[object]) -> None:
+        """Until its last run has ended."""

@@ -15,6 +15,7 @@ _NOTICE_FIELDS = {
     "real_clock": ("interpreter",),
     "variable": ("name", "value"),
     "imports": ("imports",),
+    "checkpoint": (),
     "mark": ("success", "reason"),
     "effect": ("kind", "target", "where", "blocked"),
     "dialling": ("inode",),

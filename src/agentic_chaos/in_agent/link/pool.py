@@ -26,6 +26,11 @@ class ConnectionPool:
         if hasattr(os, "register_at_fork"):
             os.register_at_fork(after_in_child=self._leave_to_parent)
 
+    @property
+    def idle(self) -> int:
+        """How many of its connections are open, and in no conversation."""
+        return len(self._idle)
+
     def take(self) -> _socket.socket:
         try:
             return self._idle.pop()

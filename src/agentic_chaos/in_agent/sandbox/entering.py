@@ -10,8 +10,8 @@ with suppress(ImportError):  # A Python with no ctypes cannot be forked into a s
     from agentic_chaos.in_agent.sandbox import linux
 
 
-def enter(order: Order) -> None:
-    """Its descriptors are stdin, stdout and stderr, the namespaces, and any to be inherited."""
+def enter(order: Order) -> list[int]:
+    """Its descriptors are stdin, stdout and stderr, the namespaces, and those that it returns."""
     fields, handed_over = order.fields, []
     count = fields.get("namespaces", 0)
     stdio, namespaces = order.descriptors[:3], order.descriptors[3 : 3 + count]
@@ -34,3 +34,4 @@ def enter(order: Order) -> None:
         order.fail(error)
     for descriptor in handed_over:
         os.close(descriptor)
+    return order.descriptors[3 + count :]

@@ -4,8 +4,10 @@ import os
 import sys
 from contextlib import AbstractContextManager, suppress
 
+from agentic_chaos.in_agent import variables
 from agentic_chaos.in_agent.link.client import Link
 from agentic_chaos.in_agent.virtual import lanes, patches
+from agentic_chaos.in_agent.virtual.clock import Clock
 from agentic_chaos.in_agent.virtual.timeline import Waiter, timeline
 from agentic_chaos.intercept import pacing
 from agentic_chaos.intercept.on_import import when_imported
@@ -62,6 +64,13 @@ def take_over(link: Link, patience: float, shared: bool) -> None:
         # Their green threads wait where we cannot see, and our waits would block them all.
         when_imported("gevent.monkey", hand_back)
         when_imported("eventlet", hand_back)
+
+
+def carry_on(link: Link, paused: float) -> None:
+    """In a fork that takes its parent's place, `paused` seconds later. It notices no gap."""
+    patches.active = True
+    Clock.skipped -= paused
+    take_over(link, float(os.environ[variables.PATIENCE]), shared=False)
 
 
 def follow_sockets() -> None:

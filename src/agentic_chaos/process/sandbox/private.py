@@ -53,6 +53,9 @@ class Private(Sandbox):
         trial = self._builder.for_trial(listeners + 1, sealed=mode.refuses)
         namespaces = trial if mode.is_trial else self._landing_afterwards(notices)
         cell = PrivateCell(self._keeper, namespaces, self._trust)
+        if mode.checkpointer:  # Its forks could not have a filter of their own.
+            cell.cut_off()
+            return cell
         diversion = Diversion(cell.listener(), mode, notices, self._outside)
         cell.watch(Rules(mode, Places(None, self._builder.regions), notices, diversion), diversion)
         return cell
