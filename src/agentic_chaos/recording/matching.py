@@ -39,6 +39,8 @@ class Matcher(Identifier):
         if (identity := self._known.get(spelled)) is None:
             if len(self._known) >= _MAX_CACHED:
                 self._known.clear()
+            if call.dialect:
+                call.dialect.follow(call.json or {})
             identity = self._known[spelled] = super().identify(call)
         return identity
 

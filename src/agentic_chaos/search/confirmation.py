@@ -1,6 +1,6 @@
 """Repeats each finding away from what makes trials fast: virtual time, and forks."""
 
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.search.grouping import Case, as_shown_by, group, shows
@@ -54,15 +54,19 @@ class Confirmation:
                 if self.recurred(case) is False:
                     yield case, self._repeats[case.trial.schedule]
 
-    def orders(self) -> list[Order]:
-        """The repeats that are now due, worst first. Give each one's trial to `take`."""
+    def orders(self, may_shrink: Callable[[Schedule], bool]) -> list[Order]:
+        """The repeats that are now due, worst first. Give each one's trial to `take`.
+
+        A finding waits while it `may_shrink`, unless the search has yet to fail.
+        """
         groups, due = self.groups(), []
         deciding = [cases for cases, _ in groups if self._decides(cases[0])]
         vouched = any(self._is_afresh(case) for cases in deciding for case in cases)
         for (lead, *_), done in groups:
             trial, must_vouch = lead.trial, not vouched and self._decides(lead)
             awaits_trust = self._trusts_forks is None and trial.schedule in self._repeats
-            if trial.schedule in self.under_way or ((done or awaits_trust) and not must_vouch):
+            can_wait = done or awaits_trust or may_shrink(trial.schedule)
+            if trial.schedule in self.under_way or (can_wait and not must_vouch):
                 continue
             fresh = must_vouch or self._fresh_starts >= 1 or self._trusts_forks is False
             vouched |= must_vouch

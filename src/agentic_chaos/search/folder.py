@@ -4,12 +4,14 @@ import json
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from filelock import FileLock, Timeout
 
-from agentic_chaos.export.html import render_html
-from agentic_chaos.export.schema import Exploration
 from agentic_chaos.support.files import write_whole
+
+if TYPE_CHECKING:
+    from agentic_chaos.export.schema import Exploration
 
 DEFAULT_OUT = ".agentic-chaos"
 RECORDING, RESULT, PAGE = "recording.jsonl", "explore.json", "report.html"
@@ -44,7 +46,9 @@ def recording_paths(folder: Path, given: Path | None, for_tests: Path | None) ->
     return [given] if own.exists() else [given, own]
 
 
-def save_result(found: Exploration, folder: Path) -> None:
+def save_result(found: "Exploration", folder: Path) -> None:
+    from agentic_chaos.export.html import render_html
+
     document = found.as_json()
     write_whole(folder / RESULT, json.dumps(document) + "\n")
     write_whole(folder / PAGE, render_html(document))

@@ -133,6 +133,12 @@ def pairs(
     return provoked + later
 
 
+def may_shrink(pending: Collection[Schedule], schedule: Schedule) -> bool:
+    """Whether it, or its faults at an earlier call, have yet to be tried."""
+    alike = (each for each in pending if each.fault_names == schedule.fault_names)
+    return any(each.simplicity <= schedule.simplicity for each in alike)
+
+
 def smaller(schedule: Schedule) -> Iterator[Schedule]:
     """Each shortening of a burst. A pair is tried only where neither half fails alone."""
     for position, strike in enumerate(schedule.strikes):

@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Sequence
+from functools import partial
 from typing import Any, NamedTuple
 
 from agentic_chaos.chaos.fault_plan import parse_fault_names
@@ -227,24 +228,25 @@ class Search:
         self._observer.phase(phase, len(orders))
         self._orders.update((order.schedule, order) for order in orders)
         backlog, confirmation = Backlog(orders), self._confirmation
-        left, failures, grouped = len(orders), 0, 0
+        pending, failures, grouped = {order.schedule for order in orders}, 0, 0
         for trial in self._pool.run(backlog):
             if is_repeat := trial.schedule in confirmation.under_way:
                 if not confirmation.take(trial):
                     backlog.put_first(again := self._without_shortcuts())
-                    left += len(again)
+                    pending.update(order.schedule for order in again)
                 self._show_confirmed()
             else:
                 self.trials[trial.schedule] = trial
                 confirmation.forget(trial.schedule)
                 self._observer.ended(failed=bool(trial.symptoms))
-                left, failures = left - 1, failures + bool(trial.symptoms)
+                pending.remove(trial.schedule)
+                failures += bool(trial.symptoms)
             # Grouping reads every trial, so it grows rarer as they grow many.
-            if is_repeat or not left or failures > grouped * _REGROUPING_GROWTH:
+            if is_repeat or not pending or failures > grouped * _REGROUPING_GROWTH:
                 grouped = failures
                 backlog.put_first(
                     order._replace(fallback=self._fallback_at(order.schedule))
-                    for order in confirmation.orders()
+                    for order in confirmation.orders(partial(plan.may_shrink, pending))
                 )
 
     def _without_shortcuts(self) -> list[Order]:

@@ -1,5 +1,6 @@
 """`agentic-chaos explore`: every fault at every call."""
 
+import gc
 import signal
 from pathlib import Path
 from typing import Annotated, NamedTuple
@@ -11,6 +12,9 @@ from agentic_chaos.cli.commands.options import option
 from agentic_chaos.cli.commands.search_options import TrialOptions
 
 app = typer.Typer(add_completion=False)
+
+# A search keeps most of what it makes, so frequent collections find nothing.
+_YOUNG_OBJECTS = 50_000
 
 
 class SearchOptions(NamedTuple):
@@ -51,6 +55,7 @@ def explore(
     Search a service, through its client:
       agentic-chaos explore --serve 'uvicorn app:app' -- python client.py
     """
+    gc.set_threshold(_YOUNG_OBJECTS)
     from agentic_chaos.cli.output.exploration import print_exploration
     from agentic_chaos.cli.output.progress import Progress
     from agentic_chaos.process.input import piped
@@ -61,4 +66,5 @@ def explore(
         chosen = options.keywords(search, trial, scope, routing, checks)
         found = api.explore(command or [], observer=progress, stdin=piped(), **chosen)
     print_exploration(found, trial.out, search.write_tests)
+    gc.freeze()  # Spares the exit a last collection.
     raise typer.Exit(found.exit_code)

@@ -1,7 +1,10 @@
 """Reading and editing a model request, whatever its dialect."""
 
+import threading
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Container, Iterable, Iterator
+from itertools import compress, count
+from operator import ne
 from typing import Any, ClassVar, Literal, NamedTuple
 
 from agentic_chaos.protocols.http import Request
@@ -31,6 +34,18 @@ class Violation(NamedTuple):
     rule: str
     """Its name, under which a host that is seen not to enforce it has it waived."""
     message: str
+
+
+class _Latest(threading.local):
+    """The request that this thread has followed last."""
+
+    dialect: object = None
+    body: Json | None = None
+    entries: list[Any]
+    turns: list[Turn]
+
+
+_latest = _Latest()
 
 
 class RequestFormat(ABC):
@@ -65,6 +80,20 @@ class RequestFormat(ABC):
         turns = self._entry_turns(body)
         turns = joined_replies(turns) if self.splits_replies else turns
         return [Turn("system", system), *turns] if system else turns
+
+    def follow(self, body: Json) -> None:
+        """Read only what `body` adds to the last request, and share the rest of its history.
+
+        Nothing in it may be changed from then on.
+        """
+        if body is _latest.body:
+            return
+        history = self.history(body)
+        entries, turns = (_latest.entries, _latest.turns) if _latest.dialect is self else ([], [])
+        same = next(compress(count(), map(ne, history, entries)), min(len(history), len(entries)))
+        history[:same] = entries[:same]
+        _latest.turns = turns[:same] + [self._turn(as_object(entry)) for entry in history[same:]]
+        _latest.dialect, _latest.body, _latest.entries = self, body, history
 
     def settings(self, body: Json) -> Json:
         """The body without its history and system prompt."""
@@ -173,6 +202,8 @@ class RequestFormat(ABC):
         return {**entry, "content": extended(entry.get("content"), text, self.text_part)}
 
     def _entry_turns(self, body: Json) -> list[Turn]:
+        if body is _latest.body:
+            return _latest.turns[:]
         return [self._turn(as_object(entry)) for entry in self.history(body)]
 
     def _extend_at(self, body: Json, position: int, text: str) -> Json:

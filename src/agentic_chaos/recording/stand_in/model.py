@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from agentic_chaos.chaos.attempt import Attempt
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.http import Response
+from agentic_chaos.protocols.identity import Identity
 from agentic_chaos.protocols.json_data import Json
 from agentic_chaos.protocols.providers.conversation import ModelReply, ToolCall, Turn
 from agentic_chaos.protocols.providers.rounds import CallResult
@@ -24,6 +25,7 @@ from agentic_chaos.recording.stand_in.script import (
     text_of,
     words_in,
 )
+from agentic_chaos.support.cached import cached_property
 from agentic_chaos.verdict.trace import Gap, Move, Part
 
 MAX_FAILURES = 3
@@ -36,11 +38,22 @@ class _Choice(NamedTuple):
     gap: Gap | None = None
 
 
-class _Asked(NamedTuple):
-    call: Call
-    turns: Sequence[Turn]
-    words: Words
-    """Of its turns, without noise and without the system prompt."""
+class _Asked:
+    def __init__(self, call: Call, turns: Sequence[Turn], identity: Identity) -> None:
+        self.call = call
+        self.turns = turns
+        self._identity = identity
+
+    @cached_property
+    def words(self) -> Words:
+        """Of its turns, without noise and without the system prompt. A long history is slow."""
+        return words_in(self._identity.turns)
+
+    @property
+    def newest_words(self) -> Words:
+        """Those of `words` that follow the model's latest turn, or some of them."""
+        fields = self._identity.fields[2:][-self._identity.newest :]
+        return words_in(text for role, text in fields if role != "system")
 
 
 class StandIn:
@@ -78,8 +91,9 @@ class StandIn:
         if rejection := self._rejection(attempt, call, whole):
             attempt.source = "ours"
             return rejection
+        dialect.follow(whole)
         turns = dialect.turns(whole)
-        asked = _Asked(call, turns, words_in(attempt.identity.turns))
+        asked = _Asked(call, turns, attempt.identity)
         if not turns or (choice := self._choose(asked)) is None:
             return None
         if (reply := replies.fitted(choice.reply, choice.step, call)) is not None:
@@ -96,8 +110,8 @@ class StandIn:
     def _rejection(self, attempt: Attempt, call: Call, whole: Json) -> Response | None:
         assert call.dialect is not None
         index = self._script.index
-        longest = max(len(each.call.body) for each in index.counted)
-        if len(call.body) > max(TOO_LONG_BYTES, 2 * longest):
+        size = len(call.body)
+        if size > TOO_LONG_BYTES and size > 2 * max(len(e.call.body) for e in index.counted):
             return call.error("context")
         if call.dialect.keeps_turns and (
             error := call.dialect.history_error(whole, index.waived_by(call))
@@ -147,7 +161,12 @@ class StandIn:
             return self._again(step, ModelReply("", pending), asked)
         if not step.followers:
             return None
-        return self._carry_on(self._placer.likest(step.followers, asked.turns, asked.words), asked)
+        return self._carry_on(self._follower_of(step, asked), asked)
+
+    def _follower_of(self, step: Step, asked: _Asked) -> Step:
+        if len(step.followers) == 1:
+            return step.followers[0]
+        return self._placer.likest(step.followers, asked.turns, asked.words)
 
     def _is_result(self, true: CallResult, got: CallResult) -> bool:
         return self._script.is_true_result(true, got._replace(call=true.call))
@@ -156,7 +175,7 @@ class StandIn:
         step, said = tail.step, "".join(turn.text for turn in tail.turns)
         text, begun = step.reply.text, asked.turns[-1].role == "assistant"
         told = text_of(newest_of(asked.turns))
-        follower = step.followers and self._placer.likest(step.followers, asked.turns, asked.words)
+        follower = step.followers and self._follower_of(step, asked)
         if not is_whole(tail):
             if follower and not begun and not follower.prompt - asked.words:
                 return self._carry_on(follower, asked)
@@ -202,6 +221,8 @@ class StandIn:
         needed = step.prompt + words_in([step.parent_text] if before else [])
         # An identity notes that each result is no error. Results that come as text do not.
         needed -= Words(false=sum(len(turn.results) for turn in step.newest))
+        if needed.keys() <= asked.newest_words.keys():
+            return _Choice(step, step.reply)
         pieces = [turn.text for turn in asked.turns if turn.role == "assistant"]
         has = asked.words + words_in([text_of(asked.turns), "".join(pieces)])
         lacking = needed.keys() - has.keys()

@@ -19,6 +19,7 @@ from agentic_chaos.recording.stand_in.script import (
 # A prompt is the same if it has this share of the recorded one's own words.
 _SAME_PROMPT = 0.8
 _LEAST_LIKENESS = 0.4
+_RECENT_STEPS = 3
 
 
 class Tail(NamedTuple):
@@ -54,7 +55,7 @@ class Placer:
 
     def tail_of(self, turns: Sequence[Turn]) -> Tail | None:
         tail: Tail | None = None
-        for turn, results in rounds(turns):
+        for turn, results in rounds(turns[self._recent(turns) :]):
             step = self._step_of(turn, tail, turns)
             if tail and step is tail.step:
                 tail = Tail(step, [*tail.turns, turn], tail.results + results)
@@ -123,12 +124,26 @@ class Placer:
         own = Words(word for word in step.prompt if word not in self._script.supplied)
         return _share(own or words_in([step.system]) or step.prompt, words) >= _SAME_PROMPT
 
+    def _recent(self, turns: Sequence[Turn]) -> int:
+        """Where the last few steps begin that their ids tell. Earlier ones have no bearing."""
+        known: set[Step | None] = {None}
+        for place in reversed(range(len(turns))):
+            known.add(self._step_by_id(turns[place]))
+            if len(known) > _RECENT_STEPS:
+                return place
+        return 0
+
+    def _step_by_id(self, turn: Turn) -> Step | None:
+        for call in turn.tool_calls:
+            step = self._progress.call_ids.get(call.id) or self._script.by_call_id.get(call.id)
+            if step and self._progress.times_given(step):
+                return step
+        return None
+
     def _step_of(self, turn: Turn, tail: Tail | None, turns: Sequence[Turn]) -> Step | None:
         script, progress = self._script, self._progress
-        for call in turn.tool_calls:
-            step = progress.call_ids.get(call.id) or script.by_call_id.get(call.id)
-            if step and progress.times_given(step):
-                return step
+        if named := self._step_by_id(turn):
+            return named
         if tail is None:
             opening = next((each.text for each in turns if each.role == "user"), "")
             steps = [step for step in script.steps.values() if step.parent is None]

@@ -63,6 +63,7 @@ class Script:
             whole = dialect.recall(body, stored.get) or body
             if dialect.keeps_turns:
                 stored |= dialect.to_store(body, whole, dialect.message(response) or {})
+            dialect.follow(whole)
             turns = dialect.turns(whole)
             step = steps[recorded.position] = Step(recorded, reply, turns)
             _link(step, turns, by_content)
@@ -143,8 +144,12 @@ def content_of(call: ToolCall) -> object:
 
 def newest_of(turns: Sequence[Turn]) -> list[Turn]:
     """The turns since the model last spoke."""
-    spoken = (place for place, turn in enumerate(turns[:-1]) if turn.role == "assistant")
-    return [turn for turn in turns[max(spoken, default=-1) + 1 :] if turn.role != "system"]
+    return [turn for turn in turns[_last_spoken(turns) + 1 :] if turn.role != "system"]
+
+
+def _last_spoken(turns: Sequence[Turn]) -> int:
+    """The place of the model's last turn that has one after it, or -1."""
+    return next((n for n in reversed(range(len(turns) - 1)) if turns[n].role == "assistant"), -1)
 
 
 def text_of(turns: Iterable[Turn]) -> str:
@@ -161,8 +166,8 @@ def _texts(turn: Turn) -> list[str]:
 
 def _link(step: Step, turns: Sequence[Turn], earlier: dict[object, list[Step]]) -> None:
     """Its parent is the step whose reply is the last in its history."""
-    spoken = [place for place, turn in enumerate(turns[:-1]) if turn.role == "assistant"]
-    for turn, results in list(rounds(turns[spoken[-1] :]))[:1] if spoken else ():
+    spoken = _last_spoken(turns)
+    for turn, results in list(rounds(turns[spoken:]))[:1] if spoken >= 0 else ():
         ids = {call.id for call in turn.tool_calls}
         alike = [each for content in contents_of(turn) for each in earlier.get(content, ())]
         # An agent may trim a text, or fill in arguments, before it sends them back.
