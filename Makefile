@@ -5,7 +5,7 @@ EXTRAS := providers,pytest,otel,prices,cluster
 # Under PYTHONDONTWRITEBYTECODE, each of the suite's thousands of processes would compile our source.
 COMPILE := -m compileall -q src tests
 PARALLEL := -q -n auto --dist worksteal
-BENCHMARKS := explore forks sandbox serve node zoo library interception run proxy load scaling contracts report cluster
+BENCHMARKS := starts explore forks sandbox serve node zoo library interception run proxy load scaling contracts report cluster
 
 .PHONY: demo test lint test-pythons test-internals test-frameworks bench
 

@@ -144,12 +144,12 @@ class Search:
     def _try_all(self) -> None:
         loops = {} if self.extent.exhaustive else plan.later_loops(self.points)
         singles, deeper = plan.singles(self.points, loops), self.extent.depth > 1
-        size = len(singles[: self.extent.max_trials])
-        self._announce(size)
-        started = time.monotonic()
+        chosen, started = singles[: self.extent.max_trials], time.monotonic()
         try:
             if self.extent.cluster is None:
-                self._ready.tester.shortcuts.open(self._ready.calibration.clean, self.points, size)
+                clean = self._ready.calibration.clean
+                self._ready.tester.shortcuts.open(clean, self.points, len(chosen))
+            self._announce(chosen)
             self.untried = self._try("Trying faults", singles, scout=deeper)
             # An endless loop is the same wherever it begins. One that ends may end otherwise.
             cut = {s for s, trial in self.trials.items() if shows(trial, unbounded_loop.kind)}
@@ -162,13 +162,13 @@ class Search:
             self.trial_seconds = time.monotonic() - started
         self.exhausted = not self.untried
 
-    def _announce(self, trials: int) -> None:
+    def _announce(self, trials: list[Schedule]) -> None:
         calibration, limit, note = (
             self._ready.calibration,
             self._ready.live.limit,
             self._observer.note,
         )
-        size = f"{counted(len(self.points), 'call')}, {counted(trials, 'trial')}"
+        size = f"{counted(len(self.points), 'call')}, {counted(len(trials), 'trial')}"
         live = f"At most {counted(limit, 'call')} will go" if limit else "No call will go"
         if test := self._ready.runner.test:
             size = f"{test}: {size}"
@@ -176,7 +176,9 @@ class Search:
         note(f"{size}.{played} {live} to the real {'one' if played else 'model'}.")
         if calibration.unforked:
             note(f"Each trial starts afresh: {calibration.unforked}.")
-        estimate = trials * calibration.clean.ending.real_seconds / self._pool.places
+        spared = (each.seconds for each in map(self._ready.tester.shortcuts.to, trials) if each)
+        work = len(trials) * calibration.clean.ending.real_seconds - sum(spared)
+        estimate = work / self._pool.places
         if estimate > _LONG_SEARCH_SECONDS:
             note(
                 f"This will take about {counted(round(estimate / 60), 'minute')}. --max-trials N "
