@@ -1,13 +1,12 @@
 """Whether `explore` names every planted bug, and finds nothing in the sound agents.
 
-`python -m benchmarks.zoo [--quick] [--depth 2] [--exhaustive] [NAME ...]`. Every search has the default
-options, except that a bug which needs two faults is searched at depth 2. With `--exhaustive`, an
-agent at which that would try more is searched both ways, and must get the same findings.
+`python -m benchmarks.zoo [--quick] [--depth 2] [--exhaustive] [NAME ...]`. Every search has the
+default options, except that a bug which needs two faults is searched at depth 2. With
+`--exhaustive`, an agent at which that tries more is searched both ways, for the same findings.
 """
 
 import argparse
 import sys
-from collections import Counter
 from tempfile import TemporaryDirectory
 
 from agentic_chaos.export.schema import Exploration
@@ -20,8 +19,7 @@ NAMES = [*SOUND, *BUGS, *REPORTERS]
 
 
 def left_something_out(found: Exploration) -> bool:
-    crowded = max(Counter(call.alike for call in found.calls).values(), default=0) > 3
-    return crowded or any(finding.kind == "unbounded_loop" for finding in found.findings)
+    return not found.exhaustive or any(each.kind == "unbounded_loop" for each in found.findings)
 
 
 def told(found: Exploration) -> object:

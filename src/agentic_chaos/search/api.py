@@ -202,7 +202,6 @@ def _search(
     date = datetime.now(timezone.utc).replace(microsecond=0)
     started, redactor = time.monotonic(), Redactor(agent.environment())
     found = schema.Exploration(verdict="inconclusive", findings=(), fail_on=extent.fail_on)
-    found.exhaustive = extent.exhaustive
     try:
         with ExitStack() as stack:
             address = extent.cluster

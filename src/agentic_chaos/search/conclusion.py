@@ -27,7 +27,7 @@ def conclude(search: Search, ready: Prepared, replay_arguments: Sequence[str]) -
     return Exploration(
         verdict="inconclusive",
         sandbox=ready.runner.workload.sandbox.level,
-        exhaustive=search.extent.exhaustive,
+        exhaustive=not search.passed_over,
         exhausted=search.exhausted,
         interrupted=search.interrupted,
         trials=len(search.trials),

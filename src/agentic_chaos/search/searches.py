@@ -32,7 +32,6 @@ def search_all(
 ) -> Exploration:
     tests = preparation.tests or [""]
     found = Exploration(verdict="inconclusive", findings=(), fail_on=extent.fail_on, exhausted=True)
-    found.exhaustive = extent.exhaustive
     unseen: dict[str, list[str]] = {}
     unapplied: list[set[str]] = []
     for place, test in enumerate(tests):
@@ -60,6 +59,7 @@ def search_all(
             unseen.setdefault(note, []).append(test)
         unapplied.append(set(part.unapplied))
         totals = {name: getattr(found, name) + getattr(part, name) for name in _ADDED_UP}
+        totals["exhaustive"] = found.exhaustive and part.exhaustive
         totals["messages"] = found.messages | part.messages
         totals["coverage"] = together(found.coverage, part.coverage)
         found = part.model_copy(update=totals | {"exhausted": found.exhausted and part.exhausted})
