@@ -44,7 +44,8 @@ while misses < 10:
 def explore(source, faults, tmp_path):
     opening = f"import sys\nsys.path.insert(0, {str(AGENTS)!r})\nfrom common import BANK\n"
     (tmp_path / "agent.py").write_text(f"{opening}ORDER = {PAYMENT}\n{source}")
-    found, ledger = search(Specimen(str(tmp_path / "agent.py")), tmp_path / "out", faults=faults)
+    specimen = Specimen(str(tmp_path / "agent.py"))
+    found, ledger = search(specimen, tmp_path / "out", faults=faults, exhaustive=True)
     assert ledger == [PAYMENT]
     return {str(trial.schedule): trial for trial in found.results}
 
