@@ -145,3 +145,31 @@ def test_many_values_are_replaced_as_a_plain_scan_would(seed):
 )
 def test_a_password_is_known_in_settings_and_commands(text):
     assert Redactor({}).text(text % "swordfishtrombone") == text % "[redacted]"
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'API_KEY: str = "@"',
+        'get(url, auth=("bob", "@"))',
+        'os.environ["OPENAI_API_KEY"] = "@"',
+        'token = os.getenv("BANK_TOKEN", "@")',
+        'key = os.getenv("BANK_TOKEN") or "@"',
+        "const it = process.env.BANK_TOKEN ?? '@';",
+        'client = OpenAI(api_key="@", model="gpt-4o-mini")',
+    ],
+)
+def test_a_secret_in_source_code_is_masked(line):
+    assert Redactor({}).code(line.replace("@", "zq81mmsk2")) == line.replace("@", "[redacted]")
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        'OpenAI(api_key=os.environ["OPENAI_API_KEY"], model="gpt-4o-mini")',
+        'token = fetch_token()["access_token"]',
+        'headers = {"Authorization": f"Bearer {token}"}',
+    ],
+)
+def test_code_that_only_fetches_a_secret_stays(line):
+    assert Redactor({}).code(line) == line

@@ -128,3 +128,11 @@ def test_a_framework_is_blamed_only_for_a_repeat_that_the_model_asked_for():
     by_code = symptom("duplicate_side_effect", asking, LOST, PAY)
 
     assert "framework hands" in by_model.advice and "framework" not in by_code.advice
+
+
+def test_a_start_that_fails_on_what_was_saved_is_one_cause_wherever_it_was_killed():
+    killed = {"fault": "kill", "fault_class": "interruption", "failed": True, "broke": True}
+    hits = (READ._replace(origin=line, **killed) for line in ("agent.py:3", "agent.py:4"))
+    ending = {"exit_code": 1, "lives": 2, "crash": Crash("FileExistsError", "", ("agent.py:1",))}
+
+    assert len({symptom("cannot_resume", hit, **ending).cause for hit in hits}) == 1

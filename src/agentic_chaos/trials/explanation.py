@@ -10,7 +10,7 @@ from agentic_chaos.support.redact import Redactor
 from agentic_chaos.support.text import excerpt
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.judge import Symptom
-from agentic_chaos.verdict.suspects import Lines, frames_of, suspects
+from agentic_chaos.verdict.suspects import Lines, ShownLine, frames_of, suspects
 
 _MAX_FILE_BYTES = 2_000_000
 _MAX_CHARACTERS = 200
@@ -34,32 +34,28 @@ class Explainer:
             self._paths.update(run.ending.sources)
         counted = [Lines(run.ending.ran, run.trace.calls) for run in runs if run.ending.ran]
         comparable = len(counted) == 2 and CUT_SHORT not in counted[1].between()
-        found = []
-        for symptom in symptoms:
-            frames = frames_of(symptom.focus, self._source)
-            lines = (
-                suspects(symptom.focus, counted[0], counted[1], self._source) if comparable else []
-            )
-            shown = (
-                tuple(each._replace(code=self._safe(each.code)) for each in part)
-                for part in (frames, lines)
-            )
-            found.append(symptom._replace(frames=next(shown), lines=next(shown)))
-        return found
+        return [self._explained(each, counted if comparable else []) for each in symptoms]
+
+    def _explained(self, symptom: Symptom, runs: list[Lines]) -> Symptom:
+        frames = frames_of(symptom.focus, self._source)
+        lines = suspects(symptom.focus, runs[0], runs[1], self._source) if runs else []
+        return symptom._replace(frames=self._redacted(frames), lines=self._redacted(lines))
 
     def _source(self, name: str) -> list[str]:
         if (path := self._paths.get(name, "")) not in self._files:
             self._files[path] = _lines_in(path)
         return self._files[path]
 
-    def _safe(self, code: str) -> str:
-        if code not in self._shown:
-            self._shown[code] = excerpt(self._redactor.text(code), _MAX_CHARACTERS)
-        return self._shown[code]
+    def _redacted(self, lines: list[ShownLine]) -> tuple[ShownLine, ...]:
+        for code in (each.code for each in lines if each.code not in self._shown):
+            # More is redacted than is shown, since a secret that is cut would be missed.
+            safe = self._redactor.code(code[: 20 * _MAX_CHARACTERS])
+            self._shown[code] = excerpt(safe, _MAX_CHARACTERS)
+        return tuple(each._replace(code=self._shown[each.code]) for each in lines)
 
 
 def _lines_in(path: str) -> list[str]:
-    """None of a file that is gone, as one is that a trial wrote, or that is a bundle."""
+    """Empty for a large bundle, and for a file that only a trial had."""
     try:
         if not os.path.isfile(path) or os.path.getsize(path) > _MAX_FILE_BYTES:
             return []

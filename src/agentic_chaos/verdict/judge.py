@@ -113,7 +113,7 @@ def _symptom(rule: Rule, breach: Breach, evidence: Evidence) -> Symptom:
     rare = rule.harmless and any(hit.rare for hit in (hits if breach.ending else [call]))
     stack = breach.stack or call.stack
     # One line of the agent's code may make many calls, and one fix there mends them all.
-    place = stack[:1] if breach.stack and not call.fault else (call.origin, client_of(call))
+    place = (call.origin, client_of(call)) if breach.placed else None
     tip = tip_for(rule.kind, call if call.fault else hits[-1], evidence.calls, breach.indirect)
     return Symptom(
         rule.kind,
@@ -121,7 +121,7 @@ def _symptom(rule: Rule, breach: Breach, evidence: Evidence) -> Symptom:
         detail,
         f"{breach.advice or rule.advice} {tip}".rstrip(),
         stack[0] if stack else "",
-        (place if breach.placed else None, breach.cause),
+        (place, breach.cause),
         breach.variant,
         breach.indirect,
         focus_of(call, stack, rule.topic, hits, breach.ending),

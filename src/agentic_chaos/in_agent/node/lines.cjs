@@ -16,9 +16,8 @@ const TOPICS = new Set(["open", "mcp", "answered", "escaped", "exiting", "ping"]
 const scripts = new Map();
 
 function install() {
-  if (!process.features.inspector) return;
-  const session = new (require("node:inspector").Session)();
-  causes.unobserved(() => session.connect());
+  const session = connect();
+  if (!session) return;
   session.post("Profiler.enable");
   session.post("Profiler.startPreciseCoverage", { callCount: true, detailed: true });
   let callsLeft = Number(process.env.AGENTIC_CHAOS_COUNTED_CALLS);
@@ -38,6 +37,17 @@ function install() {
     });
     return ran;
   };
+}
+
+/** Some builds have no inspector, nor has the process that `node --test` starts with. */
+function connect() {
+  try {
+    const session = new (require("node:inspector").Session)();
+    causes.unobserved(() => session.connect());
+    return session;
+  } catch {
+    return undefined;
+  }
 }
 
 /**

@@ -11,7 +11,7 @@ from typing import Any
 from agentic_chaos.support.redact import finder
 from agentic_chaos.support.redact.finder import Headers, Sent
 from agentic_chaos.support.redact.formats import by_format
-from agentic_chaos.support.redact.names import in_place
+from agentic_chaos.support.redact.names import in_place, is_secret_variable
 from agentic_chaos.support.redact.origins import Origins
 from agentic_chaos.support.redact.places import replace_places
 from agentic_chaos.support.redact.replacer import Replacer
@@ -23,6 +23,8 @@ from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
 MAX_KNOWN_SECRETS = 10_000
 # These may be plain data, which a recording needs and a report can do without.
 _DOUBTFUL = re.compile(r"([?&](?:key|token|secret|sig|signature)=)[^&\s\"'#\\]+", re.IGNORECASE)
+_LITERAL = re.compile(r"""((?:[=,]|\bor|\?\?|\|\|) *(["'`]))([^\s"'`{]{6,})(?=\2)""")
+_NAME = re.compile(r"(?!or\b)\b\w+")
 
 
 class Redactor:
@@ -84,6 +86,16 @@ class Redactor:
         for word in self._origins.unexplained(text):
             guesses.add(word, MASK, respell=False)
         return guesses.replace(text)
+
+    def code(self, line: str) -> str:
+        """A line of source, in which a type or a call may stand between a name and its secret."""
+
+        def masked(literal: re.Match[str]) -> str:
+            names = _NAME.findall(line[: literal.start()].rpartition(",")[2])[-2:]
+            is_secret = any(is_secret_variable(name, literal[3]) for name in names)
+            return literal[1] + MASK if is_secret else literal[0]
+
+        return self.text(_LITERAL.sub(masked, line))
 
     def words(self, command: Iterable[str]) -> list[str]:
         """A command line, in which a secret may follow its flag or its variable's name."""

@@ -20,4 +20,4 @@ def cannot_resume(evidence: Evidence) -> Iterator[Breach]:
         said = "".join(f" It said: {line}" for line in trace.stderr.strip().splitlines()[-1:])
         told = f"When it was resumed, it {detail}.{'' if trace.crash else said}"
         stack = trace.crash.stack if trace.crash else ()
-        yield Breach(evidence.hits[-1], told, stack=stack, ending=True)
+        yield Breach(evidence.hits[-1], told, stack[:1], stack=stack, ending=True, placed=False)

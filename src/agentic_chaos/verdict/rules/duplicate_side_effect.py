@@ -70,6 +70,7 @@ def duplicate_side_effect(evidence: Evidence) -> Iterator[Breach]:
             _LASTING if resumed else _ONCE,
             (effect.origin,),
             ending=True,
+            placed=False,
         )
 
 

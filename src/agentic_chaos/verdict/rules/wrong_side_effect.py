@@ -26,4 +26,5 @@ def wrong_side_effect(evidence: Evidence) -> Iterator[Breach]:
     if (wrong := evidence.wrong_state) and wrong.cause is Cause.DAMAGE:
         asking = evidence.calls[wrong.effect.asked_by]
         did = f"It ran {wrong.effect.label} as the damaged reply to call {asking.number} asked"
-        yield Breach(asking, f"{did}, so {wrong.difference}.", stack=(wrong.effect.origin,))
+        told, tool = f"{did}, so {wrong.difference}.", wrong.effect.origin
+        yield Breach(asking, told, tool, stack=(tool,), placed=False)
