@@ -109,6 +109,7 @@ def _conversation(call: Call, turns: list[Turn]) -> tuple[list[Field], int]:
     """Each tool result is one item, together with the call that it answers. Ids are left out."""
     assert call.dialect is not None
     body = call.json or {}
+    call.dialect.follow(body)
     tuning = tuple(f"{name}." for name in (*call.dialect.tuning_fields, *call.dialect.link_keys))
     settings = [
         f"{path}={text}"
@@ -137,7 +138,7 @@ def result_item(asked: ToolCall | None, result: ToolResult) -> str:
     return f"{question} {result.is_error} {result.content}"
 
 
-@lru_cache(256)  # Each request of a conversation repeats all of its earlier calls.
+@lru_cache(4096)  # Each request of a conversation repeats all of its earlier calls.
 def _spell(name: str, arguments: str) -> str:
     value = loads(arguments)
     return name + (arguments if value is None else json.dumps([*leaves(value)]))

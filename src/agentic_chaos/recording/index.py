@@ -11,7 +11,7 @@ from agentic_chaos.protocols.classify import Classifier
 from agentic_chaos.protocols.http import Response
 from agentic_chaos.protocols.identity import Identity
 from agentic_chaos.recording.file import Entry, Recording
-from agentic_chaos.recording.matching import Matcher, spelling
+from agentic_chaos.recording.matching import Matcher, Spelling, spelling
 
 
 class Recorded(NamedTuple):
@@ -19,7 +19,7 @@ class Recorded(NamedTuple):
     entry: Entry
     call: Call
     identity: Identity
-    spelling: bytes
+    spelling: Spelling
     writes_before: int
     """How many writes its host had taken when it was sent."""
 

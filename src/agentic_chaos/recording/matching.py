@@ -1,7 +1,6 @@
 """Identifies calls across runs, so that a trial's can be matched with a recorded one."""
 
 import re
-from hashlib import sha1
 
 from agentic_chaos.protocols.call import Call
 from agentic_chaos.protocols.fresh import without_clocks_and_ids
@@ -15,6 +14,8 @@ _LOOPBACK_PORT = re.compile(r"\A(?:127\.0\.0\.1|localhost|\[::1\])(?::\d+)?\Z")
 _MINUTE = re.compile(r"\b\d\d?:\d\d\b(?: ?[AP]M\b)?")
 _MAX_CACHED = 50_000
 
+Spelling = tuple[object, ...]
+
 
 class Matcher(Identifier):
     """Reads secrets as their stand-ins, and sets aside local ports and known noise."""
@@ -26,7 +27,7 @@ class Matcher(Identifier):
         self._data_headers = kept.intersection(OPERATION_HEADERS)
         self._noise = noise
         self._bindings = secrets.bindings
-        self._known: dict[bytes, Identity] = {}
+        self._known: dict[Spelling, Identity] = {}
 
     def identify(self, call: Call) -> Identity:
         """Trials send the same bytes over and over, so nearly every answer is known."""
@@ -39,8 +40,6 @@ class Matcher(Identifier):
         if (identity := self._known.get(spelled)) is None:
             if len(self._known) >= _MAX_CACHED:
                 self._known.clear()
-            if call.dialect:
-                call.dialect.follow(call.json or {})
             identity = self._known[spelled] = super().identify(call)
         return identity
 
@@ -68,9 +67,9 @@ class Matcher(Identifier):
         return Matcher(Noise(), self.secrets)
 
 
-def spelling(call: Call) -> bytes:
-    """Equal only for the very same bytes."""
+def spelling(call: Call) -> Spelling:
+    """Equal only for the very same bytes. A body that trials share is hashed only once."""
     request = call.request
-    operation = [header(request.headers, name) for name in OPERATION_HEADERS]
-    opening = f"{request.method} {request.url} {operation}".encode(errors="replace")
-    return sha1(opening + (call.body or request.body), usedforsecurity=False).digest()
+    operation = tuple(header(request.headers, name) for name in OPERATION_HEADERS)
+    body = call.body or request.body
+    return request.method, request.url, operation, len(body), hash(body)

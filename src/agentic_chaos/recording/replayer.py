@@ -71,8 +71,12 @@ class Replayer(Watch):
             attempt.identity = self._identify(attempt.call)
             with self.lock:
                 attempt.fingerprint = self._recorded_key(attempt, attempt.call, attempt.identity)
-            if self.index.with_key(attempt.fingerprint):
+            for recorded in self.index.with_key(attempt.fingerprint)[:1]:
                 attempt.source = "recording"
+                if recorded.call.dialect and recorded.call.body is attempt.call.body:
+                    attempt.call.json = (
+                        recorded.call.json
+                    )  # A history is long to read, and to keep.
         super().began(attempt)
 
     def stalling(self, attempt: Attempt) -> None:

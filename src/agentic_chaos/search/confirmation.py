@@ -1,12 +1,14 @@
 """Repeats each finding away from what makes trials fast: virtual time, and forks."""
 
 from collections.abc import Callable, Collection, Iterator, Mapping
+from math import inf
 
 from agentic_chaos.chaos.schedule import Schedule
 from agentic_chaos.search.grouping import Case, as_shown_by, group, shows
 from agentic_chaos.search.trial import Order, Trial
 from agentic_chaos.verdict.judge import reaches
 from agentic_chaos.verdict.rule import Severity
+from agentic_chaos.verdict.rules.unbounded_loop import unbounded_loop
 
 REAL_CLOCK_SECONDS = 10.0
 FRESH_START_SECONDS = 3.0
@@ -68,7 +70,10 @@ class Confirmation:
             can_wait = done or awaits_trust or may_shrink(trial.schedule)
             if trial.schedule in self.under_way or (can_wait and not must_vouch):
                 continue
-            fresh = must_vouch or self._fresh_starts >= 1 or self._trusts_forks is False
+            # An endless loop is long, and a fresh start runs again to have its lines counted.
+            is_long = self._fresh_starts < inf and lead.symptom.kind == unbounded_loop.kind
+            is_spare = self._fresh_starts >= 1 and not (is_long and vouched)
+            fresh = must_vouch or is_spare or self._trusts_forks is False
             vouched |= must_vouch
             self._fresh_starts -= fresh
             real_time = trial.stored.seconds < REAL_CLOCK_SECONDS
