@@ -12,6 +12,8 @@ from contextlib import suppress
 from importlib.machinery import SourceFileLoader
 from typing import Any, NoReturn
 
+_frozen_files: list[Any] = []
+
 
 def first_path_entry() -> list[str]:
     """What Python would have put at the front of sys.path, had its start-up gone on."""
@@ -84,9 +86,19 @@ def _show_uncaught(error: BaseException) -> int:
     return -signal.SIGINT if isinstance(error, KeyboardInterrupt) else 1
 
 
-def _flush_files() -> None:
-    """Teardown would have closed the files left open. Frozen objects are not looked at."""
+def freeze() -> None:
+    """Keeps the collector off today's objects, since each that a fork touches is copied."""
+    _frozen_files.extend(_files())
+    gc.freeze()
+
+
+def _files() -> list[Any]:
     kinds = io.TextIOWrapper, io.BufferedWriter, io.BufferedRandom
-    for file in (sys.stdout, sys.stderr, *(o for o in gc.get_objects() if type(o) in kinds)):
+    return [each for each in gc.get_objects() if type(each) in kinds]
+
+
+def _flush_files() -> None:
+    """Teardown would have closed the files left open."""
+    for file in (sys.stdout, sys.stderr, *_frozen_files, *_files()):
         with suppress(Exception):
             file.flush()

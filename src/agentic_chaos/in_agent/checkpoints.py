@@ -7,6 +7,7 @@ import sys
 from collections.abc import Callable
 from contextlib import suppress
 
+from agentic_chaos.in_agent import as_python
 from agentic_chaos.in_agent.forking import fork_on_request
 from agentic_chaos.in_agent.link.client import Link
 from agentic_chaos.in_agent.sandbox.entering import enter
@@ -69,6 +70,7 @@ class Checkpoints:
                 with open(os.devnull, "r+b") as nothing:
                     for descriptor in range(3):
                         os.dup2(nothing.fileno(), descriptor)
+                as_python.freeze()
                 order = fork_on_request(control)
                 enter(order)
                 order.reply.close()

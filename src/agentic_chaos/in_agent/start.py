@@ -24,6 +24,7 @@ class Hooks:
         self.link = link
         self._profile: Profile | None = None
         self._serving = Serving(link)
+        self._is_joining = False
 
     def install(self) -> None:
         """The part that must come before the agent's imports. Forks inherit it."""
@@ -103,8 +104,10 @@ class Hooks:
 
     def _join_run(self, added: dict[str, str]) -> None:
         self.link.pool.address = added[variables.LINK]
+        self._is_joining = True  # These variables are the launcher's own, so no news to it.
         os.environ.update(added)
         _become_main()
+        self._is_joining = False
 
     def _reach_functions(self, _: object) -> None:
         from agentic_chaos.in_agent.functions import stand_by
@@ -116,6 +119,8 @@ class Hooks:
 
         def reporting_putenv(name: Any, value: Any, /) -> None:
             putenv(name, value)
+            if self._is_joining:
+                return
             change = os.fsdecode(name), os.fsdecode(value)
             self.link.tell("variable", *change)
             if self._profile:

@@ -24,11 +24,12 @@ _MIN_ID_DIGITS = 8
 
 
 def without_clocks(text: str) -> str:
-    return re.sub(_CLOCK, "<time>", text)
+    # Looking ahead spares most places of a long text from trying each alternative.
+    return re.sub(rf"(?=\d)(?:{_CLOCK})", "<time>", text)
 
 
 def without_clocks_and_ids(text: str) -> str:
-    return re.sub(_IDS, "<id>", without_clocks(text))
+    return re.sub(rf"(?=[\da-f])(?:{_IDS})", "<id>", without_clocks(text))
 
 
 def differ_freshly(

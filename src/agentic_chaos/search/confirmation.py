@@ -11,7 +11,7 @@ from agentic_chaos.verdict.rule import Severity
 from agentic_chaos.verdict.rules.unbounded_loop import unbounded_loop
 
 REAL_CLOCK_SECONDS = 10.0
-FRESH_START_SECONDS = 3.0
+FRESH_START_SECONDS = 2.0
 """The processor time that a search spends on starting afresh where it could fork."""
 # A group is dropped as unsteady once this many of its schedules have failed to recur.
 _TRIES = 3
