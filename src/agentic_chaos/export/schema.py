@@ -186,7 +186,7 @@ class Finding(Symptom):
     advice: Text = ""
     replay: Text = ""
     confirmed: bool = True
-    """It recurred in a fresh process. False only if the search was interrupted first."""
+    """It recurred when it was run again. False only if the search was interrupted first."""
     accepted: bool = False
     """`--accept` knew all of its schedules, so it does not count."""
 

@@ -147,7 +147,7 @@ class Services:
             return None
         if (served := next(listening, None)) is None or self._notices.services_called:
             return None
-        return f"nothing connected to the service `{served.text}`. Has another program its port?"
+        return f"nothing connected to a port of `{served.text}`, which another program may have"
 
     def _start(self, number: int, variables: dict[str, str]) -> Service:
         mode, (_, starter, habits) = self._mode, self._served[number]

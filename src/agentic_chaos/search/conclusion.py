@@ -84,7 +84,8 @@ def verdict_of(found: Exploration) -> tuple[Verdict, str]:
     planned = found.coverage.planned if found.coverage else 0
     within = f" in {found.trials:,} of {planned:,} trials" if found.trials < planned else ""
     if found.findings:
-        return "passed", f"No new finding of {found.fail_on} severity or worse{within}."
+        which = "finding" if len(new) == len(found.findings) else "new finding"
+        return "passed", f"No {which} of {found.fail_on} severity or worse{within}."
     return "passed", f"No findings{within}."
 
 

@@ -32,7 +32,7 @@ _ONCE = (
 class Repeater(Enum):
     RESTART = "the code started the task again"
     RESUME = "before it was interrupted, and again when it was resumed"
-    MODEL = "the model asked again"
+    MODEL = "the code obeyed a second request from the model"
     RETRY = "the code sent it again"
     DOUBLED_CALL = "the model asked twice and the code obeyed"
 

@@ -14,7 +14,7 @@ _LONGEST_HEEDED_SECONDS = 60
 
 @rule(
     "low",
-    "Wait at least as long as the Retry-After header says.",
+    "Wait as long as the Retry-After header says, or give up if that is too long.",
     topic="sleep wait pause delay after",
 )
 def ignored_retry_after(evidence: Evidence) -> Iterator[Breach]:
