@@ -1,6 +1,5 @@
-"""explore and run at their usual size and at ten times it: time for each call, and peak memory."""
+"""explore and run at their usual size and at ten times it: time and peak memory, by traffic."""
 
-import json
 import os
 import subprocess
 import sys
@@ -16,10 +15,15 @@ AGENT = """
 import json, os, sys
 from urllib.request import Request, urlopen
 
+sent = 0
+
 def fetch(url, body=None):
+    global sent
+    data = body and json.dumps(body).encode()
+    sent += len(data or "")
     for _ in range(4):
         try:
-            return json.load(urlopen(Request(url, body and json.dumps(body).encode()), timeout=5))
+            return json.load(urlopen(Request(url, data), timeout=5))
         except (OSError, ValueError):
             pass
     sys.exit(1)
@@ -36,11 +40,12 @@ while True:
     result = {"role": "tool", "tool_call_id": message["tool_calls"][0]["id"], "content": str(found)}
     messages += [message, result]
 print(message["content"])
+open("sent", "w").write(str(sent))
 """
 FAULTS = "latency,server_error,connection_drop,stall,truncated_json"
 
 
-def measure(command, calls, history_bytes, trials):
+def measure(command, calls, history_bytes):
     script = [{"tool": "look", "arguments": {"page": n}} for n in range(calls // 2)] + ["All done."]
     with (
         mock.serve(script, keep_requests=False) as model,
@@ -50,7 +55,7 @@ def measure(command, calls, history_bytes, trials):
         Path(folder, "agent.py").write_text(AGENT)
         options = ["--at", "0:server_error", "--save", "run.json"]
         if command == "explore":
-            options = ["--faults", FAULTS, "--max-trials", str(trials), "--fail-on", "high"]
+            options = ["--faults", FAULTS, "--fail-on", "high"]
         agent = [sys.executable, "agent.py", str(history_bytes)]
         began = time.perf_counter()
         process = subprocess.Popen(
@@ -64,29 +69,23 @@ def measure(command, calls, history_bytes, trials):
         seconds = time.perf_counter() - began
         if status:
             sys.exit(f"{command} with {calls} calls exited {os.waitstatus_to_exitcode(status)}")
-        if command == "explore":
-            result = json.loads(Path(folder, ".agentic-chaos/explore.json").read_text())
-            made = sum(trial["calls"] for trial in result["results"])
-        else:
-            made = len(json.loads(Path(folder, "run.json").read_text())["calls"])
+        sent = int(Path(folder, "sent").read_text())
     return (
-        f"{command}: {calls} calls, {history_bytes // 1000:,} KB prompt",
-        f"{made:,}",
+        f"{command}: {calls:,} calls, {history_bytes // 1000:,} KB prompt",
+        f"{sent / 1e6:.1f} MB",
         f"{seconds:.1f} s",
-        f"{seconds / made * 1000:.2f} ms",
         f"{usage.ru_maxrss // 1024} MB",
     )
 
 
 def main(arguments):
-    trials = 20 if "--quick" in arguments else 100
-    sizes = [(21, 1000), (201, 1000), (5, 100_000), (5, 1_000_000), (201, 1_000_000)]
+    sizes = [(201, 1000), (2001, 1000), (5, 100_000), (5, 1_000_000), (201, 1_000_000)]
     rows = [
-        measure(command, calls, size, trials // 10 if calls * size > 1e8 else trials)
+        measure(command, calls, size)
         for command in ("explore", "run")
-        for calls, size in sizes
+        for calls, size in (sizes[:1] if "--quick" in arguments else sizes)
     ]
-    show("Ten times the size", ("Job", "Calls made", "Time", "Each call", "Peak memory"), rows)
+    show("Ten times the size", ("Job", "Its requests", "Time", "Peak memory"), rows)
 
 
 if __name__ == "__main__":

@@ -20,7 +20,9 @@ texts = st.lists(st.text() | st.sampled_from(["\udc80", "\ud800 ", '{"$bytes": 1
 headers = st.lists(st.tuples(texts, texts), max_size=3)
 statuses, durations = st.integers(100, 599), st.floats(min_value=0)
 names = st.lists(texts, max_size=3).map(tuple)
-requests = st.builds(Request, texts, texts, headers, st.binary(), names, st.integers(0, 2**53), names)
+requests = st.builds(
+    Request, texts, texts, headers, st.binary(), names, st.integers(0, 2**53), names
+)
 heads = st.builds(Head, statuses, headers)
 records = st.one_of(
     st.sampled_from([None, steps.Read(), steps.Drop(), steps.Stall(), steps.Wait(math.inf)]),

@@ -1,11 +1,15 @@
 """A trial that forks at its call ends as one that starts from the top."""
 
+import re
+import socket
 import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import pytest
 
 import agentic_chaos
+from agentic_chaos.process.sandbox import private
 from agentic_chaos.search import shortcuts
 from agentic_chaos.search.trial import Tester as TrialTester
 
@@ -102,3 +106,23 @@ def test_a_failure_that_is_the_forks_doing_is_taken_back(explore):
 
     assert starts["2:timeout_after_commit"] == 2
     assert (found.verdict, found.findings, found.inconclusive) == ("passed", (), ())
+
+
+def test_the_run_that_leaves_the_copies_cannot_reach_a_server_by_its_file(explore, monkeypatch):
+    # An overlay would hide the socket anyway, so its folder gets none.
+    regions = private.find_regions
+    monkeypatch.setattr(private, "find_regions", lambda at: [*{*regions(at)} - {"/dev/shm"}])
+    with TemporaryDirectory(dir="/dev/shm") as folder, socket.socket(socket.AF_UNIX) as server:
+        server.bind(path := f"{folder}/database")
+        server.listen()
+        server.setblocking(False)
+        filters = re.search("Seccomp_filters:.*", Path("/proc/self/status").read_text())[0]
+        is_unwatched = f"{filters!r} in open('/proc/self/status').read()"
+
+        _, starts = explore(
+            f"import socket; {is_unwatched} and socket.socket(socket.AF_UNIX).connect_ex({path!r})"
+        )
+
+        assert starts["2:server_error"] == 2
+        with pytest.raises(BlockingIOError):
+            server.accept()

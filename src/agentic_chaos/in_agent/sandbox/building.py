@@ -49,6 +49,9 @@ def _build(plan: dict[str, Any], opened: ExitStack) -> tuple[list[int], dict[str
     linux.mount("tmpfs", plan["links"], "tmpfs", options="mode=700")
     for target, source in plan["replaced"].items():
         linux.mount(source, target, flags=linux.BIND)
+    for path in plan["hidden"]:
+        with suppress(FileNotFoundError):
+            linux.mount(os.devnull, path, flags=linux.BIND)
     if plan["ports"]:
         descriptors += _network(plan["ports"], opened)
     return descriptors, {"covered": covered}

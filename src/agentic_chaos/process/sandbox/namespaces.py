@@ -4,7 +4,7 @@ import os
 import socket
 import tempfile
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -63,21 +63,25 @@ class Builder:
             self._cancel()
 
     @contextmanager
-    def for_trial(self, listeners: int, *, sealed: bool) -> Iterator[Namespaces]:
-        """If `sealed`, whatever has no overlay is read-only."""
+    def for_trial(
+        self, listeners: int, *, sealed: bool, hidden: Sequence[str] = ()
+    ) -> Iterator[Namespaces]:
+        """If `sealed`, whatever has no overlay is read-only. The `hidden` files lead nowhere."""
         with ExitStack() as held:
             top = self._shelf / "run"
             if not self._in_memory:
                 top = Path(tempfile.mkdtemp(dir=self._shelf.parent))
                 held.callback(states.remove, top)
-            yield self._build(held, top, listeners, sealed)
+            yield self._build(held, top, listeners, sealed, hidden)
 
     @contextmanager
     def for_real_run(self, top: Path) -> Iterator[Namespaces]:
         with ExitStack() as held:
-            yield self._build(held, top, 0, False)
+            yield self._build(held, top, 0, False, ())
 
-    def _build(self, held: ExitStack, top: Path, listeners: int, sealed: bool) -> Namespaces:
+    def _build(
+        self, held: ExitStack, top: Path, listeners: int, sealed: bool, hidden: Sequence[str]
+    ) -> Namespaces:
         plan = {
             "top": str(top),
             "in_memory": top.parent == self._shelf,
@@ -86,6 +90,7 @@ class Builder:
             "sealed": sealed,
             "links": discovery.folder(),
             "replaced": self._replaced | (self._own_resolver if listeners else {}),
+            "hidden": list(hidden),
             "ports": list(range(_FIRST_PORT, _FIRST_PORT + listeners)),
         }
         handed, outcome = self._fetch(plan)

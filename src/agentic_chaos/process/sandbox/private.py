@@ -19,7 +19,7 @@ from agentic_chaos.process.sandbox.keeper import Keeper
 from agentic_chaos.process.sandbox.namespaces import Builder, Namespaces
 from agentic_chaos.process.sandbox.network import Diversion, Outside
 from agentic_chaos.process.sandbox.private_cell import PrivateCell
-from agentic_chaos.process.sandbox.regions import find_regions
+from agentic_chaos.process.sandbox.regions import find_regions, unix_sockets
 from agentic_chaos.process.sandbox.rules import Rules
 from agentic_chaos.process.sandbox.syscalls import compiled_filter
 from agentic_chaos.process.sandbox.trust import trust
@@ -50,12 +50,13 @@ class Private(Sandbox):
             self._try_writing_in(cwd)
 
     def cell(self, mode: Mode, notices: Notices, listeners: int) -> Cell:
+        if mode.checkpointer:
+            # It gets no filter, since its forks need their own. Files are then the only way out.
+            sealed = self._builder.for_trial(listeners, sealed=True, hidden=unix_sockets())
+            return PrivateCell(self._keeper, sealed, self._trust).cut_off()
         trial = self._builder.for_trial(listeners + 1, sealed=mode.refuses)
         namespaces = trial if mode.is_trial else self._landing_afterwards(notices)
         cell = PrivateCell(self._keeper, namespaces, self._trust)
-        if mode.checkpointer:  # Its forks could not have a filter of their own.
-            cell.cut_off()
-            return cell
         diversion = Diversion(cell.listener(), mode, notices, self._outside)
         cell.watch(Rules(mode, Places(None, self._builder.regions), notices, diversion), diversion)
         return cell

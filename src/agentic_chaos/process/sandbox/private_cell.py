@@ -44,11 +44,12 @@ class PrivateCell(KeptCell):
         if names := self._own.names:
             self._supervisor.read(names.fileno(), partial(diversion.answer_query, names))
 
-    def cut_off(self) -> None:
+    def cut_off(self) -> "PrivateCell":
         """In place of `watch`. Its forks are watched, so it gets the same hooks."""
         self.hooks.append("dial")
         if self._own.names:
             self._own.names.close()
+        return self
 
     def listener(self) -> socket.socket:
         return self._reachable(self._own.listeners.pop()) if self._own.names else super().listener()

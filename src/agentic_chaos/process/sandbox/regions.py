@@ -2,6 +2,7 @@
 
 import os
 import re
+import stat
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
@@ -49,3 +50,17 @@ def _subfolders(folder: Path, places: list[Path]) -> list[Path]:
     with suppress(OSError), os.scandir(folder) as entries:
         known |= {Path(entry) for entry in entries if entry.is_dir(follow_symlinks=False)}
     return sorted(known - {folder})
+
+
+def unix_sockets() -> list[str]:
+    """The paths at which servers of this machine listen, or that it has mounted from another."""
+    rows = (row.split(maxsplit=7) for row in Path("/proc/net/unix").read_bytes().splitlines())
+    bound = {os.fsdecode(row[7]) for row in rows if len(row) == 8 and row[7].startswith(b"/")}
+    mounted = (point for point, kind in mounts().items() if kind != "autofs")
+    return [path for path in {*bound, *map(str, mounted)} if _is_socket(path)]
+
+
+def _is_socket(path: str) -> bool:
+    with suppress(OSError):
+        return stat.S_ISSOCK(os.stat(path).st_mode)
+    return False
