@@ -67,3 +67,32 @@ def test_a_finding_stays_accepted_when_the_sample_moves_along_its_loop(audit):
 
     assert longer.findings[0].schedule != known.findings[0].schedule
     assert longer.verdict == "passed"
+
+
+ODD_ONE_OUT = """
+import os, sys, urllib.request
+for n in range(9):
+    tries, headers = 1, {"Idempotency-Key": f"pay-{n}"} if sys.argv[1:] != [str(n)] else {}
+    if n != 2 or sys.argv[1:]:
+        tries = 3
+    body = b'{"account": "A1", "amount": %d}' % (n + 1)
+    request = urllib.request.Request(os.environ["BANK_URL"] + "/transfer", body, headers)
+    for left in reversed(range(tries)):
+        try:
+            urllib.request.urlopen(request, timeout=5).close()
+            break
+        except OSError:
+            if not left:
+                raise
+print("paid")
+"""
+
+
+@pytest.mark.parametrize("words", [[], ["2"]], ids=["skips a line", "lacks a key"])
+def test_the_one_call_that_lacks_what_the_others_have_is_tried(world, words):
+    Path("payer.py").write_text(ODD_ONE_OUT)
+
+    found = agentic_chaos.explore([sys.executable, "payer.py", *words], faults="server_error")
+
+    tried = [int(each.schedule.partition(":")[0]) for each in found.results]
+    assert tried == [0, 1, 2, 5, 8]

@@ -25,7 +25,8 @@ def sites_of(attempts: Sequence[Attempt]) -> list[int]:
         acts = call.acts or attempt.changed_state
         # What a fault has provoked is the handler's own work, wherever it is sent from.
         is_new = attempt.source != "recording" and not call.protocol.is_local_tool
-        key = attempt if is_new else (caller, acts, _kind_of_reply(attempt), before)
+        has_key = acts and call.idempotency_key is not None
+        key = attempt if is_new else (caller, acts, has_key, _kind_of_reply(attempt), before)
         sites.append(numbers.setdefault(key, len(numbers)))
         # A loop of payments is one site, so it is the kinds of write that count.
         if (mark := attempt.fault or (acts and caller)) and mark not in before:
@@ -51,9 +52,10 @@ def sample(
     positions: Sequence[Position],
     count_lines: Callable[[], Finished] | None = None,
 ) -> set[int]:
-    """Of `places`: each site's first, middle and last call, and any with code of its own beside it.
+    """Of `places`: each site's first, middle and last call, and any with other code beside it.
 
-    `count_lines` gives the same run, with its lines counted.
+    That is a line which runs beside none of those taken, or the lack of one which runs beside
+    all. `count_lines` gives the same run, with its lines counted.
     """
     members: dict[int, list[tuple[int, Position, int]]] = {}
     in_turn = 0
@@ -65,11 +67,14 @@ def sample(
     chosen = {calls[n][2] for calls in ordered for n in (0, len(calls) // 2, -1)}
     if count_lines and len(chosen) < len(places):
         around = _lines_around(count_lines(), len(sites))
-        seen = {(sites[place], line) for place in chosen for line in around[place]}
-        for place in places:
-            if new := {(sites[place], line) for line in around[place]} - seen:
-                seen |= new
-                chosen.add(place)
+        for calls in members.values():
+            own = [place for *_, place in calls]
+            taken = [around[place] for place in own if place in chosen]
+            ever, always = set.union(*taken), set.intersection(*taken)
+            for place in own:
+                if not always <= around[place] <= ever:
+                    ever, always = ever | around[place], always & around[place]
+                    chosen.add(place)
     return chosen
 
 
