@@ -157,15 +157,24 @@ def test_a_password_is_known_in_settings_and_commands(text):
         'key = os.getenv("BANK_TOKEN") or "@"',
         "const it = process.env.BANK_TOKEN ?? '@';",
         'client = OpenAI(api_key="@", model="gpt-4o-mini")',
+        'api_key = ("@")',
+        'SIGNING_SECRET = b"@"',
+        'API_KEYS = ["@", "@"]',
     ],
 )
 def test_a_secret_in_source_code_is_masked(line):
     assert Redactor({}).code(line.replace("@", "zq81mmsk2")) == line.replace("@", "[redacted]")
 
 
+@pytest.mark.parametrize("line", ['login(password="@")', 'headers["Authorization"] = "@"'])
+def test_a_secret_of_several_words_is_masked(line):
+    assert Redactor({}).code(line.replace("@", "Token zq81")) == line.replace("@", "[redacted]")
+
+
 @pytest.mark.parametrize(
     "line",
     [
+        'headers["Authorization"] = "Bearer " + token',
         'OpenAI(api_key=os.environ["OPENAI_API_KEY"], model="gpt-4o-mini")',
         'token = fetch_token()["access_token"]',
         'headers = {"Authorization": f"Bearer {token}"}',

@@ -51,7 +51,7 @@ _NO_SECRET = re.compile(
 )
 _SECRET_VARIABLE = re.compile(
     r"(?:(?<!mon)key|keys|token|secrets?|password|passwd|passphrase|\bpass|(?<= )pwd|\bpat|\bjwt"
-    r"|\bcredentials?|\bauth\Z|\bcookie|\bpw|mnemonic|seed phrase)\b"
+    r"|\bcredentials?|\bauth(?:orization)?\Z|\bcookie|\bpw|mnemonic|seed phrase)\b"
 )
 _ABOUT_A_SECRET = re.compile(r" (?:file|path|dir|name|header|type|region|model|env|var)\Z")
 

@@ -23,7 +23,9 @@ from agentic_chaos.support.redact.values import MASK, Secret, is_distinctive
 MAX_KNOWN_SECRETS = 10_000
 # These may be plain data, which a recording needs and a report can do without.
 _DOUBTFUL = re.compile(r"([?&](?:key|token|secret|sig|signature)=)[^&\s\"'#\\]+", re.IGNORECASE)
-_LITERAL = re.compile(r"""((?:[=,]|\bor|\?\?|\|\|) *(["'`]))([^\s"'`{]{6,})(?=\2)""")
+_LITERAL = re.compile(
+    r"""((?:[=,]|\bor|\?\?|\|\|)[ (\[]*[br]?(["'`]))([^\s"'`{][^"'`{]{4,}[^\s"'`{])(?=\2)"""
+)
 _NAME = re.compile(r"(?!or\b)\b\w+")
 
 
