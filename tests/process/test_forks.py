@@ -94,6 +94,20 @@ def test_a_library_sees_the_variables_that_the_agent_set_first(tmp_path, library
         assert finish(launcher, fork=True).stdout == clean.stdout == "None\nred yes\n"
 
 
+def test_a_library_sees_the_folder_and_the_lack_of_a_variable(tmp_path, library, monkeypatch):
+    library("import os; seen = os.getcwd(), os.environ.get('COLOUR')")
+    monkeypatch.setenv("COLOUR", "red")
+    source = """
+        import os
+        print(os.getcwd() == "/usr", os.environ.pop("COLOUR"))
+        os.chdir("/usr")
+        import library
+        print(*library.seen)
+    """
+    with warmed(agent_in(tmp_path, source)) as (launcher, clean):
+        assert finish(launcher, fork=True).stdout == clean.stdout == "False red\n/usr None\n"
+
+
 def test_forks_have_virtual_time_only_when_asked(tmp_path):
     source = "import time; from calls import call; call('first') == 429 and time.sleep(300)"
 

@@ -3,12 +3,13 @@
 import os
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from agentic_chaos.in_agent import hoisting, stack
 
-Step = str | tuple[str, str]
-"""A module that was looked for, or a variable that was set."""
+Step = str | tuple[str | None, str | None]
+"""A module that was looked for, or a variable with its new value. No name stands for the folder."""
 
 _STEPS_AT_ONCE = 48
 
@@ -22,6 +23,7 @@ class Profile:
         self._tell = tell
         self._told = 0
         self._pid = os.getpid()
+        self._folder = os.getcwd()
         finder: Any = self
         sys.meta_path.insert(0, finder)
 
@@ -31,9 +33,13 @@ class Profile:
         if self._tell and is_due and name != self._steps[-1] and self._pid == os.getpid():
             steps, self._told = self._steps[self._told :], len(self._steps)
             self._tell(_sorted_out(steps) | {"passed": [s for s in steps if isinstance(s, str)]})
+        with suppress(OSError):  # The folder has been removed.
+            if (folder := os.getcwd()) != self._folder:
+                self._folder = folder
+                self._steps.append((None, folder))
         self._steps.append(name)
 
-    def note_variable(self, name: str, value: str) -> None:
+    def note_variable(self, name: str, value: str | None) -> None:
         # A library that sets one as it is imported will do so again in the warm process.
         if not stack.library_is_importing(sys._getframe()):
             self._catch_up()

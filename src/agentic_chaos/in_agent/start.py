@@ -115,7 +115,7 @@ class Hooks:
         stand_by(self.link)
 
     def _report_variables(self) -> None:
-        putenv = os.putenv
+        putenv, unsetenv = os.putenv, os.unsetenv
 
         def reporting_putenv(name: Any, value: Any, /) -> None:
             putenv(name, value)
@@ -126,7 +126,12 @@ class Hooks:
             if self._profile:
                 self._profile.note_variable(*change)
 
-        os.putenv = reporting_putenv
+        def noting_unsetenv(name: Any, /) -> None:
+            unsetenv(name)
+            if self._profile:
+                self._profile.note_variable(os.fsdecode(name), None)
+
+        os.putenv, os.unsetenv = reporting_putenv, noting_unsetenv
 
     def _report_exit(self) -> None:
         if _is_main():

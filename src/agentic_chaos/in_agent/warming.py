@@ -6,6 +6,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from importlib import import_module
 from itertools import filterfalse
 from typing import Any
@@ -38,7 +39,7 @@ class Warming:
         self._passed: set[str] = set()
         self._own: set[str] = set()
         self._asked_for: str | None = None
-        self._variables_before: dict[str, str | None] = {}
+        self._before: dict[str | None, str | None] = {None: os.getcwd()}
 
     def warm_up(self) -> str | None:
         """Import the libraries. Returns why this process must not be forked, if so."""
@@ -50,7 +51,8 @@ class Warming:
             # An import that was under way in the run may yet have failed there too.
             self._take(self._steps.popleft()) if self._steps else self._listen()
         failed = next(filterfalse(self._take, self._whole["steps"]), None)
-        self._restore_variables()
+        for name, original in self._before.items():
+            _put(name, original)
         hoisting.hoist(self._whole["built"])
         sys.meta_path.remove(finder)
         if self._asked_for:
@@ -85,11 +87,11 @@ class Warming:
                 self._whole = part
 
     def _take(self, step: Any) -> bool:
-        """Libraries see the variables that the agent had set when it imported them."""
+        """Libraries see the variables and the folder that the agent had when it imported them."""
         if isinstance(step, list):
             name, value = step
-            self._variables_before.setdefault(name, os.environ.get(name))
-            os.environ[name] = value
+            self._before.setdefault(name, name and os.environ.get(name))
+            _put(name, value)
         elif step not in sys.modules:
             try:
                 import_module(step)
@@ -100,12 +102,15 @@ class Warming:
                 return False
         return True
 
-    def _restore_variables(self) -> None:
-        for name, original in self._variables_before.items():
-            if original is None:
-                os.environ.pop(name, None)
-            else:
-                os.environ[name] = original
+
+def _put(name: str | None, value: str | None) -> None:
+    if name is None:
+        with suppress(OSError):  # Only the run has a folder that it made.
+            os.chdir(str(value))
+    elif value is None:
+        os.environ.pop(name, None)
+    else:
+        os.environ[name] = value
 
 
 def _open_for_writing() -> str | None:
