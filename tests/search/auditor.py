@@ -32,7 +32,9 @@ def fetch(url, body=None, tries=3):
 def look(page):
     url = f"{os.environ['BANK_URL']}/balance?account=A1&page={page}"
     tries = 1 if page in CARELESS.get(BUG, ()) else 3
-    if (BUG, page) == ("once, by another line", 2):
+    if page == 2 and BUG in ("once, by another line", "twice, by other lines"):
+        tries = 1
+    if (BUG, page) == ("twice, by other lines", 6):
         tries = 1
     if (BUG, page) == ("once, by another call", 2):
         return fetch(url, tries=1)

@@ -69,6 +69,14 @@ def test_a_finding_stays_accepted_when_the_sample_moves_along_its_loop(audit):
     assert longer.verdict == "passed"
 
 
+def test_a_bug_accepted_at_one_step_does_not_cover_a_new_one_at_another(audit):
+    audit("once, by another line")
+
+    found = audit("twice, by other lines", accept=".agentic-chaos/explore.json", out="edited")
+
+    assert (found.verdict, found.findings[0].schedule) == ("failed", "13:server_error")
+
+
 ODD_ONE_OUT = """
 import os, sys, urllib.request
 for n in range(9):

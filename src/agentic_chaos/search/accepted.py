@@ -43,10 +43,28 @@ class Accepted(NamedTuple):
         """What is known of one test or command, whose calls may now be in another order."""
         calls = [call for call in self.calls if call.site.rpartition("/")[0] == test]
         moves = _moves(calls, points)
-        if tried := {str(_start(each)) for each in self.sampled if each.test == test}:
-            moves = _widened(moves, points, tried)
-        ours = ((kind, schedule) for kind, schedule in self.known if schedule.test == test)
-        return {(kind, new) for kind, old in ours for new in _moved(old, moves)}
+        ours = [(kind, schedule) for kind, schedule in self.known if schedule.test == test]
+        found = {(kind, new) for kind, old in ours for new in _moved(old, moves)}
+        if not (sampled := [each for each in self.sampled if each.test == test]):
+            return found
+        wider = _widened(moves, points, {str(_start(each)) for each in sampled})
+        point_at = {point.position: point for point in points}
+        now = {
+            each: [point_at[at] for at in moves.get(str(_start(each)), ())]
+            for each in (*sampled, *(old for _, old in ours))
+        }
+        spared = {
+            (kind, point.site, *each.fault_names)
+            for kind in {kind for kind, _ in ours}
+            for each in sampled
+            if (kind, each) not in self.known
+            for point in now[each]
+        }
+        for kind, old in ours:
+            # One that is still tried, and that others of its site lacked, is that call's own.
+            if not any(p.faults and (kind, p.site, *old.fault_names) in spared for p in now[old]):
+                found.update((kind, new) for new in _moved(old, wider))
+        return found
 
 
 def load_accepted(path: StrPath) -> Accepted:
