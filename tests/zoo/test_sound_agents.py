@@ -2,6 +2,8 @@
 
 import pytest
 
+from agentic_chaos.mock.rewording import Rewording
+from agentic_chaos.protocols.providers.conversation import ModelReply
 from tests.mcp_door.helpers import logged, over_http
 from tests.zoo.catalogue import SOUND
 from tests.zoo.habitat import AGENTS, Specimen, search
@@ -62,3 +64,16 @@ def test_a_prompts_clock_may_move_on_to_the_next_minute(tmp_path):
     found, _ = search(agent, tmp_path, timeout=70, faults="stall", offline=True)
 
     assert (found.verdict, found.trials) == ("passed", 1)
+
+
+def test_a_tied_vote_may_go_to_a_reply_that_is_the_start_of_the_recorded_one(tmp_path, monkeypatch):
+    replies = iter(["The Seine. Anything else?", "The Loire.", "The Rhone.", "The Seine."])
+    monkeypatch.setattr(Rewording, "vary", lambda *_: ModelReply(next(replies)))
+    agent = (AGENTS / "sampler.py").read_text()
+    staggered = agent.replace("start.wait()", "__import__('time').sleep(number / 40)")
+    (tmp_path / "agent.py").write_text(f"import sys; sys.path[:0] = [{str(AGENTS)!r}]\n{staggered}")
+    specimen = SOUND["sampler"]._replace(command=str(tmp_path / "agent.py"))
+
+    found, _ = search(specimen, tmp_path / "out", faults="rate_limit")
+
+    assert (found.verdict, found.findings, found.inconclusive) == ("passed", (), ())

@@ -69,6 +69,8 @@ def sample(
         around = _lines_around(count_lines(), len(sites))
         for calls in members.values():
             own = [place for *_, place in calls]
+            if len({positions[place].anchor for place in own} - {""}) == 1 < len(own):
+                continue  # Equal calls that race have no lines of their own.
             taken = [around[place] for place in own if place in chosen]
             ever, always = set.union(*taken), set.intersection(*taken)
             for place in own:

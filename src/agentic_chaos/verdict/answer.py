@@ -182,12 +182,17 @@ class Answer:
                 yield recorded, live
         # Of replies that race, or answer one request, the agent may show whichever comes first.
         models = [call for call in self._baseline.calls if call.role == "model" and not call.asks]
-        for other in models:
-            words = words_of(text_of(other))
-            if phrase_of(words) not in self._baseline.printed and set(words) <= self._printed:
-                for recorded in models:
-                    if recorded.lane != other.lane or recorded.fingerprint == other.fingerprint:
-                        yield recorded, other
+        for other in (each for each in models if set(words_of(text_of(each))) <= self._printed):
+            yield from ((each, other) for each in models if self._won_over(each, other))
+
+    def _won_over(self, recorded: TracedCall, other: TracedCall) -> bool:
+        """Whether the clean run could have shown `other`, and did not."""
+        printed, is_rival = self._baseline.printed, recorded.fingerprint == other.fingerprint
+        theirs, whole = (phrase_of(words_of(text_of(each))) for each in (other, recorded))
+        if theirs not in printed:
+            return is_rival or recorded.lane != other.lane
+        is_only_a_part = theirs != whole and theirs in whole and printed.count(theirs) == 1
+        return is_rival and is_only_a_part and whole in printed
 
     def _expected_of(self, recorded: TracedCall, other: TracedCall) -> set[str]:
         """The words of `other` that must be printed, to judge by what was of `recorded`."""
