@@ -1,3 +1,6 @@
+from itertools import islice
+
+import anthropic
 import openai
 import pytest
 
@@ -44,3 +47,19 @@ def test_a_loop_starts_from_the_history_and_ends_when_tools_do(model, way_out):
         last = client.chat.completions.create(model="m", messages=messages, **way_out)
     assert last.choices[0].message.content == "Paid."
     assert session.event_counts == {"tool_loop": 2}
+
+
+def test_a_loop_goes_on_in_a_thread_that_keeps_its_tools(model):
+    def pay(to: str, amount: int) -> str:
+        """Pays."""
+        return "ok"
+
+    client = anthropic.Anthropic(base_url=model.url, api_key="mock")
+    with client, chaos_session(at="0:tool_loop", intercept=True):
+        runner = client.beta.messages.tool_runner(
+            model="m",
+            max_tokens=99,
+            tools=[anthropic.beta_tool(pay, name=TOOL)],
+            messages=[{"role": "user", "content": "Pay Bob."}],
+        )
+        assert [reply.stop_reason for reply in islice(runner, 4)] == ["tool_use"] * 4

@@ -19,7 +19,7 @@ from agentic_chaos.protocols.json_data import digest
 from agentic_chaos.protocols.signature import signature
 from agentic_chaos.protocols.steps import Drop, Hit
 from agentic_chaos.recording.index import Recorded
-from agentic_chaos.search.sites import caller_of, sample, sites_of
+from agentic_chaos.search.sites import caller_of, kind_of_reply, sample, sites_of
 from agentic_chaos.support.errors import UsageError
 from agentic_chaos.trials.runner import Finished
 from agentic_chaos.verdict.retries import racing
@@ -53,7 +53,7 @@ def injection_points(
     named: Sequence[str],
     kills: bool,
     anchored: Collection[str] | None,
-    known: dict[str, tuple[str, ...]],
+    known: dict[Hashable, tuple[str, ...]],
     exhaustive: bool,
     spared: Collection[int] = (),
     count_lines: Callable[[], Finished] | None = None,
@@ -61,8 +61,9 @@ def injection_points(
     """One for each call, with the `named` faults that fire there, or else the default ones.
 
     With `kills`, those are among the defaults. Calls whose signature is in `anchored` are named by
-    it; with None, all are. `known` remembers the faults that fire, by request. Unless it is
-    `exhaustive`, only a sample of each site's calls gets any. The `spared` get none.
+    it; with None, all are. `known` remembers the faults that fire, by request and kind of
+    reply. Unless it is `exhaustive`, only a sample of each site's calls gets any. The `spared` get
+    none.
     """
     faults = named or [*explored_by_default(), *(KILLS if kills else ())]
     attempts = finished.attempts
@@ -76,8 +77,9 @@ def injection_points(
     callers: dict[Hashable, int] = {}
     found = []
     for place, (attempt, anchor) in enumerate(zip(attempts, anchors, strict=True)):
-        key, reply = attempt.fingerprint, read_reply(attempt.call, attempt.delivered)
-        if place in tried and key not in known and not attempt.fault:
+        key = place in tried and (attempt.fingerprint, kind_of_reply(attempt))
+        reply = read_reply(attempt.call, attempt.delivered)
+        if key and key not in known and not attempt.fault:
             passed_on = bool(named) or _reaches_a_model(attempt, attempts[place + 1 :])
             apt = (n for n in faults if passed_on or not FAULT_REGISTRY[n].aims_at_history)
             known[key] = tuple(name for name in apt if _fires(name, attempt, bool(named)))
@@ -85,9 +87,9 @@ def injection_points(
         near = attempts[place : place + 1 + (len(reply.tool_calls) if reply else 0)]
         point = InjectionPoint(
             positions[place],
-            key,
+            attempt.fingerprint,
             f"{attempt.identity.endpoint} {attempt.call.streamed} {asks}",
-            known.get(key, ()) if place in tried else (),
+            known.get(key, ()),
             attempt.call.label,
             site=sites[place],
             caller=callers.setdefault(caller_of(attempt), len(callers)),

@@ -26,7 +26,7 @@ def sites_of(attempts: Sequence[Attempt]) -> list[int]:
         # What a fault has provoked is the handler's own work, wherever it is sent from.
         is_new = attempt.source != "recording" and not call.protocol.is_local_tool
         has_key = acts and call.idempotency_key is not None
-        key = attempt if is_new else (caller, acts, has_key, _kind_of_reply(attempt), before)
+        key = attempt if is_new else (caller, acts, has_key, kind_of_reply(attempt), before)
         sites.append(numbers.setdefault(key, len(numbers)))
         # A loop of payments is one site, so it is the kinds of write that count.
         if (mark := attempt.fault or (acts and caller)) and mark not in before:
@@ -91,7 +91,7 @@ def _lines_around(counted: Finished, calls: int) -> list[set[tuple[str, str]]]:
     return around
 
 
-def _kind_of_reply(attempt: Attempt) -> Hashable:
+def kind_of_reply(attempt: Attempt) -> Hashable:
     call, response = attempt.call, attempt.served
     if response is None:
         return None

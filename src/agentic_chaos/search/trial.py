@@ -1,7 +1,7 @@
 """One trial, from its order to its judged result. Local and cluster searches both run this."""
 
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple, Protocol
 
@@ -77,7 +77,7 @@ class Tester:
         self._explainer = Explainer(runner.workload.redactor)
         self._clean = clean
         self._counting_clean = threading.Lock()
-        self._faults_by_request: dict[str, tuple[str, ...]] = {}
+        self._faults_by_request: dict[Hashable, tuple[str, ...]] = {}
 
     def run(self, order: Order, on_idle: Callable[[], None] = lambda: None) -> Trial:
         """A fork at a call is not trusted with a doubt, nor with a repeat."""

@@ -21,9 +21,10 @@ HARMLESS_SECONDS = 5.0
 
 def may_call_tools(call: Call) -> bool:
     """Whether the request offers the model a tool, and does not forbid using it."""
-    if call.dialect is None or b'"tools"' not in call.body:
+    if call.dialect is None:
         return False
-    return call.dialect.may_call_tools(call.json or {})
+    offers = b'"tools"' in call.body and call.dialect.may_call_tools(call.json or {})
+    return offers or call.dialect.keeps_tools(call.body)
 
 
 def html_page(status: int, title: str) -> Response:

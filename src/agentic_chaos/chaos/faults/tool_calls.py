@@ -245,6 +245,8 @@ def _required(tool: ToolSpec) -> list[str]:
 
 
 def _is_allowed(asked: ToolCall, call: Call) -> bool:
+    if call.dialect and call.dialect.keeps_tools(call.body):
+        return True
     only = call.dialect.demands(call.json or {}).tool_names if call.dialect else ()
     return asked.name in (only or [tool.name for tool in _offered(call)])
 

@@ -295,6 +295,11 @@ class _Threads(Anthropic):
     def previous_id(self, body: Json) -> str:
         return as_text(as_object(body.get("thread")).get("previous_message_id"))
 
+    def keeps_tools(self, body: bytes) -> bool:
+        request = json_data.load_object(body) or {}
+        is_free = self.demands(request).tool_choice == "auto"
+        return bool(self.previous_id(request)) and "tools" not in request and is_free
+
     def _as_history(self, message: Json) -> list[Any]:
         blocks = _blocks(self._plain(message))
         return [{"role": "assistant", "content": blocks}] if blocks else []

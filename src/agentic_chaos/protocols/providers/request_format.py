@@ -109,6 +109,10 @@ class RequestFormat(ABC):
     def may_call_tools(self, body: Json) -> bool:
         return bool(self.tools(body)) and self.demands(body).tool_choice != "none"
 
+    def keeps_tools(self, body: bytes) -> bool:
+        """Whether the model may call the tools of a stored turn, which the request leaves out."""
+        return False
+
     def hosted_writes(self, body: Json) -> bool:
         """Whether the provider itself may call tools that write. Such a body mentions "mcp"."""
         return False

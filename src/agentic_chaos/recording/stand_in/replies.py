@@ -29,7 +29,8 @@ def fitted(reply: ModelReply, step: Step, call: Call) -> ModelReply | None:
         if forced and load_object(reply.text):
             return ModelReply("", (ToolCall("", min(allowed), reply.text),))
         return reply
-    if all(each.name in allowed or each.name not in before for each in reply.tool_calls):
+    offered = all(each.name in allowed or each.name not in before for each in reply.tool_calls)
+    if offered or call.dialect.keeps_tools(call.body):
         return reply
     return ModelReply(reply.tool_calls[-1].arguments) if demands.schema is not None else None
 
