@@ -204,10 +204,11 @@ let latest;
 const server = require("http2").createServer(async (request, response) => {
   for await (const data of request) console.error(`${data}`);
   const socket = latest;
-  const reset = () => socket.destroy();
+  // With the client's last frames still unread, the kernel would send a reset in place of a FIN.
+  const reset = () => setTimeout(() => socket.destroy(), 200);
   if (request.url === "/whole") response.writeHead(429, { "x-mark": "\xe9" }).end("no");
   if (request.url === "/dropped") reset();
-  if (request.url === "/cut") response.write("part", () => setTimeout(reset, 200));
+  if (request.url === "/cut") response.write("part", reset);
 }).on("connection", (socket) => (latest = socket));
 server.listen(0, "127.0.0.1", () => console.log(server.address().port));
 """

@@ -61,7 +61,7 @@ def test_no_credential_reaches_a_file_or_summary_and_replay_still_matches(world,
 
 def test_a_regression_test_fails_until_the_fix_and_then_needs_no_key(world, monkeypatch):
     world.explore("--faults", "empty_reply", "--write-tests", "checks/test_agent.py")
-    count = len(world.result["findings"])
+    count = sum(1 + len(each["variants"]) for each in world.result["findings"])
 
     def run_tests():
         argv = [sys.executable, "-m", "pytest", "-q", "-p", "no:cacheprovider", "test_agent.py"]

@@ -69,7 +69,7 @@ def sample(
         around = _lines_around(count_lines(), len(sites))
         for calls in members.values():
             own = [place for *_, place in calls]
-            if len({positions[place].anchor for place in own} - {""}) == 1 < len(own):
+            if len(names := {positions[place].anchor for place in own}) == 1 and all(names):
                 continue  # Equal calls that race have no lines of their own.
             taken = [around[place] for place in own if place in chosen]
             ever, always = set.union(*taken), set.intersection(*taken)

@@ -1,7 +1,7 @@
 """Just enough reading of Python and JavaScript to show a line. It goes by indentation."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Container, Sequence
 from functools import cached_property
 
 _FUNCTION = re.compile(r"(export )?(async )?(def|function)\b")
@@ -44,6 +44,10 @@ class Line:
     def blocks(self) -> list["Line"]:
         """The lines that open the blocks around it, within its function."""
         return [Line(f"{self.file}:{number}", self._source) for number in self._openings[:-1]]
+
+    def continues(self, others: Container[str]) -> bool:
+        """Whether the statement that one of those lines begins shows this one too."""
+        return any(each.where in others and self.code in each.code for each in self.blocks[:1])
 
     @property
     def function(self) -> tuple[str, int]:

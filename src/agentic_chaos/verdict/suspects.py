@@ -131,6 +131,8 @@ def suspects(focus: Focus, faulted: Lines, clean: Lines, source: Source) -> list
             scored.append(
                 ((score, depths.get(line.function, -1), line.number, line.file), line, note)
             )
+    listed = {*shown, *(line.where for _, line, _ in scored)}
+    scored = [each for each in scored if not each[1].continues(listed)]
     best = sorted(scored, key=lambda each: each[0], reverse=True)[: MAX_SHOWN - len(shown)]
     best.sort(key=lambda each: (each[1].file, each[1].number))
     return [ShownLine(line.where, line.code, note) for _, line, note in best]
@@ -151,7 +153,7 @@ def _oddities(focus: Focus, faulted: Lines, clean: Lines) -> dict[str, tuple[int
             found.setdefault(name, (_MORE_OFTEN, "ran more often"))
     for name in sorted(since.keys() - usual.keys()):
         where, remark = _split(name)
-        way = "catches the failure" if remark == "caught" else "takes another branch"
+        way = "meets the failure" if remark == "caught" else "takes another branch"
         found[where] = _NEW, way if where in usual else "only under the fault"
     return found
 
