@@ -71,6 +71,7 @@ def main():
                     [sys.executable, "-c", AGENT],
                     cluster=cluster.address,
                     max_trials=limit,
+                    exhaustive=True,
                     offline=True,
                     out=folder / "out",
                     observer=meter,
