@@ -108,6 +108,18 @@ def test_a_library_sees_the_folder_and_the_lack_of_a_variable(tmp_path, library,
         assert finish(launcher, fork=True).stdout == clean.stdout == "False red\n/usr None\n"
 
 
+def test_an_import_calls_nothing_that_a_detector_of_blocking_calls_has_replaced(tmp_path, library):
+    library("print('imported')")
+    source = """
+        import os
+        getcwd, os.getcwd = os.getcwd, lambda: 1 / 0
+        import library
+        os.getcwd = getcwd
+    """
+    with Launcher(agent_in(tmp_path, source)) as launcher:
+        assert finish(launcher, profile=True)[:2] == (0, "imported\n")
+
+
 def test_forks_have_virtual_time_only_when_asked(tmp_path):
     source = "import time; from calls import call; call('first') == 429 and time.sleep(300)"
 

@@ -12,6 +12,8 @@ Step = str | tuple[str | None, str | None]
 """A module that was looked for, or a variable with its new value. No name stands for the folder."""
 
 _STEPS_AT_ONCE = 48
+# Detectors of blocking calls replace it with one that raises in an event loop.
+_getcwd = os.getcwd
 
 
 class Profile:
@@ -23,7 +25,7 @@ class Profile:
         self._tell = tell
         self._told = 0
         self._pid = os.getpid()
-        self._folder = os.getcwd()
+        self._folder = _getcwd()
         finder: Any = self
         sys.meta_path.insert(0, finder)
 
@@ -34,7 +36,7 @@ class Profile:
             steps, self._told = self._steps[self._told :], len(self._steps)
             self._tell(_sorted_out(steps) | {"passed": [s for s in steps if isinstance(s, str)]})
         with suppress(OSError):  # The folder has been removed.
-            if (folder := os.getcwd()) != self._folder:
+            if (folder := _getcwd()) != self._folder:
                 self._folder = folder
                 self._steps.append((None, folder))
         self._steps.append(name)
